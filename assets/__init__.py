@@ -1,0 +1,1 @@
+"""Presets and other data files that ship with the product."""

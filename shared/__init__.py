@@ -1,0 +1,1 @@
+"""What Blender and the trainer both need. Standard library and numpy only."""

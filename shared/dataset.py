@@ -1,0 +1,58 @@
+"""The names in a dataset folder, where the renderer and the trainer meet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError
+from .files import is_hidden, natural_key, read_record
+
+FORMAT = 1
+
+
+def frame_name(index: int) -> str:
+    return f"{index:06d}"
+
+
+@dataclass(frozen=True)
+class DatasetFolder:
+    root: Path
+
+    @property
+    def record(self) -> Path:
+        return self.root / "dataset.json"
+
+    @property
+    def contact_sheet(self) -> Path:
+        return self.root / "contact-sheet.jpg"
+
+    @property
+    def transect(self) -> Path:
+        return self.root / "transect.json"
+
+    def image(self, name: str) -> Path:
+        return self.root / "images" / f"{name}.png"
+
+    def mask(self, name: str) -> Path:
+        return self.root / "masks" / f"{name}.png"
+
+    def instances(self, name: str) -> Path:
+        return self.root / "instances" / f"{name}.png"
+
+    def depth(self, name: str) -> Path:
+        return self.root / "depth" / f"{name}.png"
+
+    def frame(self, name: str) -> Path:
+        """Written last: a frame is complete once this file exists."""
+        return self.root / "frames" / f"{name}.json"
+
+    def read_record(self) -> dict[str, Any]:
+        if not self.record.is_file():
+            raise UserError(f"{self.root} has no dataset.json. Choose a folder that oysterforge wrote.")
+        return read_record(self.record, FORMAT)
+
+    def complete_frames(self) -> list[str]:
+        """Names of the finished frames. Those of predictions may hold subfolders."""
+        frames = self.root / "frames"
+        paths = (path.relative_to(frames) for path in frames.rglob("*.json") if not is_hidden(path.name))
+        return [path.with_suffix("").as_posix() for path in sorted(paths, key=natural_key)]

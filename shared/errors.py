@@ -1,0 +1,34 @@
+"""The one error that users are meant to read."""
+
+import difflib
+import sys
+from collections.abc import Callable, Iterable
+
+INTERRUPTED = 130
+
+
+class UserError(Exception):
+    """Bad input. The message names the file or value, the cause and the remedy."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or all of them when none is near."""
+    names = list(known)
+    nearest = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names) or '(there are none)'}."
+
+
+def exit_status(command: Callable[[], object]) -> int:
+    """Run a command and tell expected failures in one line, without a traceback."""
+    try:
+        command()
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        print(f"error: {error}. Check the path, its permissions and the free space, then run again.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nStopped. Run the same command again to resume.", file=sys.stderr)
+        return INTERRUPTED
+    return 0

@@ -1,0 +1,106 @@
+"""Files that are whole or absent, versioned records, and output folders that are never mixed."""
+
+import json
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+_SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file is the system's or half-written, and so no part of anyone's data."""
+    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
+
+
+def natural_key(path: Path) -> list[int | str]:
+    """Sorts frame2 before frame10, in the same order on every system."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.as_posix()))]
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Every visible file below a folder, in natural order."""
+    found = (path for path in folder.rglob("*") if not any(map(is_hidden, path.relative_to(folder).parts)))
+    return sorted((path for path in found if path.is_file()), key=natural_key)
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A hidden path with the same suffix to write to. It becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON ({error}). Restore it or export it again.") from error
+
+
+def check_format(stored: object, newest: int, source: object) -> None:
+    """Refuse a format version that this release cannot read."""
+    if not isinstance(stored, int):
+        raise UserError(f"{source} has no format version, so oysterforge did not write it. Check the path.")
+    if stored > newest:
+        raise UserError(f"{source} has format {stored}, and this release reads up to {newest}. Upgrade oysterforge.")
+
+
+def read_record(path: Path, newest: int) -> dict[str, Any]:
+    """One of our own JSON files, whose `format` key is its version."""
+    record = read_json(path)
+    check_format(record.get("format") if isinstance(record, dict) else None, newest, path)
+    return record
+
+
+def claim_folder(record_path: Path, version: int, identity: Mapping[str, Any], **notes: Any) -> dict[str, Any]:
+    """Start an output folder, or resume one that was started with the same `identity`.
+
+    The record holds the identity and the notes, which may differ between runs. Returns the stored record.
+    """
+    folder = record_path.parent
+    occupied = folder.exists() and any(not is_hidden(path.name) for path in folder.iterdir())
+    if not record_path.exists():  # Looked at second: another shard may be starting the folder right now.
+        if occupied:
+            raise UserError(f"{folder} already holds other files. Choose a new or empty folder.")
+        write_json(record_path, {"format": version, **identity, **notes})
+    stored = read_record(record_path, version)
+    changes = list(_differences({key: stored.get(key) for key in identity}, json.loads(json.dumps(identity))))
+    if changes:
+        raise UserError(
+            f"{folder} was started with other inputs: {'; '.join(changes[:4])}. "
+            "Use the same ones to resume, or choose a new folder."
+        )
+    return stored
+
+
+def _differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        for key in stored | wanted:
+            yield from _differences(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
+    elif stored != wanted:
+        yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"

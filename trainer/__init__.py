@@ -1,0 +1,1 @@
+"""Data readers, translation, segmentation and the command line. Runs without Blender."""

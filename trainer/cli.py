@@ -1,0 +1,30 @@
+"""The `oysterforge` command."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from ..shared.errors import exit_status
+from ..shared.version import VERSION
+from . import commands
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="oysterforge",
+        description="Render labelled oyster reefs and train a segmenter for real footage.",
+        epilog="New here? `oysterforge run --out demo` shows every stage in a few minutes.",
+    )
+    parser.add_argument("--version", action="version", version=f"oysterforge {VERSION}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").add_parser(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = build_parser().parse_args(argv)
+    if status := exit_status(lambda: arguments.handler(arguments)):
+        sys.exit(status)
