@@ -1,0 +1,1 @@
+"""Users' photos, labels and footage, as they come."""

@@ -1,0 +1,139 @@
+"""The files of a labelled folder, which photo each label belongs to, and what does not add up."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from ...shared.errors import UserError
+from ...shared.files import files_in
+from .folders import by_folder, plain, separate_masks, split_of, topic
+
+NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
+NO_IMAGE = "Labels with no image are left out"
+AMBIGUOUS = "Labels that fit several images are left out (give the images different names)"
+
+
+@dataclass
+class Problems:
+    """Errors stop a command. Warnings, a list of files under each heading, are told and passed."""
+
+    errors: list[str] = field(default_factory=list)
+    warnings: dict[str, list[str]] = field(default_factory=dict)
+
+    def warn(self, heading: str, file: object) -> None:
+        self.warnings.setdefault(heading, []).append(str(file))
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.errors.append(str(error))
+
+    def summary(self, most: int = 5) -> list[str]:
+        return [
+            f"{heading}: {', '.join(files[:most])}" + (f" and {len(files) - most} more" if len(files) > most else "")
+            for heading, files in self.warnings.items()
+        ]
+
+
+class Catalogue:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.problems = Problems()
+        self.classes: dict[str, None] = {}  # Those that the files declare, used or not, in their order.
+        files = files_in(root)
+        self.photos, self.masks = separate_masks(root, files)
+        self._by_suffix: dict[str, list[Path]] = defaultdict(list)
+        for path in files:
+            self._by_suffix[path.suffix.lower()].append(path)
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        for photo in self.photos:
+            self._by_stem[plain(photo.stem)].append(photo)
+        self._places: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._photo_places = {self.place(photo) for photo in self.photos}
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return [path for suffix in suffixes for path in self._by_suffix[suffix]]
+
+    def declare(self, classes: Iterable[str]) -> None:
+        self.classes |= dict.fromkeys(classes)
+
+    def folders(self, path: Path) -> tuple[str, ...]:
+        return path.parts[len(self.root.parts) : -1]
+
+    def place(self, path: Path) -> tuple[str, ...]:
+        """The same for a photo and its label file, in a tidy dataset."""
+        folders = self.folders(path)
+        if folders not in self._places:
+            self._places[folders] = topic(folders)
+        return self._places[folders]
+
+    def nearby(self, folder: Path, *patterns: str) -> Iterator[Path]:
+        """Files such as a list of class names, in a folder or above it, nearest first."""
+        for above in (folder, *folder.parents[: max(len(folder.parts) - len(self.root.parts), 2)]):
+            for pattern in patterns:
+                yield from sorted(path for path in above.glob(pattern) if not path.name.startswith("."))
+
+    def pair(self, stems: dict[Path, Sequence[str]], across_folders: bool = False) -> dict[Path, Path]:
+        """The photo of each label file, by the first of the file's stems that a photo has.
+
+        Names repeat from dive to dive, so a photo in another place counts only if that place has no labels of its
+        own, and, unless `across_folders`, the label's place has no photos.
+        """
+        labelled_places = set(map(self.place, stems))
+        pairs = {}
+        for file, options in stems.items():
+            place = self.place(file)
+            namesakes = [self._by_stem.get(plain(stem), []) for stem in options]
+            found = next(filter(None, ([p for p in group if self.place(p) == place] for group in namesakes)), [])
+            if not found and (across_folders or place not in self._photo_places):
+                found = [p for p in next(filter(None, namesakes), []) if self.place(p) not in labelled_places]
+            if photo := self._nearest(found, place, (), file):
+                pairs[file] = photo
+        return pairs
+
+    def named(self, written: str, file: Path, size_in_bytes: int | None = None) -> Path | None:
+        """The photo that a label file names, perhaps by its path on another computer."""
+        path = PurePosixPath(plain(written).replace("\\", "/"))
+        found = self._by_stem.get(path.stem) or self._by_stem.get(path.name) or []
+        if not found and size_in_bytes:
+            found = self._by_bytes.get(size_in_bytes, [])
+        found = [photo for photo in found if plain(photo.suffix) == path.suffix] or found
+        if path.parent.name in self._folder_names:
+            found = [photo for photo in found if plain(photo.parent.name) == path.parent.name]
+        if split := self.split_of_file(file):
+            found = [photo for photo in found if split_of(self.folders(photo)) == split] or found
+        place = self.place(file)
+        if place and place in self._photo_places and len(path.parts) == 1:
+            found = [photo for photo in found if self.place(photo)[: len(place)] == place]
+        return self._nearest(found, place + topic([file.stem]), path.parts[:-1], f"{written} in {file}")
+
+    def split_of_file(self, file: Path) -> str | None:
+        return split_of((*self.folders(file), file.stem))
+
+    def _nearest(self, photos: list[Path], place: Sequence[str], folders: Sequence[str], label: object) -> Path | None:
+        def closeness(photo: Path) -> tuple[int, int, int]:
+            written = sum(a == plain(b) for a, b in zip(folders[::-1], photo.parts[-2::-1], strict=False))
+            own = set(self.place(photo))
+            return written, len(own.intersection(place)), -len(own.difference(place))
+
+        ranked = sorted(photos, key=closeness, reverse=True) if len(photos) > 1 else photos
+        if len(ranked) == 1 or (ranked and closeness(ranked[0]) > closeness(ranked[1])):
+            return ranked[0]
+        self.problems.warn(AMBIGUOUS if ranked else NO_IMAGE, label)
+        return None
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {plain(folder.name) for folder in by_folder(self.photos) if topic([folder.name])}
+
+    @cached_property
+    def _by_bytes(self) -> dict[int, list[Path]]:
+        sizes = defaultdict(list)
+        for photo in self.photos:
+            sizes[photo.stat().st_size].append(photo)
+        return sizes

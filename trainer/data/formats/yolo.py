@@ -1,0 +1,126 @@
+"""YOLO: a text file for each image, with a class number and a box or polygon on each line, in fractions of the size."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import yaml
+
+from ....shared.errors import UserError
+from ..annotation import Annotation, Drawing, parsing
+from ..catalogue import Catalogue
+from ..folders import LABEL_WORDS, by_folder, plain, split_of, words
+from ..pixels import Size
+from ..shapes import Box, Shape, as_points, polygon
+from ..text import read_lines, read_text
+
+FORMAT = "YOLO"
+NAME_LISTS = ("classes.txt", "*.names", "_darknet.labels")
+_ROW = re.compile(rb"\W*(\s*[-+.\deE]+[ \t,]+){4}[-+.\d]|\s*$")
+_FIRST_POLYGON_LENGTH = 7  # A class and three corners. A box has five numbers, or six with a confidence.
+
+
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    stems = {plain(photo.stem) for photo in catalogue.photos}
+    files = [file for file in catalogue.files(".txt") if _is_label_file(file, stems)]
+    photos = catalogue.pair({file: [file.stem] for file in files})
+    splits = _listed_splits(catalogue)
+    for folder, members in by_folder(photos).items():
+        names = _class_names(catalogue, folder)
+        catalogue.declare(names.values())
+        for file in members:
+            with catalogue.problems.collecting():
+                rows = _rows(file, names)
+                classes = frozenset(label for _, label, _ in rows)
+                outlined = frozenset(label for _, label, values in rows if len(values) + 1 >= _FIRST_POLYGON_LENGTH)
+                split = splits.get(photos[file].name)
+                yield photos[file], Annotation(file, FORMAT, partial(_draw, file, names), classes, outlined, split)
+
+
+def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
+    """Text files also hold class names, lists of images and notes."""
+    if plain(file.stem) in photo_stems and LABEL_WORDS.intersection(words(file.parts[-2] if file.parts[1:] else "")):
+        return True
+    with file.open("rb") as stream:
+        start = stream.read(256)
+    is_listing = split_of((file.stem,)) or "ImageSets" in file.parts
+    return plain(file.stem) in photo_stems or (not is_listing and bool(_ROW.match(start)))
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:  # Every value stays text, so that a class called "no" or "007" keeps its name.
+        document = yaml.load(path.read_bytes(), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        cause = " ".join(str(error).split())
+        raise UserError(f"{path} is not valid YAML ({cause}). Correct it, and write paths with '/'.") from error
+    return document if isinstance(document, dict) else {}
+
+
+def _class_names(catalogue: Catalogue, folder: Path) -> dict[int, str]:
+    for path in catalogue.nearby(folder, "data.yaml", "dataset.yaml", *NAME_LISTS):
+        if names := _names_in(path):
+            return names
+    return next(filter(None, map(_names_in, catalogue.files(".yaml", ".yml"))), {})
+
+
+def _names_in(path: Path) -> dict[int, str]:
+    names = _read_yaml(path).get("names", []) if path.suffix.lower() in (".yaml", ".yml") else read_lines(path)
+    with parsing(path, "as a list of class names"):
+        names = [names] if isinstance(names, str) else names
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        return {int(number): name.strip() for number, name in numbered}
+
+
+def _listed_splits(catalogue: Catalogue) -> dict[str, str]:
+    """The split of each file name, where the YAML gives a split as a list of images and not as a folder."""
+    splits = {}
+    for path in catalogue.nearby(catalogue.root, "data.yaml", "dataset.yaml"):
+        for key, value in _read_yaml(path).items() if path.parent == catalogue.root else ():
+            listing = path.parent / str(value).replace("\\", "/")
+            if (split := split_of((key,))) and listing.suffix == ".txt" and listing.is_file():
+                splits |= {PurePosixPath(line.replace("\\", "/")).name: split for line in read_lines(listing)}
+    return splits
+
+
+def _rows(file: Path, names: dict[int, str]) -> list[tuple[int, str, list[str]]]:
+    """The line number, class and unparsed coordinates of each object."""
+    rows = []
+    for line_number, line in enumerate(read_text(file).split("\n"), 1):
+        if not (cells := line.partition("#")[0].split()):
+            continue
+        try:
+            number = float(cells[0])
+        except ValueError:
+            number = -1.0
+        if number < 0 or not number.is_integer() or len(cells) < 5:
+            raise UserError(
+                f"{file}, line {line_number}: '{line.strip():.40}' is not a class number and a box or polygon, "
+                "with spaces between them. Correct it or export it again."
+            )
+        if names and number not in names:
+            raise UserError(f"{file}, line {line_number}: class {cells[0]} has no name. Add it to the list of names.")
+        rows.append((line_number, names[int(number)] if names else str(int(number)), cells[1:]))
+    return rows
+
+
+def _draw(file: Path, names: dict[int, str], size: Size) -> Drawing:
+    shapes = []
+    for line_number, label, values in _rows(file, names):
+        with parsing(f"{file}, line {line_number},", FORMAT):
+            shapes.append(_shape(label, values, size))
+    return Drawing(shapes)
+
+
+def _shape(label: str, values: Sequence[str], size: Size) -> Shape:
+    points = as_points(values[: len(values) // 2 * 2])
+    if len(values) % 2 and not 0 <= float(values[-1]) <= 1:  # A number left over is a model's confidence.
+        raise ValueError("it has an odd number of coordinates")
+    if np.abs(points - 0.5).max() > 1.5:
+        raise ValueError("coordinates must be fractions of the image's size, from 0 to 1")
+    points *= (size.width, size.height)
+    if len(points) == 2:
+        return Box.between(label, [points[0] - points[1] / 2, points[0] + points[1] / 2])
+    return polygon(label, points)

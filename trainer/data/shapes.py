@@ -1,0 +1,148 @@
+"""One labelled object, in whichever way it was drawn. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from .pixels import TURNS, Size, turn
+
+OYSTER = "oyster"  # The class of labels that name none.
+IGNORE = "__ignore__"
+_SUBPIXEL_BITS = 4
+_FARTHEST = 1e6  # Pixels. OpenCV's fixed-point coordinates overflow not far beyond.
+
+
+def as_points(numbers: Any) -> np.ndarray:
+    """(N, 2) x and y, from pairs or a flat list."""
+    points = np.array(numbers, float).reshape(-1, 2)
+    if not (len(points) and np.abs(points).max() < _FARTHEST):
+        raise ValueError("a shape has missing or impossible coordinates")
+    return points
+
+
+def ellipse(centre: Sequence[float], radii: Sequence[float], radians: float = 0) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+    rim = (radii[0] * np.cos(angles) + 1j * radii[1] * np.sin(angles)) * np.exp(1j * radians)
+    return as_points(np.stack([rim.real, rim.imag], axis=1) + centre)
+
+
+@dataclass(frozen=True, eq=False)
+class _Drawn:
+    label: str
+    parts: tuple[np.ndarray, ...]
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """Left, top, right, bottom."""
+        points = np.concatenate(self.parts)
+        return np.concatenate([points.min(axis=0), points.max(axis=0)]).astype(float)
+
+    def turned(self, orientation: int, upright: Size) -> Self:
+        swap, *mirrors = TURNS[orientation]
+        parts = (part[:, ::-1] if swap else part for part in self.parts)
+        return replace(self, parts=tuple(np.where(mirrors, upright[::-1] - part, part) for part in parts))
+
+
+class Mark(_Drawn):
+    """A point or a line, which covers no area."""
+
+
+class Box(_Drawn):
+    """Says where an object is, and not which pixels are its own."""
+
+    @classmethod
+    def between(cls, label: str, corners: Any) -> "Box":
+        return cls(label, (as_points(corners),))
+
+    def paint(self, canvas: np.ndarray, value: int) -> None:
+        left, top, right, bottom = self.bounds.round().clip(0).astype(int)
+        canvas[top:bottom, left:right] = value
+
+
+class Outline(_Drawn):
+    """One or more polygons: an object that something lies across has several."""
+
+    @property
+    def area(self) -> float:
+        return sum(cv2.contourArea(part.astype(np.float32)) for part in self.parts)
+
+    def paint(self, canvas: np.ndarray, value: int) -> None:
+        for part in self.parts:  # OpenCV puts whole coordinates at pixel centres.
+            fixed_point = np.rint((part.astype(np.float32) - 0.5) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+            cv2.fillPoly(canvas, [fixed_point], (value,), shift=_SUBPIXEL_BITS)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Pixels, kept as the window that holds them. `id` is their value in the instance map they came from."""
+
+    label: str
+    pixels: np.ndarray
+    top: int = 0
+    left: int = 0
+    id: int = 0
+
+    @property
+    def area(self) -> float:
+        return np.count_nonzero(self.pixels)
+
+    @property
+    def bounds(self) -> np.ndarray:
+        left, top, width, height = cv2.boundingRect(self.pixels.astype(np.uint8))
+        return np.array([left, top, left + width, top + height], float) + (self.left, self.top) * 2
+
+    def cropped(self) -> "Region":
+        left, top, width, height = cv2.boundingRect(self.pixels.astype(np.uint8))
+        window = self.pixels[top : top + height, left : left + width].astype(bool)
+        return replace(self, pixels=window, top=self.top + top, left=self.left + left)
+
+    def paint(self, canvas: np.ndarray, value: int) -> None:
+        inside = self.pixels[max(-self.top, 0) :, max(-self.left, 0) :]
+        window = canvas[max(self.top, 0) :, max(self.left, 0) :][: inside.shape[0], : inside.shape[1]]
+        window[inside[: window.shape[0], : window.shape[1]]] = value
+
+    def turned(self, orientation: int, upright: Size) -> "Region":
+        stored = mask_of(self, upright.turned(orientation))
+        return Region(self.label, turn(stored, orientation), id=self.id).cropped()
+
+
+Shape = Outline | Region | Box | Mark
+
+
+def polygon(label: str, *parts: Any) -> Outline | Mark:
+    """An outline of the parts that have three corners or more, or a mark when none has."""
+    points = tuple(map(as_points, parts))
+    closed = tuple(part for part in points if len(part) >= 3)
+    return Outline(label, closed) if closed else Mark(label, points)
+
+
+def mask_of(shape: Outline | Region | Box, size: Size) -> np.ndarray:
+    canvas = np.zeros(size, np.uint8)
+    shape.paint(canvas, 1)
+    return canvas.view(bool)
+
+
+def join(pieces: Sequence[Shape], size: Size) -> list[Shape]:
+    """The pieces of one object as one shape. Boxes and marks count only where nothing outlines it."""
+    solid = [piece for piece in pieces if isinstance(piece, Outline | Region)]
+    if len(solid) < 2:
+        return list(solid or pieces)
+    outlines = [piece for piece in solid if isinstance(piece, Outline)]
+    if len(outlines) == len(solid):
+        return [Outline(solid[0].label, tuple(part for outline in outlines for part in outline.parts))]
+    return [Region(solid[0].label, np.logical_or.reduce([mask_of(piece, size) for piece in solid])).cropped()]
+
+
+def bottom_first(shapes: Iterable[Shape]) -> list[Outline | Region]:
+    """The shapes that have pixels, in painting order: where two overlap, the smaller lies on top."""
+    return sorted((shape for shape in shapes if isinstance(shape, Outline | Region)), key=lambda shape: -shape.area)
+
+
+def paint_instances(shapes: Iterable[Shape], size: Size) -> np.ndarray:
+    instances = np.zeros(size, np.int32)
+    for number, shape in enumerate(bottom_first(shapes), 1):
+        shape.paint(instances, shape.id if isinstance(shape, Region) and shape.id else number)
+    return instances
