@@ -1,0 +1,152 @@
+"""One Cycles render that gives colour, oyster ids and depth, whatever the scene's own settings are."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..shared.errors import UserError
+from ..shared.settings import Settings
+from .devices import cycles_preferences, gpus, has_denoiser
+from .pictures import read_passes
+
+MAX_INDEX = 32_767
+SAMPLES_WITHOUT_DENOISER = 4  # Times the setting
+FAR = 1000.0  # Metres; where a ray that hits nothing is taken to end
+
+
+@dataclass(frozen=True)
+class Passes:
+    colour: np.ndarray  # (H, W, 3) linear
+    instances: np.ndarray  # (H, W) the id of the oyster at each pixel's centre, else 0
+    depth: np.ndarray  # (H, W) metres along the camera's axis
+
+
+class Overrides(ExitStack):
+    """Sets Blender properties, and sets them back on leaving the block."""
+
+    def set(self, owner: Any, **values: Any) -> None:
+        for name, value in values.items():
+            if (before := getattr(owner, name)) != value:
+                self.callback(setattr, owner, name, before)
+                setattr(owner, name, value)
+
+
+@contextmanager
+def labelled_rendering(scene: Any, settings: Settings, worker: int = 0, workers: int = 1) -> Iterator[None]:
+    """The scene set up for `render_passes`, as one of several workers. Its own settings come back afterwards."""
+    render, layer = settings.render, bpy.context.view_layer
+    denoise = render.denoise and has_denoiser()
+    with Overrides() as overrides:
+        _choose_device(overrides, scene, settings.batch.device, worker, workers)
+        overrides.set(
+            scene.render,
+            engine="CYCLES",
+            resolution_x=render.width,
+            resolution_y=render.height,
+            resolution_percentage=100,
+            pixel_aspect_x=1,
+            pixel_aspect_y=1,
+            use_border=False,
+            use_motion_blur=False,  # It would move the ids
+            use_compositing=False,
+            use_sequencer=False,
+            use_multiview=False,
+            use_freestyle=False,
+            use_stamp=False,
+            use_simplify=False,
+            film_transparent=False,
+            use_file_extension=False,
+            use_persistent_data=False,
+        )
+        overrides.set(
+            scene.cycles,
+            samples=render.samples * (SAMPLES_WITHOUT_DENOISER if render.denoise and not denoise else 1),
+            sample_offset=0,  # Ids come from sample 0, the one that goes through the pixel's centre
+            use_layer_samples="IGNORE",
+            use_adaptive_sampling=False,
+            time_limit=0,
+            seed=0,
+            use_animated_seed=False,
+            max_bounces=render.bounces,
+            diffuse_bounces=render.bounces,
+            use_fast_gi=False,
+            use_light_tree=False,
+            film_exposure=1,
+            pixel_filter_type="BLACKMAN_HARRIS",
+            filter_width=1.5,
+            use_denoising=denoise,
+        )
+        if bpy.app.version >= (4, 4):
+            overrides.set(scene.cycles, use_sample_subset=False)
+        if denoise:
+            overrides.set(
+                scene.cycles,
+                denoiser="OPENIMAGEDENOISE",
+                denoising_input_passes="RGB_ALBEDO_NORMAL",
+                denoising_prefilter="NONE",
+                denoising_quality="FAST",
+            )
+        for other in scene.view_layers:
+            overrides.set(other, use=other == layer)
+        overrides.set(
+            layer, use_pass_combined=True, use_pass_z=True, use_pass_object_index=True, material_override=None
+        )
+        overrides.set(layer, pass_alpha_threshold=0.5, use_solid=True, use_sky=True)
+        overrides.set(layer.cycles, use_denoising=True)
+        _write_multilayer_exr(overrides, scene.render.image_settings)
+        yield
+
+
+def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
+    """Render inside `labelled_rendering`."""
+    if len(oysters) > MAX_INDEX:
+        raise UserError(
+            f"The scene has {len(oysters):,} oysters, and Blender can tell {MAX_INDEX:,} apart. Delete some."
+        )
+    indices = {obj: index for index, obj in enumerate(oysters.values(), 1)}
+    with Overrides() as overrides, tempfile.TemporaryDirectory() as scratch:
+        for obj in bpy.data.objects:  # Not the scene's alone: it may show instances of others
+            overrides.set(obj, pass_index=indices.get(obj, 0))
+        path = Path(scratch) / "passes.exr"
+        overrides.set(scene.camera.data.dof, use_dof=False)  # It would move the ids
+        overrides.set(scene, world=world)
+        bpy.ops.render.render(scene=scene.name)
+        result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+        result.save_render(str(path), scene=scene)
+        channels = read_passes(path)
+    index = channels["Object Index.X" if bpy.app.version >= (5, 0) else "IndexOB.X"].round().astype(np.int32)
+    depth = channels["Depth.Z"]
+    return Passes(
+        colour=np.nan_to_num(np.stack([channels[f"Combined.{name}"] for name in "RGB"], axis=-1)).clip(0, 1e4),
+        instances=np.array([0, *oysters], np.uint16)[index],
+        depth=np.where(depth > 0, np.minimum(depth, FAR), np.float32(FAR)),
+    )
+
+
+def _write_multilayer_exr(overrides: Overrides, image_settings: Any) -> None:
+    for name in ("color_depth", "color_mode", "file_format"):  # Each change of format resets those before it
+        overrides.callback(setattr, image_settings, name, getattr(image_settings, name))
+    if bpy.app.version >= (5, 0):
+        overrides.set(image_settings, media_type="MULTI_LAYER_IMAGE")
+    image_settings.file_format, image_settings.color_depth = "OPEN_EXR_MULTILAYER", "32"
+    overrides.set(image_settings, exr_codec="NONE")
+
+
+def _choose_device(overrides: Overrides, scene: Any, kind: str, worker: int, workers: int) -> None:
+    cards = gpus(kind)
+    overrides.set(scene.cycles, device="GPU" if cards else "CPU")
+    if cards:
+        preferences = cycles_preferences()
+        overrides.set(preferences, compute_device_type=kind.upper())
+        mine = {card.id for card in cards[worker % len(cards) :: workers]}
+        for device in preferences.devices:
+            overrides.set(device, use=device.id in mine)
+    overrides.set(scene.render, threads_mode="AUTO")
+    if workers > 1:
+        overrides.set(scene.render, threads_mode="FIXED", threads=-(-scene.render.threads // workers))

@@ -1,0 +1,85 @@
+"""Frames into a dataset folder."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..shared.dataset import FORMAT, DatasetFolder, frame_name
+from ..shared.files import claim_folder, write_json
+from ..shared.labels import overlay, sheet
+from ..shared.plan import frame_view
+from ..shared.settings import Settings
+from ..shared.textures import texture_photos
+from ..shared.version import VERSION
+from .cycles_render import labelled_rendering
+from .devices import has_denoiser
+from .frame import capture_frame, describe_oyster, write_frame
+from .objects import mesh_arrays, number_oysters
+from .own_parts import fingerprint, own_parts
+from .pictures import read_photo, read_picture, write_picture
+from .scene import aim, build_frame
+
+_SHEET_FRAMES, _SHEET_TILE = 24, 256
+
+
+def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings) -> None:
+    """Start the dataset, or check that it was started with these settings, textures and objects."""
+    photos = [*texture_photos(settings.shell.textures), *texture_photos(settings.seabed.textures)]
+    digest = hashlib.sha256()
+    for photo in photos:
+        digest.update(photo.read_bytes())
+    identity = {
+        "seed": settings.batch.seed,
+        "settings": {name: values for name, values in asdict(settings).items() if name != "batch"},
+        "textures": digest.hexdigest()[:16] if photos else "",
+        "own_objects": fingerprint(scene, own_parts(scene, settings)),
+    }
+    denoised = settings.render.denoise and has_denoiser()
+    claim_folder(
+        folder.record, FORMAT, identity, oysterforge=VERSION, blender=bpy.app.version_string, denoised=denoised
+    )
+
+
+def render_frames(
+    folder: DatasetFolder, scene: Any, settings: Settings, indices: Iterable[int], worker: int = 0, workers: int = 1
+) -> Iterator[int]:
+    """Build, render and write each frame, and yield its index."""
+    plan = None
+    with labelled_rendering(scene, settings, worker, workers):
+        for index in indices:
+            if plan and settings.transect.enabled:
+                aim(scene.camera, frame_view(settings, plan, index))
+            else:
+                plan = build_frame(scene, settings, index)
+                if settings.transect.enabled:
+                    _write_transect(folder, scene, plan.region.corners, plan.region.area)
+            write_frame(folder, frame_name(index), capture_frame(scene, settings, index), settings.render.depth)
+            yield index
+
+
+def write_contact_sheet(folder: DatasetFolder) -> None:
+    """The first frames, each beside its labels."""
+    tiles = []
+    for name in folder.complete_frames()[:_SHEET_FRAMES]:
+        image, instances = read_photo(folder.image(name), _SHEET_TILE), read_picture(folder.instances(name))[..., 0]
+        rows, columns = (
+            ((np.arange(image.shape[i]) + 0.5) * instances.shape[i] / image.shape[i]).astype(int) for i in (0, 1)
+        )
+        tiles += [image, overlay(image, instances[np.ix_(rows, columns)])]
+    if tiles:
+        write_picture(folder.contact_sheet, sheet(tiles, columns=8))
+
+
+def _write_transect(folder: DatasetFolder, scene: Any, corners: np.ndarray, area: float) -> None:
+    """Every oyster of the reef, seen or not."""
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    oysters = [
+        {"id": oyster_id, **describe_oyster(obj, mesh_arrays(obj, depsgraph)[0])}
+        for oyster_id, obj in sorted(number_oysters(scene).items())
+    ]
+    truth = {"count": len(oysters), "area_m2": round(area, 4), "corners": corners.round(4).tolist(), "oysters": oysters}
+    write_json(folder.transect, {"format": FORMAT, **truth})

@@ -1,0 +1,103 @@
+"""Shell, seabed and clutter materials. Diffuse only: under water, shells hardly shine."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..shared.textures import seabed_texture, shell_texture
+from .pictures import read_photo
+
+GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
+PAINT = "Paint"
+_TEXTURE_KEY = "oysterforge_texture"
+_MOST_IDLE_TEXTURES = 48
+_PROCEDURAL = {"shell": shell_texture, "seabed": seabed_texture}
+
+
+def texture(kind: str, source: Path | int) -> Any:
+    """The Blender image of a photo or of a procedural variant. It is packed, so a saved file reopens whole."""
+    key = f"{kind} {source} {source.stat().st_mtime_ns if isinstance(source, Path) else ''}"
+    ours = [image for image in bpy.data.images if _TEXTURE_KEY in image]
+    for image in ours:
+        if image[_TEXTURE_KEY] == key:
+            return image
+    bpy.data.batch_remove([image for image in ours if not image.users][_MOST_IDLE_TEXTURES:])
+    pixels = read_photo(source, 1024) if isinstance(source, Path) else _PROCEDURAL[kind](source)
+    name = source.stem if isinstance(source, Path) else source
+    image = bpy.data.images.new(f"Oysterforge {kind} {name}", pixels.shape[1], pixels.shape[0])
+    fill_image(image, pixels)
+    image.pack()
+    image[_TEXTURE_KEY] = key
+    return image
+
+
+def fill_image(image: Any, pixels: np.ndarray) -> None:
+    """Put (H, W, 3) 8-bit pixels, top row first, into a Blender image of that size."""
+    rgba = np.ones((*pixels.shape[:2], 4), np.float32)
+    rgba[..., :3] = pixels[::-1] / 255
+    image.pixels.foreach_set(rgba.ravel())
+
+
+class _Graph:
+    """A new material's nodes. Sockets are found by position, since their names follow the interface language."""
+
+    def __init__(self, name: str) -> None:
+        self.material: Any = bpy.data.materials.new(name)
+        self.material[GENERATED] = True
+        self.tree = empty_node_tree(self.material)
+
+    def node(self, kind: str, *inputs: Any, **properties: Any) -> Any:
+        node = self.tree.nodes.new(f"ShaderNode{kind}")
+        node.location = (200 * len(self.tree.nodes), 0)
+        for name, value in properties.items():
+            setattr(node, name, value)
+        for socket, value in zip(node.inputs, inputs, strict=False):
+            if isinstance(value, bpy.types.NodeSocket):
+                self.tree.links.new(value, socket)
+            elif value is not None:
+                socket.default_value = value
+        return node.outputs
+
+    def mix(self, factor: Any, first: Any, second: Any, blend: str = "MIX") -> Any:
+        return self.node("MixRGB", factor, first, second, blend_type=blend)[0]
+
+    def finish(self, colour: Any, height: Any, bump: float) -> Any:
+        outputs = self.node("BsdfDiffuse", colour)
+        if bump:
+            relief = self.node("Bump", bump, 0.004)[0]
+            self.tree.links.new(height, next(s for s in relief.node.inputs if s.identifier == "Height"))
+            self.tree.links.new(relief, next(s for s in outputs[0].node.inputs if s.identifier == "Normal"))
+        self.node("OutputMaterial", outputs[0])
+        return self.material
+
+
+def empty_node_tree(owner: Any) -> Any:
+    if bpy.app.version < (5, 0):
+        owner.use_nodes = True
+    owner.node_tree.nodes.clear()
+    return owner.node_tree
+
+
+def seabed_material(image: Any, bump: float, mirrored: bool) -> Any:
+    """`mirrored` hides the seams of a photo that does not tile."""
+    graph = _Graph("Oysterforge seabed")
+    colour = graph.node("TexImage", image=image, extension="MIRROR" if mirrored else "REPEAT")[0]
+    return graph.finish(colour, colour, bump)
+
+
+def shell_material(image: Any, silt_image: Any, bump: float) -> Any:
+    """A texture under the mesh's paint, tinted by the object's colour. The colour's alpha is how clean it is of silt."""
+    graph = _Graph("Oysterforge shell")
+    silt = graph.node("TexImage", image=silt_image, extension="MIRROR")[0]
+    shell = graph.node("TexImage", image=image)[0]
+    paint = graph.node("VertexColor", layer_name=PAINT)
+    info = {socket.identifier: socket for socket in graph.node("ObjectInfo")}
+    clean = graph.mix(1, graph.mix(paint[1], shell, paint[0]), info["Color"], "MULTIPLY")
+    # Silt settles first on what faces up, and last on overhangs.
+    upward = graph.node("SeparateXYZ", graph.node("NewGeometry")[1])[2]
+    exposure = graph.node("MapRange", upward, -1.0, 0.8, 0.45, 1.15)[0]
+    amount = graph.node("Math", 1, info["Alpha"], operation="SUBTRACT")[0]
+    cover = graph.node("Math", amount, exposure, operation="MULTIPLY", use_clamp=True)[0]
+    return graph.finish(graph.mix(cover, clean, silt), shell, bump)

@@ -1,0 +1,150 @@
+"""A reef's plan as Blender objects, in a collection of their own."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Euler, Matrix
+
+from ..shared.plan import ReefPlan, frame_view, plan_reef, reef_number, stream
+from ..shared.reef import Model, Placed
+from ..shared.settings import Settings
+from ..shared.textures import VARIANTS, texture_photos
+from ..shared.view import View
+from ..shared.water import Conditions
+from .materials import GENERATED, empty_node_tree, seabed_material, shell_material, texture
+from .objects import OYSTER_ID, STATE, new_mesh, new_object
+from .own_parts import own_parts, own_turn
+
+_SHELL_TEXTURES_A_FRAME = 4
+_SENSOR_MM = 36
+
+
+def build_frame(scene: Any, settings: Settings, index: int) -> ReefPlan:
+    """Replace the generated reef by that of a frame. The user's own objects stay, and bad settings change nothing."""
+    number = reef_number(settings, index)
+    plan = plan_reef(settings, number, own_parts(scene, settings))
+    rng = stream(settings, number, "materials")
+    shell_photos, seabed_photos = texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures)
+    seabed_image = _textures("seabed", seabed_photos, 1, rng)[0]
+    shell_images = _textures("shell", shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
+
+    collection = clear_reef(scene)
+    bump = settings.render.bump
+    materials = [shell_material(image, seabed_image, bump) for image in shell_images]
+    silt = rng.uniform(*settings.reef.silt)
+    if plan.seabed:
+        material = seabed_material(seabed_image, bump, mirrored=bool(seabed_photos))
+        _add("Seabed", new_mesh("Seabed", plan.seabed, material), collection)
+    for oyster_id, placed in enumerate(plan.oysters, 1):
+        obj = _place(f"Oyster {oyster_id:04d}", placed, materials[rng.integers(len(materials))], collection)
+        obj[STATE], obj[OYSTER_ID] = placed.state, oyster_id
+        obj.color = (*rng.uniform(0.7, 1.25) * rng.uniform(0.93, 1.07, 3), 1 - silt * rng.uniform(0.8, 1))
+    if plan.clutter:
+        material = shell_material(seabed_image, seabed_image, bump)
+        for kind, mesh in plan.clutter.items():
+            name = kind.replace("_", " ").capitalize()
+            obj = _add(name, new_mesh(name, mesh, material), collection)
+            obj.color = (1, 1, 1, 1 - silt * (0.9 if kind == "stones" else 0.3))
+    for piece, placed in enumerate(plan.own_clutter, 1):
+        _place(f"Clutter {piece:04d}", placed, materials[0], collection)
+
+    own_camera = settings.camera.object
+    camera = scene.objects[own_camera] if own_camera else _add("Reef camera", _made(bpy.data.cameras), collection)
+    scene.camera = camera
+    if not own_camera:
+        aim(camera, frame_view(settings, plan, index))
+    _light(scene, collection, frame_conditions(settings, index), plan.altitude)
+    return plan
+
+
+def frame_conditions(settings: Settings, index: int) -> Conditions:
+    return Conditions.draw(settings.water, stream(settings, reef_number(settings, index), "water"))
+
+
+def aim(camera: Any, view: View) -> None:
+    camera.matrix_world = Matrix(view.pose.tolist())
+    data = camera.data
+    data.sensor_fit, data.sensor_width, data.lens = "HORIZONTAL", _SENSOR_MM, _SENSOR_MM * view.focal / view.width
+    data.clip_start, data.clip_end, data.display_size = 0.005, 1000, 0.1
+
+
+def reef_collection(scene: Any) -> Any | None:
+    return next((child for child in scene.collection.children_recursive if GENERATED in child), None)
+
+
+def clear_reef(scene: Any) -> Any:
+    """Remove what was generated in the reef's collection, and return it. Objects moved out of it are the user's."""
+    collection = reef_collection(scene)
+    if not collection:
+        collection = _made(bpy.data.collections)
+        scene.collection.children.link(collection)
+    bpy.data.batch_remove([obj for obj in collection.objects if GENERATED in obj])
+    data: Any = bpy.data
+    for stores in ((data.meshes, data.lights, data.cameras), (data.materials,)):  # The first free the second
+        data.batch_remove([block for store in stores for block in store if not block.users and GENERATED in block])
+    return collection
+
+
+def reef_world(sky: float = 1) -> Any:
+    """An even white sky. The user's own world is left as it is, and this stands in for it during a render."""
+    world: Any = next((world for world in bpy.data.worlds if GENERATED in world), None)
+    if not world:
+        world = _made(bpy.data.worlds)
+        tree = empty_node_tree(world)
+        background, output = tree.nodes.new("ShaderNodeBackground"), tree.nodes.new("ShaderNodeOutputWorld")
+        tree.links.new(background.outputs[0], output.inputs[0])
+        background.inputs[0].default_value = (1, 1, 1, 1)
+        world.cycles.sampling_method = "NONE"
+    next(node for node in world.node_tree.nodes if node.type == "BACKGROUND").inputs[1].default_value = sky
+    return world
+
+
+def _light(scene: Any, collection: Any, conditions: Conditions, altitude: float) -> None:
+    """One lamp or one sun. With few samples, a second light would only add noise."""
+    if conditions.lamp:
+        spot = _made(bpy.data.lights, "SPOT")
+        spot.spot_size, spot.spot_blend, spot.shadow_soft_size = 2.3, 1, altitude / 20
+        spot.energy = 60 * altitude**2
+        lamp = _add("Vehicle lamp", spot, collection)
+        lamp.parent = scene.camera
+        heading = conditions.sun_angles[1]
+        lamp.location = np.array([np.cos(heading), abs(np.sin(heading)), 0.2]) * altitude * 0.35
+    else:
+        sun = _made(bpy.data.lights, "SUN")
+        sun.energy = np.pi * conditions.sun_share / np.cos(conditions.sun_angles[0])
+        sun.angle = 0.05 + min(conditions.turbidity, 1) * 0.6
+        obj = _add("Sun", sun, collection)
+        obj.rotation_euler, obj.location = Euler((conditions.sun_angles[0], 0, conditions.sun_angles[1])), (0, 0, 3)
+
+
+def _textures(kind: str, photos: list[Any], count: int, rng: np.random.Generator) -> list[Any]:
+    sources = photos or list(range(VARIANTS))
+    return [texture(kind, sources[choice]) for choice in rng.permutation(len(sources))[:count]]
+
+
+def _place(name: str, placed: Placed, material: Any, collection: Any) -> Any:
+    if not isinstance(placed.shape, Model):
+        return _add(name, new_mesh(name, placed.shape, material), collection, placed.pose)
+    source: Any = bpy.data.objects[placed.shape.name]
+    obj = source.copy()  # Keeps its modifiers and materials, and shares its mesh
+    obj.name, obj.parent, obj.hide_render, obj.hide_viewport = name, None, False, False
+    obj.animation_data_clear()
+    obj.constraints.clear()
+    obj.matrix_world = Matrix((placed.pose @ own_turn(source)).tolist())
+    obj.pop(STATE, None)
+    obj[GENERATED] = True
+    collection.objects.link(obj)
+    return obj
+
+
+def _add(name: str, data: Any, collection: Any, pose: np.ndarray | None = None) -> Any:
+    obj = new_object(name, data, collection, pose)
+    obj[GENERATED] = True
+    return obj
+
+
+def _made(store: Any, *arguments: Any) -> Any:
+    block = store.new("Oysterforge reef", *arguments)
+    block[GENERATED] = True
+    return block

@@ -1,0 +1,137 @@
+"""A frame's scene as plain data. It depends on the settings, the seed and the frame's number alone."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .clutter import KINDS, strew
+from .errors import UserError
+from .ground import Ground, Region, Surface, Terrain
+from .mesh import Mesh
+from .noise import Waves
+from .pile import Pile
+from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
+from .settings import MAX_OYSTERS, Settings
+from .view import View, draw_view, transect_offset
+
+
+@dataclass(frozen=True)
+class OwnParts:
+    """What the settings name in the user's .blend file."""
+
+    surface: Surface | None = None
+    view: View | None = None
+    oysters: Sequence[Model] = ()
+    clutter: Sequence[Model] = ()
+
+
+@dataclass(frozen=True)
+class ReefPlan:
+    region: Region
+    seabed: Mesh | None  # None on the user's own surface
+    oysters: list[Placed]
+    clutter: dict[str, Mesh]
+    own_clutter: list[Placed]
+    view: View  # Where a transect starts
+    altitude: float
+
+
+def reef_number(settings: Settings, index: int) -> int:
+    """All frames of a transect show one reef."""
+    return 0 if settings.transect.enabled else index
+
+
+def stream(settings: Settings, number: int, purpose: str) -> np.random.Generator:
+    """Each purpose has its own random numbers, so that a change of water leaves the reef where it was."""
+    return np.random.default_rng([settings.batch.seed, number, zlib.crc32(purpose.encode())])
+
+
+def frame_view(settings: Settings, plan: ReefPlan, index: int) -> View:
+    if not settings.transect.enabled:
+        return plan.view
+    return plan.view.moved(transect_offset(settings.transect, plan.altitude, index, stream(settings, 0, "path")))
+
+
+def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
+    rng = stream(settings, number, "reef")
+    terrain = Terrain(Waves.draw(rng, 0.09, 1.6), rng.uniform(*settings.seabed.relief_mm) / 1000)
+    ground: Ground = own.surface or terrain
+    density = rng.uniform(*settings.reef.density)
+    bare = rng.random() < settings.reef.bare_share and not settings.transect.enabled
+    shell_length = float(np.mean(settings.shell.length_mm)) / 1000
+
+    view = own.view or draw_view(settings, stream(settings, number, "view"))
+    target = np.zeros(2)
+    if own.surface:
+        target = scatter_points(own.surface.region, ground, 1, stream(settings, number, "target"))[0]
+    level = float(ground.height(target[None])[0])
+    if not own.view:
+        view = view.moved(np.array([*target, level]))
+    altitude = float(view.position[2] - level)
+
+    region = _region(settings, view, level, density, shell_length, own.surface)
+    covered = region.area * np.isfinite(ground.height(region.sample(200, rng))).mean()
+    count = 0 if bare else settings.reef.count or round(density * covered)
+    if count > MAX_OYSTERS:
+        raise UserError(
+            f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
+            "Lower reef.density or transect.length_m, raise camera.scale, or set reef.count."
+        )
+
+    pile = Pile(ground, region, shell_length)
+    littered = region if covered else None
+    if own.surface and settings.reef.count:  # The user's surface may be vast
+        littered = view.footprint(level, shell_length)
+
+    def strewn(kinds: Sequence[str]) -> dict[str, Mesh]:
+        meshes = (
+            (kind, littered and strew(kind, settings.clutter, littered, pile, stream(settings, number, kind)))
+            for kind in kinds
+        )
+        return {kind: mesh for kind, mesh in meshes if mesh}
+
+    clutter = strewn(["stones"])
+    oysters = (
+        lay_oysters(settings, count, region, pile, own.oysters, stream(settings, number, "oysters")) if count else []
+    )
+    own_clutter = []
+    if own.clutter and littered:
+        pieces = min(round(rng.uniform(*settings.clutter.collection_density) * littered.area), MAX_OYSTERS)
+        own_clutter = lay_models(own.clutter, scatter_points(littered, ground, pieces, rng), pile, rng)
+    clutter |= strewn([kind for kind in KINDS if kind != "stones"])
+
+    if not own.view:
+        view = _clear_of_pile(view, pile, target, level, shell_length, rng)
+    seabed = None if own.surface else terrain.mesh(region, rng.uniform(*settings.seabed.texture_m), rng.random(2))
+    return ReefPlan(region, seabed, oysters, clutter, own_clutter, view, altitude)
+
+
+def _region(
+    settings: Settings, view: View, level: float, density: float, shell_length: float, surface: Surface | None
+) -> Region:
+    transect, count = settings.transect, settings.reef.count
+    if transect.enabled:
+        drift = transect.heave * (view.position[2] - level)
+        low, high = view.footprint(level - drift, shell_length / 2 + drift).bounds
+        return Region.box(low, high + np.array([0, transect.length_m]))
+    if not count:
+        return view.footprint(level, shell_length * 0.6)
+    if surface:
+        return surface.region
+    half_side = np.sqrt(count / density) / 2
+    axis = -view.pose[:3, 2]
+    centre = (view.position + axis * (view.position[2] - level) / max(-axis[2], 0.2))[:2]
+    return Region.box(centre - half_side, centre + half_side)
+
+
+def _clear_of_pile(
+    view: View, pile: Pile, target: np.ndarray, level: float, shell_length: float, rng: np.random.Generator
+) -> View:
+    """Raise the camera to aim at the top of the reef, and further if it would be inside it."""
+    around = rng.uniform(-shell_length, shell_length, (200, 2))
+    tops = pile.height(target + around)
+    lift = np.mean(tops[np.isfinite(tops)] - level) if np.isfinite(tops).any() else 0
+    nearest = pile.height(view.position[:2] + around).max() + shell_length / 2
+    return view.moved(np.array([0, 0, max(lift, nearest - view.position[2])]))

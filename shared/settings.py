@@ -1,0 +1,243 @@
+"""Every scene setting, declared once. Panels, files, `--set`, validation and the reference derive from this."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
+
+from .declaration import Colour, IntRange, Points, Range, setting, specs
+from .errors import UserError, suggestion
+
+SHARE = (0, 1)
+MAX_OYSTERS = 20_000  # Blender's object index ends at 32,767, and the user's own oysters need room too
+
+# The hinge, five points along one side, the lip, and five back along the other side.
+# fmt: off
+_OUTLINE = (
+    (0.0, 0.0), (0.02, 0.12), (0.22, 0.26), (0.55, 0.42), (0.88, 0.36), (1.0, 0.15),
+    (1.0, 0.0), (1.0, -0.15), (0.88, -0.36), (0.55, -0.42), (0.22, -0.26), (0.02, -0.12),
+)
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Shell:
+    """The shape and surface of an oyster. Ranges are drawn for each shell."""
+
+    length_mm: Range = setting((60.0, 120.0), "Hinge to lip, of grown oysters", (2, 400), "mm", main=True)
+    mu1: float = setting(0.0, "μ1: mean shift of the control points, which skews the shell", (-300, 300), main=True)
+    sigma1: float = setting(110.0, "σ1: spread of the control points, which makes layers ragged", (0, 400), main=True)
+    mu2: float = setting(
+        0.0, "μ2: mean shift of the knots, which moves the bulk along the shell", (-300, 300), main=True
+    )
+    sigma2: float = setting(15.0, "σ2: spread of the knots, which makes layers uneven", (0, 400), main=True)
+    layers: IntRange = setting((9, 11), "α: number of growth layers", (3, 60), main=True)
+    textures: str = setting("", "Folder of close-up shell photos; empty for procedural ones", kind="folder", main=True)
+    ingrowth: float = setting(0.85, "r: size of each layer over the one below", (0.5, 0.99))
+    layer_depth: float = setting(0.031, "d: height of one layer over the shell's length", (0.002, 0.1))
+    roundness: float = setting(1.2, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
+    apex: float = setting(0.4, "Where the layers converge, from hinge (0) to lip (1)", (0.1, 0.9))
+    outline: Points = setting(_OUTLINE, "Control points of the two splines, in shell lengths", (-2, 2), kind="points")
+    width: Range = setting((0.88, 1.12), "Stretch of the outline's width", (0.2, 2))
+    slender_share: float = setting(0.25, "Share of shells that grew narrow, as crowded ones do", SHARE)
+    curve: Range = setting((0.0, 0.2), "Sideways bend, in shell lengths", (0, 0.6))
+    ridges: float = setting(0.5, "Height of the growth ridges, in layers", (0, 1))
+    flutes: Range = setting((0.0, 0.035), "Height of the waves in the lip, in shell lengths", (0, 0.1))
+    hollow: float = setting(0.7, "Depth of a valve's inside over its outside; 0 is solid", (0, 0.8))
+    lid_depth: float = setting(0.35, "Depth of the lid over that of the cupped valve", (0.05, 1))
+    gape: Range = setting((4.0, 16.0), "Opening of a gaping oyster", (1, 60), "°")
+    gaping_share: float = setting(0.25, "Share of two-valved oysters that gape", SHARE)
+    empty_share: float = setting(0.25, "Share of shells that are one empty valve", SHARE)
+    broken_share: float = setting(0.35, "Share of empty valves that are broken", SHARE)
+    spat_share: float = setting(0.1, "Share of shells that are spat", SHARE)
+    spat_mm: Range = setting((12.0, 40.0), "Hinge to lip, of spat", (2, 100), "mm")
+    barnacles: IntRange = setting((0, 6), "Barnacles on a shell", (0, 60))
+    algae: Range = setting((0.0, 0.6), "Cover of algae on a shell", SHARE)
+    points: int = setting(32, "Vertices around each layer; raise it for close-ups", (12, 256))
+
+
+@dataclass(frozen=True)
+class Reef:
+    """How oysters lie on the seabed. Ranges are drawn for each frame."""
+
+    density: Range = setting((40.0, 260.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
+    count: int = setting(0, "Oysters in one square patch; 0 fills the camera's view", (0, MAX_OYSTERS), main=True)
+    upright_share: Range = setting((0.0, 0.7), "Share of oysters that stand in clumps", SHARE, main=True)
+    silt: Range = setting((0.2, 1.0), "Cover of silt, which gives shells the seabed's colour", SHARE, main=True)
+    bare_share: float = setting(0.2, "Share of frames with no oyster", SHARE, main=True)
+    patchiness: Range = setting((0.0, 0.9), "0 spreads oysters evenly; 1 leaves bare ground between patches", SHARE)
+    patch_m: float = setting(0.5, "Distance from one patch to the next", (0.05, 50), "m")
+    clump: IntRange = setting((3, 8), "Oysters in a clump", (1, 40))
+    burial: Range = setting((0.0, 0.4), "Share of a shell's height that may sink into the seabed", (0, 0.95))
+    tilt: float = setting(8.0, "Largest random tilt of a lying shell from its resting pose", (0, 90), "°")
+    cup_up_share: float = setting(0.55, "Share of lying shells whose cupped valve bulges upwards", SHARE)
+    collection: str = setting("", "Collection whose meshes are scattered as the oysters", kind="collection")
+
+
+@dataclass(frozen=True)
+class Clutter:
+    """Unlabelled look-alikes. Each frame has some of these kinds, at a density drawn from the range."""
+
+    presence: float = setting(0.5, "Chance that a frame has each kind of clutter", SHARE, main=True)
+    stones: Range = setting((0.0, 70.0), "Stones", (0, 2000), "per m²")
+    shell_hash: Range = setting((0.0, 900.0), "Small shell fragments", (0, 10000), "per m²")
+    mussels: Range = setting((0.0, 50.0), "Mussels", (0, 2000), "per m²")
+    urchins: Range = setting((0.0, 10.0), "Sea urchins", (0, 200), "per m²")
+    weed: Range = setting((0.0, 25.0), "Tufts of weed", (0, 500), "per m²")
+    collection: str = setting("", "Collection whose meshes are scattered as clutter", kind="collection")
+    collection_density: Range = setting((10.0, 40.0), "Copies from that collection", (0, 2000), "per m²")
+
+
+@dataclass(frozen=True)
+class Seabed:
+    """The ground under the reef."""
+
+    textures: str = setting("", "Folder of seabed photos; empty for procedural ones", kind="folder", main=True)
+    relief_mm: Range = setting((2.0, 22.0), "Typical height of the seabed's bumps", (0, 200), "mm", main=True)
+    surface: str = setting("", "Mesh to scatter on, in place of the generated seabed", kind="object", main=True)
+    texture_m: Range = setting((0.25, 0.8), "Width of seabed that one texture covers", (0.02, 20), "m")
+
+
+WATER_TYPES = {
+    "mixed": "Another kind of water in each frame, mostly coastal and estuarine",
+    "ocean": "Clear blue (Jerlov I)",
+    "shelf": "Blue-green (Jerlov III)",
+    "coast": "Clear green (Jerlov 1C)",
+    "bay": "Green (Jerlov 5C)",
+    "estuary": "Yellow-green (Jerlov 9C)",
+    "custom": "Frames take on the colour setting",
+    "air": "No water",
+}
+
+
+@dataclass(frozen=True)
+class Water:
+    """The water and the light in it. Ranges are drawn for each frame."""
+
+    type: str = setting("mixed", "Kind of water, which sets its colour", choices=WATER_TYPES, main=True)
+    turbidity: Range = setting((0.05, 1.2), "Scattering by suspended silt, seen as haze", (0, 20), "per m", main=True)
+    depth_m: Range = setting((0.5, 4.0), "Water above the reef, which colours the daylight", (0, 60), "m")
+    colour: Colour = setting((0.45, 0.5, 0.3), "Mean colour of a frame in custom water", (0.01, 1), kind="colour")
+    sun: Range = setting((0.1, 0.75), "Share of the daylight that comes straight from the sun", SHARE)
+    caustics: Range = setting((0.0, 0.4), "Strength of the bright net that waves cast in sunlight", SHARE)
+    lamp_share: float = setting(0.25, "Share of frames lit by the vehicle's lamp", SHARE)
+    particles: IntRange = setting((0, 60), "Drifting specks in view", (0, 5000))
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The viewpoint, lens and sensor. Ranges are drawn for each frame."""
+
+    scale: Range = setting(
+        (15.0, 45.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
+    )
+    tilt: Range = setting((0.0, 60.0), "Angle from straight down", (0, 80), "°", main=True)
+    field_of_view: Range = setting((45.0, 70.0), "Horizontal field of view in water", (10, 120), "°")
+    object: str = setting("", "Camera to render through, in place of a generated one", kind="object")
+    distortion: Range = setting((0.0, 0.1), "Barrel distortion, of labels too", (0, 0.5))
+    blur: Range = setting((0.0, 0.3), "Softness of the whole picture, over frame width", (0, 3), "%")
+    defocus: Range = setting((0.0, 0.8), "Blur far from the focus, over frame width", (0, 5), "%")
+    motion_blur: Range = setting((0.0, 0.6), "Length of the motion streak, over frame width", (0, 10), "%")
+    white_balance: Range = setting((0.3, 0.9), "Share of the colour cast that the camera removes", SHARE)
+    brightness: Range = setting((0.3, 0.58), "Mean brightness that the exposure aims for", (0.02, 0.95))
+    contrast: Range = setting((0.0, 0.0), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
+    noise: Range = setting((0.0, 0.015), "Sensor noise, over full brightness", (0, 0.2))
+    quality: IntRange = setting((55, 100), "JPEG quality that the picture passes through; 100 for none", (5, 100))
+
+
+@dataclass(frozen=True)
+class Transect:
+    """A camera that travels over one reef. Oysters keep their ids, and the true count is written."""
+
+    enabled: bool = setting(False, "Render one moving camera, not a new reef for each frame", main=True)
+    length_m: float = setting(3.0, "Length of the run; at its end the camera turns back", (0.1, 200), "m")
+    step_mm: float = setting(25.0, "Mean travel between frames", (0.1, 5000), "mm")
+    surge: float = setting(0.5, "Unevenness of speed; at 1 the camera hovers, above it drifts back", (0, 4))
+    heave: float = setting(0.1, "Change of height, as a share of it", (0, 0.5))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Which oysters in view count as labels."""
+
+    min_visible: float = setting(0.35, "Least share of an oyster that must show", SHARE, main=True)
+    min_size: float = setting(4.0, "Least root of the visible area, over frame width", (0, 50), "%")
+    live: bool = setting(True, "Label closed oysters")
+    gaping: bool = setting(True, "Label gaping oysters")
+    empty: bool = setting(True, "Label empty valves")
+
+
+@dataclass(frozen=True)
+class Render:
+    """Picture size and quality."""
+
+    width: int = setting(256, "Picture width", (16, 8192), "px", main=True)
+    height: int = setting(256, "Picture height", (16, 8192), "px", main=True)
+    samples: int = setting(4, "Light paths for each pixel", (1, 4096))
+    bounces: int = setting(1, "Times that light bounces between surfaces", (0, 12))
+    denoise: bool = setting(True, "Remove render noise; a Blender without the denoiser takes more samples")
+    bump: float = setting(0.6, "Fine relief taken from the textures", (0, 1))
+    depth: bool = setting(False, "Also write depth maps")
+
+
+DEVICES = {
+    "cpu": "The processor",
+    "optix": "NVIDIA cards, with ray-tracing hardware",
+    "cuda": "NVIDIA cards",
+    "hip": "AMD cards",
+    "oneapi": "Intel cards",
+    "metal": "Apple chips",
+}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Which frames to render, and on what. All but the seed may change when a dataset is resumed."""
+
+    count: int = setting(100, "Frames in the dataset", (1, 1_000_000), main=True)
+    seed: int = setting(0, "The same seed and settings give the same frames", (0, 2**31 - 1), main=True)
+    device: str = setting("cpu", "What renders the frames", choices=DEVICES)
+    workers: int = setting(0, "Blender processes at once; 0 chooses by the cores, the GPUs and the job", (0, 256))
+
+
+@dataclass(frozen=True)
+class Settings:
+    shell: Shell = Shell()
+    reef: Reef = Reef()
+    clutter: Clutter = Clutter()
+    seabed: Seabed = Seabed()
+    water: Water = Water()
+    camera: Camera = Camera()
+    transect: Transect = Transect()
+    labels: Labels = Labels()
+    render: Render = Render()
+    batch: Batch = Batch()
+
+    def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
+        """A copy with checked values for dotted names such as `shell.mu1`. Errors name the source."""
+        sections: dict[str, dict[str, Any]] = {}
+        for key, value in changes.items():
+            if key not in SPECS:
+                elsewhere = [name for name in SPECS if name.split(".")[1] == key.split(".")[-1]]
+                raise UserError(f"{source}: there is no setting '{key}'. {suggestion(key, elsewhere or SPECS)}")
+            section, name = key.split(".")
+            try:
+                sections.setdefault(section, {})[name] = SPECS[key].check(value)
+            except UserError as error:
+                raise UserError(f"{source}: {key} cannot be {value!r}. {error}") from None
+        return replace(self, **{name: replace(getattr(self, name), **values) for name, values in sections.items()})
+
+    def flat(self) -> dict[str, Any]:
+        return dotted(asdict(self))
+
+
+def dotted(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"shell": {"mu1": 1}}` as `{"shell.mu1": 1}`."""
+    flat = {key: value for key, value in tables.items() if not isinstance(value, Mapping)}
+    for section, table in tables.items():
+        if isinstance(table, Mapping):
+            flat |= {f"{section}.{name}": value for name, value in table.items()}
+    return flat
+
+
+SECTIONS: dict[str, Any] = {entry.name: entry.type for entry in fields(Settings)}
+SPECS = dotted({name: specs(section) for name, section in SECTIONS.items()})

@@ -1,0 +1,91 @@
+"""What the water does to a picture, worked out from its depth map. Colours are linear."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .noise import Waves
+from .settings import Water
+
+# Diffuse attenuation per metre at 600, 525 and 475 nm: Jerlov, Marine Optics (1976), table XXVII
+ATTENUATION = {
+    "ocean": (0.235, 0.043, 0.018),
+    "shelf": (0.295, 0.116, 0.116),
+    "coast": (0.30, 0.13, 0.17),
+    "bay": (0.40, 0.31, 0.43),
+    "estuary": (0.60, 0.78, 1.23),
+}
+_MIXED_SHARES = (0.04, 0.08, 0.18, 0.3, 0.4)
+# A camera's red channel reaches well past 600 nm, where water itself absorbs more.
+_EXTRA_RED = np.array([0.2, 0, 0])
+LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """One frame's water and light."""
+
+    attenuation: np.ndarray  # Per metre, by channel
+    turbidity: float
+    daylight: np.ndarray  # Its colour at the reef, of luminance 1
+    sun_share: float
+    sun_angles: tuple[float, float]  # From the zenith, and around it
+    lamp: bool
+    veil: float  # Brightness of the haze over that of the reef
+    caustics: float
+    particles: int
+
+    @classmethod
+    def draw(cls, water: Water, rng: np.random.Generator) -> Self:
+        mixed = rng.choice(list(ATTENUATION), p=_MIXED_SHARES)
+        kind = {"mixed": mixed, "custom": "bay", "air": "bay"}.get(water.type, water.type)
+        wet = water.type != "air"
+        attenuation = (ATTENUATION[kind] + _EXTRA_RED) * rng.uniform(0.88, 1.12, 3) * wet
+        lamp = bool(rng.random() < water.lamp_share)
+        daylight = np.exp(-attenuation * rng.uniform(*water.depth_m) * (0.4 if lamp else 1))
+        sun_share = rng.uniform(*water.sun)
+        return cls(
+            attenuation=attenuation.astype(np.float32),
+            turbidity=rng.uniform(*water.turbidity) * wet,
+            daylight=(daylight / (daylight @ LUMA)).astype(np.float32),
+            sun_share=sun_share,
+            sun_angles=(rng.uniform(0.1, 0.85), rng.uniform(0, 2 * np.pi)),  # Refraction keeps it within 49°
+            lamp=lamp,
+            veil=rng.uniform(0.8, 1.6),
+            caustics=rng.uniform(*water.caustics) * sun_share * (wet and not lamp),
+            particles=int(rng.integers(*water.particles, endpoint=True)) * wet,
+        )
+
+
+def submerge(
+    colour: np.ndarray, offsets: np.ndarray, position: np.ndarray, conditions: Conditions, rng: np.random.Generator
+) -> np.ndarray:
+    """An (H, W, 3) render seen through water. `offsets` (H, W, 3) lead from the camera's position to each surface."""
+    if not conditions.attenuation.any():
+        return colour
+    distance = np.sqrt(np.einsum("...i,...i", offsets, offsets))[..., None]
+    if conditions.caustics:
+        ripples = Waves.draw(rng, 0.08, 0.2, count=6)((offsets[..., :2] + position[:2]).clip(-1e3, 1e3))
+        colour = colour * (1 + 3 * conditions.caustics * (np.exp(-3 * np.abs(ripples)) - 0.25))[..., None]
+    # The lamp's light crosses the water twice.
+    transmission = np.exp(-distance * (conditions.attenuation * (1 + conditions.lamp) + conditions.turbidity))
+    backscatter = 1 - np.exp(-distance * (conditions.turbidity + conditions.attenuation.mean()))
+    brightness = float(np.mean(colour[::4, ::4] @ LUMA))
+    veil = brightness * conditions.veil * np.exp(conditions.attenuation.mean() - conditions.attenuation)
+    picture = colour * transmission + veil * backscatter
+    _add_particles(picture, conditions.particles, brightness, rng)
+    return picture * conditions.daylight
+
+
+def _add_particles(picture: np.ndarray, count: int, brightness: float, rng: np.random.Generator) -> None:
+    """Soft specks. The large ones are near the lens, out of focus and faint."""
+    height, width = picture.shape[:2]
+    for x, y, nearness, glow in rng.random((count, 4)):
+        radius = width * 0.002 * 6 ** (nearness**3)
+        rows, columns = (
+            np.arange(max(int(centre - 3 * radius), 0), min(int(centre + 3 * radius) + 1, size))
+            for centre, size in ((y * height, height), (x * width, width))
+        )
+        spot = np.exp(-((rows[:, None] + 0.5 - y * height) ** 2 + (columns + 0.5 - x * width) ** 2) / (2 * radius**2))
+        picture[np.ix_(rows, columns)] += (spot * brightness * glow * 2 / 6 ** (nearness**3))[..., None]
