@@ -1,0 +1,30 @@
+"""`oysterforge predict`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from .. import options
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "find the oysters in images of any size"
+    parser = subparsers.add_parser("predict", help=summary, description=f"{summary.capitalize()}. Run again to resume.")
+    parser.add_argument("images", type=Path, metavar="IMAGES", help="an image, a folder or a .txt list")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets instances, masks and overlays")
+    options.add_model(parser)
+    parser.set_defaults(handler=handle)
+
+
+def handle(arguments: argparse.Namespace) -> None:
+    from ...shared.files import read_json
+    from ..data.images import find_images
+    from ..segmentation.prediction import predict
+
+    out = arguments.out.resolve()
+    found = find_images(arguments.images)
+    if not arguments.images.resolve().is_relative_to(out):  # --out may lie inside IMAGES; its pictures are no input.
+        found = {name: path for name, path in found.items() if not path.resolve().is_relative_to(out)}
+    folder = predict(arguments.model, found, arguments.out, arguments.device)
+    oysters = sum(len(read_json(folder.frame(name))["oysters"]) for name in found)
+    print(f"Oysters found: {oysters}. Images: {len(found)}. See {arguments.out / 'overlays'}.")

@@ -1,0 +1,54 @@
+"""`oysterforge run`"""
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...shared.render_options import add_settings_options
+from .. import options
+from ..pipeline.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
+from ..segmentation import recipes as segmentation
+from ..translation import recipes as translation
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "render, translate, train, score and report, all in one"
+    description = f"{summary.capitalize()}. With neither --real nor --footage it is a short demo. Run again to resume."
+    parser = subparsers.add_parser("run", help=summary, description=description)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets every stage and report.html")
+    parser.add_argument("--real", type=Path, metavar="DATA", help="labelled frames, to train and score on")
+    options.add_classes(parser)
+    parser.add_argument("--footage", type=Path, metavar="VIDEO|IMAGES", help="unlabelled, to imitate and predict on")
+    budget = f"about how long to take (default: {DEFAULT_MINUTES}, or {DEMO_MINUTES} for the demo)"
+    options.add_effort(parser, "the segmenter's steps (default: from the budget)", budget)
+    count = options.above_zero(int)
+    parser.add_argument("--count", type=count, metavar="N", help="frames to render (default: from the budget)")
+    parser.add_argument("--translation-steps", type=count, metavar="N", help="default: from the budget")
+    recipes = list(segmentation.PRESETS)
+    parser.add_argument("--recipe", choices=recipes, default="default", help="the preset of both networks")
+    options.add_network(parser)
+    add_settings_options(parser)
+    parser.set_defaults(handler=handle)
+
+
+def handle(arguments: argparse.Namespace) -> None:
+    started = time.monotonic()  # The budget covers loading PyTorch.
+
+    from ..pipeline.stages import run
+
+    segmenter = options.overridden(segmentation.PRESETS[arguments.recipe], arguments, "pretrained")
+    request = Request(
+        out=RunLayout(arguments.out),
+        segmenter=replace(segmenter, design=options.overridden(segmenter.design, arguments, "encoder")),
+        translator=translation.PRESETS[arguments.recipe],
+        effort=options.effort_of(arguments),
+        scene=arguments,
+        real=arguments.real,
+        classes=arguments.classes,
+        footage=arguments.footage,
+        frames=arguments.count,
+        translation_steps=arguments.translation_steps,
+    )
+    run(request, started)

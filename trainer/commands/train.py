@@ -1,0 +1,56 @@
+"""`oysterforge train`"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...shared.errors import UserError
+from .. import options
+from ..segmentation.recipes import ARCHITECTURES, PRESETS
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "train a segmenter on real frames, synthetic ones or both"
+    parser = subparsers.add_parser("train", help=summary, description=f"{summary.capitalize()}. Run again to resume.")
+    parser.add_argument("--real", type=Path, metavar="DATA", help="labelled frames; a test split is never trained on")
+    parser.add_argument(
+        "--synthetic", type=Path, nargs="+", action="extend", default=[], metavar="DATA", help="dataset folders"
+    )
+    parser.add_argument("--valid", type=Path, metavar="DATA", help="sets the thresholds (default: a part of --real)")
+    parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for the model")
+    parser.add_argument("--architecture", choices=ARCHITECTURES, help="default: unet")
+    options.add_network(parser)
+    options.add_training(parser, PRESETS)
+    parser.set_defaults(handler=handle)
+
+
+def handle(arguments: argparse.Namespace) -> None:
+    if not arguments.real and not arguments.synthetic:
+        raise UserError("There is nothing to train on. Give --real DATA, --synthetic DATA or both.")
+
+    from ..data.labelled import read_labelled
+    from ..data.leakage import refuse_overlap
+    from ..segmentation.splits import Splits, choose_split, images_of, split_for_training
+    from ..segmentation.task import TrainingData, train_segmenter
+
+    recipe = options.overridden(
+        PRESETS[arguments.preset], arguments, "tile", "batch_size", "learning_rate", "pretrained"
+    )
+    recipe = replace(recipe, design=options.overridden(recipe.design, arguments, "architecture", "encoder"))
+
+    real = Splits()
+    if arguments.real:
+        labelled = read_labelled(arguments.real, arguments.classes)
+        real = split_for_training(labelled, arguments.real, make_valid=not arguments.valid)
+    if arguments.valid:
+        labelled = read_labelled(arguments.valid, arguments.classes)
+        real = replace(real, valid=choose_split(labelled, arguments.valid, None, ["valid"])[1])
+    if real.test:
+        refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
+    synthetic = [split_for_training(read_labelled(path), path, make_valid=False).train for path in arguments.synthetic]
+
+    data = TrainingData.survey(real.train, synthetic, real.valid, recipe)
+    print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")
+    train_segmenter(arguments.out, data, recipe, options.effort_of(arguments))
+    print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict` or `evaluate`.")

@@ -1,0 +1,79 @@
+"""Options that several commands share. No heavy imports: `--help` reads this."""
+
+import argparse
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .training.effort import Effort
+
+Number = TypeVar("Number", int, float)
+
+
+def above_zero(kind: Callable[[str], Number]) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = kind(text)
+        if not 0 < value < math.inf:
+            raise argparse.ArgumentTypeError(f"must be above zero, not {text}")
+        return value
+
+    return number
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}, not {text}")
+    return int(text)
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    choices = ("auto", "cpu", "cuda", "mps")
+    parser.add_argument("--device", choices=choices, default="auto", help="auto takes a GPU if there is one")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    text = "a folder that `train` wrote, or the `model` folder of a `run`"
+    parser.add_argument("--model", type=Path, required=True, metavar="RUN", help=text)
+    add_device(parser)
+
+
+def add_classes(parser: argparse.ArgumentParser) -> None:
+    text = "the label classes that are oysters, where there are several"
+    parser.add_argument("--classes", nargs="+", default=(), metavar="NAME", help=text)
+
+
+def add_effort(parser: argparse.ArgumentParser, steps: str, budget: str) -> None:
+    """`steps` and `budget` are the help of those options."""
+    parser.add_argument("--steps", type=above_zero(int), metavar="N", help=f"{steps}; a higher number extends a run")
+    parser.add_argument("--budget", type=above_zero(float), metavar="MINUTES", help=budget)
+    parser.add_argument("--seed", type=seed, default=0, metavar="S", help="default: 0")
+    add_device(parser)
+    parser.add_argument("--compile", action="store_true", help="compile the networks: pays off in long GPU runs")
+
+
+def effort_of(arguments: argparse.Namespace) -> Effort:
+    return Effort(arguments.steps, arguments.budget, arguments.seed, arguments.device, arguments.compile)
+
+
+def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> None:
+    """The options of every command that trains one model."""
+    parser.add_argument("--preset", choices=list(presets), default="default", help="paper is the published recipe")
+    add_effort(parser, "steps to train for (default: the preset's)", "train for about this long, unless --steps is set")
+    add_classes(parser)
+    parser.add_argument("--tile", type=above_zero(int), metavar="PIXELS", help="side of the training tiles")
+    parser.add_argument("--batch-size", type=above_zero(int), metavar="N", help="tiles a step, over all processes")
+    parser.add_argument("--learning-rate", type=above_zero(float), metavar="RATE", help="at its peak")
+
+
+def add_network(parser: argparse.ArgumentParser) -> None:
+    """The options that choose the segmenter's encoder."""
+    parser.add_argument("--encoder", metavar="NAME", help="a convolutional timm model (default: resnet18)")
+    text = "start the encoder from random weights: needs no download, scores far lower"
+    parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", default=None, help=text)
+
+
+def overridden(preset: Any, arguments: argparse.Namespace, *names: str) -> Any:
+    """A preset dataclass, with those of the named options that the user gave."""
+    return replace(preset, **{name: value for name in names if (value := getattr(arguments, name)) is not None})

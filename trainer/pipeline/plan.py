@@ -1,0 +1,59 @@
+"""Turning minutes into frame and step counts."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ...shared.errors import UserError
+from ...shared.files import read_record, write_json
+from .request import FORMAT, Request
+
+RENDER_SHARE = 0.3
+TRANSLATION_SHARE = 0.08
+MOST_FRAMES = 4800  # The size of the paper's synthetic set.
+MOST_TRANSLATION_STEPS = 20_000
+FEWEST_STEPS = 20
+MARGIN = 0.94  # For checkpoints, loading and the drift of a machine's speed.
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Seconds for each unit of work on this machine."""
+
+    frame: float
+    translation_step: float
+    segmentation_step: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    frames: int
+    translation_steps: int
+    segmentation_steps: int
+
+    def write(self, path: Path) -> None:
+        write_json(path, {"format": FORMAT, "counts": asdict(self)})
+
+
+def share_out(seconds: float, pace: Pace, request: Request, frames_done: int) -> Plan:
+    """Counts that the user fixed are kept, and the segmenter gets whatever time the other stages leave."""
+    seconds = max(seconds, 0) * MARGIN
+    frames = request.frames or min(frames_done + int(RENDER_SHARE * seconds / pace.frame), MOST_FRAMES)
+    affordable = int(TRANSLATION_SHARE * seconds / pace.translation_step)
+    translation_steps = request.translation_steps or min(max(affordable, FEWEST_STEPS), MOST_TRANSLATION_STEPS)
+    seconds -= (frames - frames_done) * pace.frame + translation_steps * pace.translation_step
+    steps = request.effort.steps or max(int(seconds / pace.segmentation_step), FEWEST_STEPS)
+    return Plan(frames, translation_steps, steps)
+
+
+def stored_plan(request: Request) -> Plan:
+    """The plan of a resumed run. A higher `--steps` extends the segmenter; no other count can change."""
+    plan = Plan(**read_record(request.out.plan, FORMAT)["counts"])
+    steps = max(request.effort.steps or 0, plan.segmentation_steps)
+    for option, asked, planned in (
+        ("--count", request.frames, plan.frames),
+        ("--translation-steps", request.translation_steps, plan.translation_steps),
+        ("--steps", request.effort.steps, steps),
+    ):
+        if asked not in (None, planned):
+            raise UserError(f"{request.out.root} was started with {option} {planned}. Keep it, or choose a new folder.")
+    return replace(plan, segmentation_steps=steps)

@@ -1,0 +1,112 @@
+"""The run's report: one HTML file that holds its own pictures."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ... import assets
+from ...shared.dataset import DatasetFolder
+from ...shared.files import write_text
+from ...shared.labels import overlay
+from ...shared.version import VERSION
+from ..data.images import read_image
+from ..data.labelled import Sample, read_labelled
+from ..segmentation.prediction import PredictionFolder, prediction_names
+from ..segmentation.scores import MEANINGS, Figures, show
+from ..training.checkpoint import History
+from ..training.pictures import at_side, resized_labels, spread
+from ..training.runs import RunFolder
+from .inputs import Inputs
+from .plan import Plan
+from .request import Request
+
+SAMPLES = 6
+RESULTS = 12
+THUMBNAIL_SIDE = 320
+
+
+def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[str, Figures]) -> None:
+    out = request.out
+    renders = spread(read_labelled(out.synthetic).samples, SAMPLES)
+    footage = PredictionFolder(out.footage_predictions)
+    history = RunFolder(out.model).read_history()
+    page = _template().render(
+        version=VERSION,
+        request=request,
+        inputs=inputs,
+        plan=plan,
+        scores=scores,
+        meanings=MEANINGS,
+        show=show,
+        model=RunFolder(out.model).read_model("segmenter"),
+        renders=[_thumbnail(sample.load_image()) for sample in renders],
+        render_labels=[_thumbnail(sample.load_image(), sample.load_labels().instances) for sample in renders],
+        translated=_thumbnails(DatasetFolder(out.translated).image(sample.image.stem) for sample in renders),
+        targets=_thumbnails(spread(inputs.targets, SAMPLES)),
+        translation_curves=_curves(RunFolder(out.translator).read_history(), "Translator's losses"),
+        loss_curves=_curves([row for row in history if "valid_iou" not in row], "Segmenter's losses"),
+        valid_curves=_curves([row for row in history if "valid_iou" in row], "Scores on validation frames"),
+        results=_results(inputs.labelled.test, PredictionFolder(out.predictions)),
+        footage=[
+            {"name": name, "found": _thumbnail(read_image(inputs.footage[name]), footage.read_instances(name))}
+            for name in spread(list(inputs.footage), RESULTS)
+        ],
+    )
+    write_text(out.report, page)
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(resources.files(assets).joinpath("report.html").read_text(encoding="utf-8"))
+
+
+def _results(test: Sequence[Sample], folder: PredictionFolder) -> list[dict[str, Any]]:
+    """Evenly spaced frames, so that neither the best nor the worst are picked."""
+    results = []
+    for name, sample in spread(list(zip(prediction_names(test), test, strict=True)), RESULTS):
+        image, result = sample.load_image(), {"name": name}
+        for key, instances in (("labelled", sample.load_labels().instances), ("found", folder.read_instances(name))):
+            result |= {key: _thumbnail(image, instances), f"{key}_count": np.count_nonzero(np.unique(instances))}
+        results.append(result)
+    return results
+
+
+def _thumbnails(paths: Iterable[Path]) -> list[str]:
+    return [_thumbnail(read_image(path)) for path in paths]
+
+
+def _thumbnail(image: np.ndarray, instances: np.ndarray | None = None) -> str:
+    image = at_side(image, THUMBNAIL_SIDE)
+    if instances is not None:
+        image = overlay(image, resized_labels(instances, *image.shape[:2]))
+    buffer = io.BytesIO()
+    Image.fromarray(image).save(buffer, "JPEG", quality=85, subsampling=0)
+    return _data_url("image/jpeg", buffer)
+
+
+def _curves(rows: History, title: str) -> str | None:
+    if not rows:
+        return None
+    figure = Figure(figsize=(5.4, 3), layout="constrained")
+    axes = figure.subplots()
+    for name in [name for name in rows[0] if name != "step"]:
+        label = name.removeprefix("valid_").replace("_", " ")
+        axes.plot([row["step"] for row in rows], [row[name] for row in rows], "o-"[len(rows) > 10 :], label=label)
+    axes.set(title=title, xlabel="step", ylim=(0, None))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg")
+    return _data_url("image/svg+xml", buffer)
+
+
+def _data_url(kind: str, buffer: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

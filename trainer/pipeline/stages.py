@@ -1,0 +1,134 @@
+"""The stages of a run, in order. Each resumes by itself, so a second run simply calls them all again."""
+
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from ...shared.dataset import DatasetFolder
+from ...shared.errors import UserError
+from ...shared.files import claim_folder, write_json
+from ...shared.render_options import resolve_settings
+from ...shared.version import VERSION
+from ..data.labelled import read_labelled
+from ..rendering import find_blender, render
+from ..segmentation.prediction import evaluate, predict
+from ..segmentation.scores import table
+from ..segmentation.splits import images_of
+from ..segmentation.task import VALIDATION_FRAMES, Segmentation, TrainingData, starting_network, train_segmenter
+from ..training.hardware import choose_device
+from ..training.loop import VALIDATIONS, seconds_per_step
+from ..training.runs import RunFolder, sole_use
+from ..translation.examples import Domain, Oysters, frame_domains
+from ..translation.task import Translation, train_translator
+from ..translation.translator import translate_dataset
+from .inputs import Inputs, describe_inputs, read_real, stand_in, with_footage
+from .plan import Pace, Plan, share_out, stored_plan
+from .report import write_report
+from .request import FORMAT, Request
+from .scene import scene_arguments
+
+PROBE_FRAMES = (10, 40)  # Fewest and most frames rendered to learn the pace; one for each minute of the budget.
+CLOSING_SECONDS = 12  # Starting Blender again, saving the models and writing the report.
+FRAME_HANDLING_SECONDS = 0.015  # Reading and writing one frame's files.
+
+
+def run(request: Request, started: float) -> None:
+    """`started` is when the budget began, by `time.monotonic`."""
+    _check(request)
+    out, inputs = request.out, read_real(request)
+    recipes = {"segmenter": asdict(request.segmenter), "translator": asdict(request.translator)}
+    identity = {"seed": request.effort.seed, **describe_inputs(request, inputs.labelled), **recipes}
+    with sole_use(out.root):
+        claim_folder(out.record, FORMAT, identity, oysterforge=VERSION)
+        if request.footage:
+            inputs = with_footage(inputs, request.footage, request)
+        if request.is_demo:
+            print("No --real or --footage, so this is a demo. Rendering frames to stand in for footage.")
+            inputs = stand_in(request)
+        scene = [*scene_arguments(request, inputs), f"--seed={request.effort.seed}"]
+
+        plan = stored_plan(request) if out.plan.exists() else _new_plan(request, inputs, scene, started)
+        plan.write(out.plan)
+
+        print(f"\n[1/4] Rendering {plan.frames} frames")
+        render(out.synthetic, [*scene, f"--count={plan.frames}"])
+
+        print(f"\n[2/4] Learning the look of {len(inputs.targets)} frames, in {plan.translation_steps} steps")
+        effort = replace(request.effort, steps=plan.translation_steps)
+        train_translator(out.translator, *_domains(request, inputs), request.translator, effort)
+        translate_dataset(out.translator, out.synthetic, out.translated, effort.device)
+
+        print(f"\n[3/4] Training the segmenter, in {plan.segmentation_steps} steps")
+        if RunFolder(out.model).finished_steps() != plan.segmentation_steps:
+            for stale in filter(Path.exists, (out.predictions, out.footage_predictions)):
+                shutil.rmtree(stale)
+        data = _training_data(request, inputs, [out.synthetic, out.translated])
+        train_segmenter(out.model, data, request.segmenter, replace(effort, steps=plan.segmentation_steps))
+
+        print("\n[4/4] Predicting and reporting")
+        _finish(request, inputs, plan)
+    print(f"Done in {(time.monotonic() - started) / 60:.1f} minutes. Open {out.report}")
+
+
+def _check(request: Request) -> None:
+    """Whatever can fail at once does so before the folder is claimed."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("`run` is one process. Start `train` or `translate train` with torchrun instead.")
+    choose_device(request.effort.device)
+    resolve_settings(request.scene)
+    find_blender(request.scene.blender)
+    if not request.out.record.exists():
+        starting_network(request.segmenter)
+
+
+def _domains(request: Request, inputs: Inputs) -> tuple[Domain, Domain]:
+    renders = read_labelled(request.out.synthetic).samples
+    if request.translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
+        return Oysters(renders), Oysters(inputs.examples)
+    return frame_domains(images_of(renders), inputs.targets)
+
+
+def _training_data(request: Request, inputs: Inputs, synthetic: Sequence[Path]) -> TrainingData:
+    samples = [read_labelled(folder).samples for folder in synthetic]
+    return TrainingData.survey(inputs.labelled.train, samples, inputs.labelled.valid, request.segmenter)
+
+
+def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: float) -> Plan:
+    if request.frames and request.translation_steps and request.effort.steps:
+        return Plan(request.frames, request.translation_steps, request.effort.steps)
+    print(f"Measuring this machine, to plan {request.minutes:g} minutes.")
+    budget, folder = request.minutes * 60, DatasetFolder(request.out.synthetic)
+    before = len(folder.complete_frames())
+    probe = before + min(max(int(request.minutes), PROBE_FRAMES[0]), PROBE_FRAMES[1])
+    render(folder.root, [*scene, f"--count={min(probe, request.frames or probe)}"])
+    finished = sorted(folder.frame(name).stat().st_mtime for name in folder.complete_frames())
+    fresh = finished[before:] or finished  # The gaps between frames leave out Blender's start.
+    rendering = (fresh[-1] - fresh[0]) / max(len(fresh) - 1, 1)
+
+    domains, data = _domains(request, inputs), _training_data(request, inputs, [folder.root])
+    translation = seconds_per_step(lambda: Translation(*domains, request.translator), request.effort, budget / 3)
+    segmentation = seconds_per_step(lambda: Segmentation(data, request.segmenter), request.effort, budget)
+
+    # Applying a network to a frame costs about as much as training it on this many tiles.
+    translating = translation / request.translator.batch_size / 2
+    predicting = 2 * segmentation / request.segmenter.batch_size + FRAME_HANDLING_SECONDS
+    validated = min(len(inputs.labelled.valid), VALIDATION_FRAMES) * (VALIDATIONS / 2 + 1)
+    closing = CLOSING_SECONDS + predicting * (len(inputs.labelled.test) + len(inputs.footage) + validated)
+    pace = Pace(rendering + translating + FRAME_HANDLING_SECONDS, translation, segmentation)
+    return share_out(budget - (time.monotonic() - started) - closing, pace, request, len(finished))
+
+
+def _finish(request: Request, inputs: Inputs, plan: Plan) -> None:
+    out, scores = request.out, {}
+    if inputs.footage:
+        predict(out.model, inputs.footage, out.footage_predictions, request.effort.device)
+    if inputs.labelled.test:
+        scores = evaluate(out.model, inputs.labelled.test, out.predictions, request.effort.device)
+        frames = "synthetic" if request.is_demo else "real"
+        write_json(out.scores, {"format": FORMAT, "frames": frames, "scores": scores})
+        caveat = ", which say nothing about real footage" if request.is_demo else ""
+        print(f"\nScores on {frames} test frames{caveat}:\n{table(scores)}\n")
+    write_report(request, inputs, plan, scores)

@@ -1,0 +1,1 @@
+"""Finding oysters: the segmenter, its training, its predictions and their scores."""

@@ -1,0 +1,46 @@
+"""From the network's maps to single oysters."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..training.pictures import resized, resized_labels
+
+PEAK_WINDOW = 15
+NEAR_PEAK = 0.85
+SMALLEST_OYSTER = 48  # Pixels at the working size. Smaller specks are noise.
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    mask: float = 0.5
+    core: float = 0.4  # How high a peak of the edge distance must be to start an oyster.
+
+
+def find_instances(maps: np.ndarray, thresholds: Thresholds, height: int, width: int) -> np.ndarray:
+    """(1 or 2, h, w) maps at the working size to an (height, width) instance map, numbered from 1."""
+    blob_count, blobs = cv2.connectedComponents((maps[0] > thresholds.mask).view(np.uint8))
+    oysters = _split_blobs(blobs, blob_count, maps[1], thresholds.core) if len(maps) > 1 else blobs
+    if oysters.shape != (height, width):
+        # The outline comes from the enlarged probabilities, which is smooth where enlarged labels are stepped.
+        widened = np.where(oysters > 0, oysters, cv2.dilate(oysters.astype(np.float32), np.ones((3, 3))))
+        inside = resized(maps[0], height, width) > thresholds.mask
+        oysters = resized_labels(widened.astype(np.int32), height, width) * inside
+    areas = np.bincount(oysters.ravel())
+    kept = areas >= SMALLEST_OYSTER * oysters.size / maps[0].size
+    kept[0] = False
+    return (np.cumsum(kept, dtype=np.int32) * kept)[oysters]
+
+
+def _split_blobs(blobs: np.ndarray, blob_count: int, distance: np.ndarray, least_peak: float) -> np.ndarray:
+    """Grow each peak of the distance downhill through its blob. A blob with no peak stays whole."""
+    nearby_peak = cv2.dilate(distance, np.ones((PEAK_WINDOW, PEAK_WINDOW)))
+    cores = (blobs > 0) & (distance > least_peak) & (distance >= NEAR_PEAK * nearby_peak)
+    grown = cv2.connectedComponents(cores.view(np.uint8))[1].astype(np.float32)
+    for level in np.linspace(0.9, 0, 10):
+        unclaimed = (blobs > 0) & (distance >= level) & (grown == 0)
+        while (reached := unclaimed & ((neighbour := cv2.dilate(grown, np.ones((3, 3)))) > 0)).any():
+            np.copyto(grown, neighbour, where=reached)
+            unclaimed &= ~reached
+    return np.where(grown > 0, grown.astype(np.int32) + blob_count, blobs)

@@ -1,0 +1,51 @@
+"""Which labelled frames train, which validate and which test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...shared.errors import UserError
+from ..data.labelled import LabelledData, Sample
+
+VALID_SHARE = 0.15
+TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Sequence[Sample] = ()
+    valid: Sequence[Sample] = ()
+    test: Sequence[Sample] = ()
+
+
+def split_for_training(data: LabelledData, source: Path, make_valid: bool = True, make_test: bool = False) -> Splits:
+    """The data's own splits. Missing ones are cut from the end of `train`, so neighbouring frames stay together."""
+    train = data.splits.get("train") if data.splits else data.samples
+    if not train:
+        raise UserError(f"{source} has no frames to train on, only {' and '.join(data.splits)}. Add a train folder.")
+    valid, test = data.splits.get("valid", []), data.splits.get("test", [])
+    if make_test and not test:
+        train, test = _cut_end(train, TEST_SHARE)
+    if make_valid and not valid:
+        train, valid = _cut_end(train, VALID_SHARE)
+    return Splits(train, valid, test)
+
+
+def _cut_end(samples: Sequence[Sample], share: float) -> tuple[Sequence[Sample], Sequence[Sample]]:
+    kept = len(samples) - int(len(samples) * share)
+    return samples[:kept], samples[kept:]
+
+
+def choose_split(
+    data: LabelledData, source: Path, wanted: str | None, order: Sequence[str]
+) -> tuple[str, list[Sample]]:
+    """The wanted split, or else the first of `order` that the data has, or else all of it."""
+    name = wanted or next((name for name in order if data.splits.get(name)), "all")
+    samples = data.samples if name == "all" else data.splits.get(name)
+    if not samples:
+        raise UserError(f"{source} has no {name} split. Choose from: {', '.join([*data.splits, 'all'])}.")
+    return name, list(samples)
+
+
+def images_of(*groups: Sequence[Sample]) -> list[Path]:
+    return [sample.image for samples in groups for sample in samples]

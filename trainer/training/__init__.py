@@ -1,0 +1,1 @@
+"""The one training loop, and the run folders it writes. It knows nothing of any particular model."""

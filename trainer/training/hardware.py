@@ -1,0 +1,43 @@
+"""Which device to use, and at what precision."""
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+
+from ...shared.errors import UserError
+
+
+def choose_device(name: str) -> torch.device:
+    """`name` is auto, cpu, cuda or mps."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind, present in available.items() if present)
+    if not available[name]:
+        raise UserError(f"PyTorch finds no {name} device here. Use --device cpu, or install a build that supports it.")
+    return torch.device(name)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only native support counts."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def inference_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+
+
+def start_accelerator(device_name: str) -> Accelerator:
+    device = choose_device(device_name)
+    precision = "bf16" if has_fast_bfloat16(device) else "fp16" if device.type == "cuda" else "no"
+    torch.backends.cudnn.benchmark = True  # Every training batch has the same shape.
+    return Accelerator(
+        cpu=device.type == "cpu",
+        mixed_precision=precision,
+        kwargs_handlers=[DistributedDataParallelKwargs(gradient_as_bucket_view=True)],
+    )
+
+
+def to_network(pixels: torch.Tensor) -> torch.Tensor:
+    """(N, H, W, C) 8-bit to (N, C, H, W) in [0, 1]. The memory stays channels-last, which convolves fastest."""
+    return pixels.permute(0, 3, 1, 2) / 255

@@ -1,0 +1,145 @@
+"""The training loop of every model."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list
+from tqdm import tqdm
+
+from ...shared.errors import UserError
+from ...shared.files import claim_folder, read_record, write_json
+from ...shared.version import VERSION
+from .batches import batches
+from .checkpoint import History, load_checkpoint, save_checkpoint, training_state
+from .effort import Effort
+from .hardware import start_accelerator
+from .runs import FORMAT, RunFolder, sole_use
+from .stepper import STEPS_BEFORE_RECORDING, Stepper
+from .task import Task
+
+CHECKPOINT_SECONDS = 60
+CURVE_POINTS = 100
+LONGEST_UNCHECKED_STEPS = 200
+VALIDATIONS = 5
+
+
+def train(
+    run: RunFolder,
+    kind: str,
+    identity: Mapping[str, Any],
+    build_task: Callable[[], Task],
+    effort: Effort,
+    preset_steps: int,
+) -> None:
+    """Start, resume or extend a run, and leave its finished model in the folder."""
+    accelerator = start_accelerator(effort.device)
+    if not run.record.exists():
+        build_task()  # A misspelt encoder or a failed download must not claim the folder.
+    with ExitStack() as held:
+        if accelerator.is_main_process:
+            held.enter_context(sole_use(run.root))
+            claim_folder(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
+        accelerator.wait_for_everyone()
+        steps = _planned_steps(run, build_task, effort, preset_steps, accelerator)
+        if run.finished_steps() == steps:
+            accelerator.print(f"The {kind} in {run.root} is already trained for {steps} steps.")
+        else:
+            stepper = start_stepper(build_task, effort, accelerator)
+            _take_steps(run, stepper, steps, f"Training the {kind}")
+            if accelerator.is_main_process:
+                run.write_model(kind, steps, *stepper.task.export())
+    accelerator.end_training()
+
+
+def start_stepper(build_task: Callable[[], Task], effort: Effort, accelerator: Accelerator) -> Stepper:
+    torch.manual_seed(effort.seed)
+    return Stepper(build_task(), accelerator, effort.seed, effort.compiled)
+
+
+def _planned_steps(
+    run: RunFolder, build_task: Callable[[], Task], effort: Effort, preset_steps: int, accelerator: Accelerator
+) -> int:
+    """A budget becomes a step count once. After that, only a higher `steps` changes it."""
+    record = read_record(run.record, FORMAT)
+    stored = record.get("steps")
+    if stored and effort.steps and effort.steps < stored:
+        raise UserError(f"{run.root} was started for {stored} steps. Ask for that or more, or choose a new folder.")
+    steps = effort.steps or stored
+    if not steps and effort.minutes:
+        started, seconds = time.monotonic(), effort.minutes * 60
+        pace = seconds_per_step(build_task, effort, seconds)
+        steps = max(1, int(0.95 * (seconds - (time.monotonic() - started)) / pace))
+    steps = broadcast_object_list([steps or preset_steps])[0]
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        write_json(run.record, record | {"steps": steps})
+    return steps
+
+
+def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seconds: float) -> float:
+    """Time a throwaway copy of the task, loading included, for a small share of the budget."""
+    accelerator = start_accelerator(effort.device)
+    stepper = start_stepper(build_task, effort, accelerator)
+    stream = iter(batches(stepper.task, accelerator, effort.seed, range(10**9)))
+
+    def timed(count: int) -> float:
+        started = time.perf_counter()
+        for step, batch in enumerate(islice(stream, count)):
+            losses = stepper(batch, step, 10**9)
+        next(iter(losses.values())).item()  # pyright: ignore[reportPossiblyUnboundVariable]
+        return broadcast_object_list([time.perf_counter() - started])[0]
+
+    timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 30)  # Also drains prefetched batches.
+    count = math.ceil(min(budget_seconds / 150, 15) / timed(1))
+    return timed(count) / count
+
+
+def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> None:
+    task, accelerator = stepper.task, stepper.accelerator
+    done, history = load_checkpoint(run.checkpoint, stepper) if run.checkpoint.exists() else (0, [])
+    record_every = min(math.ceil(steps / CURVE_POINTS), LONGEST_UNCHECKED_STEPS)
+    validate_every = math.ceil(steps / VALIDATIONS)
+    recent: list[torch.Tensor] = []
+    saved_at = time.monotonic()
+    stream = batches(task, accelerator, stepper.seed, range(done, steps))
+    with tqdm(stream, title, steps, initial=done, unit="step", disable=not accelerator.is_main_process) as progress:
+        for step, batch in enumerate(progress, done + 1):
+            losses = stepper(batch, step - 1, steps)
+            recent.append(torch.stack(list(losses.values())))
+            last = step == steps
+            if step % record_every == 0 or last:
+                means = accelerator.reduce(torch.stack(recent).mean(0), "mean").tolist()  # pyright: ignore[reportAttributeAccessIssue]
+                if not all(map(math.isfinite, means)):
+                    raise _diverged(run, step)
+                row = dict(zip(losses, means, strict=True))
+                history.append({"step": step, **row})
+                progress.set_postfix(row, refresh=False)
+                recent.clear()
+            if not accelerator.is_main_process:
+                continue
+            if (step % validate_every == 0 or last) and (figures := task.validate()):
+                history.append({"step": step, **figures})
+            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS or last:
+                _save(run, stepper, step, history)
+                saved_at = time.monotonic()
+
+
+def _save(run: RunFolder, stepper: Stepper, step: int, history: History) -> None:
+    if not all(tensor.isfinite().all() for tensor in training_state(stepper).values()):
+        raise _diverged(run, step)
+    run.write_history(history)
+    save_checkpoint(run.checkpoint, stepper, step, history)
+
+
+def _diverged(run: RunFolder, step: int) -> UserError:
+    kept = f"The last good state is kept in {run.checkpoint}. " if run.checkpoint.exists() else ""
+    return UserError(
+        f"Training diverged by step {step}: its numbers are no longer finite. {kept}"
+        "Train into a new folder with another --seed or a lower --learning-rate."
+    )

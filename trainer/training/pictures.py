@@ -1,0 +1,67 @@
+"""Choosing, resizing and keeping the pictures that examples are cut from."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+T = TypeVar("T")
+CACHE_BYTES = 400 * 2**20
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """Up to `most` items, evenly spaced."""
+    count = min(most, len(items))
+    return [items[number * len(items) // count] for number in range(count)]
+
+
+def pick(items: Sequence[T], random: np.random.Generator) -> T:
+    return items[random.integers(len(items))]
+
+
+def side_of(picture: np.ndarray) -> float:
+    """The side of the square with the same area."""
+    return math.sqrt(picture.shape[0] * picture.shape[1])
+
+
+def resized(picture: np.ndarray, height: int, width: int) -> np.ndarray:
+    shrinks = height * width < picture.shape[0] * picture.shape[1]
+    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+
+
+def resized_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
+    rows, columns = ((np.arange(new) + 0.5) * old / new for old, new in zip(labels.shape, (height, width), strict=True))
+    return labels[rows.astype(int)][:, columns.astype(int)]
+
+
+def at_side(picture: np.ndarray, side: float | None) -> np.ndarray:
+    """The picture with the area of a square of this side, in its own proportions. None keeps its size."""
+    scale = side / side_of(picture) if side else 1
+    return resized(picture, *(max(1, round(length * scale)) for length in picture.shape[:2]))
+
+
+def random_tile(picture: np.ndarray, tile: int, random: np.random.Generator) -> np.ndarray:
+    """A square from (..., H, W, C) pictures, which are mirrored outwards if they are too small."""
+    top, left = (random.integers(max(length - tile, 0) + 1) for length in picture.shape[-3:-1])
+    cut = picture[..., top : top + tile, left : left + tile, :]
+    missing = [0] * (cut.ndim - 3) + [tile - cut.shape[-3], tile - cut.shape[-2], 0]
+    return np.pad(cut, [(0, length) for length in missing], "symmetric")
+
+
+class PictureCache:
+    """Keeps what it is given until it is full. Draws are uniform, so evicting would gain nothing."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, np.ndarray] = {}
+        self._room = CACHE_BYTES
+
+    def get(self, key: Hashable, load: Callable[[], np.ndarray]) -> np.ndarray:
+        if key in self._kept:
+            return self._kept[key]
+        picture = load()
+        if picture.nbytes <= self._room:
+            self._kept[key] = picture
+            self._room -= picture.nbytes
+        return picture

@@ -1,0 +1,100 @@
+"""The folder that a training command writes, and the finished model in it."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+from torch import nn
+
+from ...shared.errors import UserError
+from ...shared.files import read_record, write_json
+from .checkpoint import History, read_tensors, write_tensors
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @property
+    def record(self) -> Path:
+        return self.root / "training.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.root / "checkpoint.safetensors"
+
+    @property
+    def history(self) -> Path:
+        return self.root / "history.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.root / "model.safetensors"
+
+    @property
+    def model(self) -> Path:
+        """Written last: training is complete once this file exists."""
+        return self.root / "model.json"
+
+    def finished_steps(self) -> int:
+        return read_record(self.model, FORMAT)["steps"] if self.model.exists() else 0
+
+    def write_history(self, history: History) -> None:
+        write_json(self.history, {"format": FORMAT, "rows": history})
+
+    def read_history(self) -> History:
+        return read_record(self.history, FORMAT)["rows"]
+
+    def write_model(self, kind: str, steps: int, network: nn.Module, settings: dict[str, Any]) -> None:
+        write_tensors(self.weights, network.state_dict())
+        write_json(self.model, {"format": FORMAT, "kind": kind, "steps": steps, **settings})
+
+    def read_model(self, kind: str) -> dict[str, Any]:
+        if not self.model.is_file():
+            if self.record.is_file():
+                raise UserError(f"{self.root} has not finished training. Run its training command again to resume.")
+            raise UserError(f"{self.root} has no model.json. Choose the folder that a {kind} was trained into.")
+        model = read_record(self.model, FORMAT)
+        if model.get("kind") != kind:
+            raise UserError(f"{self.root} holds a {model.get('kind')}. Choose a folder that holds a {kind}.")
+        return model
+
+    def load_weights(self, network: nn.Module) -> None:
+        try:
+            network.load_state_dict(read_tensors(self.weights)[0])
+        except RuntimeError as error:
+            raise UserError(f"{self.weights} does not fit {self.model}. Copy both from the same run.") from error
+
+    def weights_digest(self) -> str:
+        return digest([self.weights.read_bytes()])
+
+
+def digest(pieces: Iterable[bytes]) -> str:
+    total = hashlib.sha256()
+    for piece in pieces:
+        total.update(piece)
+    return total.hexdigest()[:16]
+
+
+def describe_files(paths: Iterable[Path]) -> str:
+    """Tells one set of files from another without reading them, and survives a move of their folder."""
+    entries = [f"{path.name}:{path.stat().st_size}/".encode() for path in paths]
+    return f"{len(entries)} files, {digest(entries)}"
+
+
+@contextmanager
+def sole_use(folder: Path) -> Iterator[None]:
+    """Refuse a folder that another command is writing to."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise UserError(f"{folder} is in use by another command. Wait for it, or choose another folder.") from error
+    with held:
+        yield

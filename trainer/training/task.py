@@ -1,0 +1,52 @@
+"""What a model tells the loop about itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+Examples = Callable[[np.random.Generator], tuple[np.ndarray, ...]]
+"""Draws one training example. Picklable, and a pure function of the generator."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A network with an AdamW optimiser of its own. Without weight decay, that is Adam."""
+
+    network: nn.Module
+    learning_rate: float
+    betas: tuple[float, float] = (0.9, 0.999)
+    weight_decay: float = 0.0
+
+
+Update = tuple[str, dict[str, Tensor]]
+"""The name of a part, and the named losses whose sum it descends."""
+
+
+class Task(ABC):
+    parts: dict[str, Part]
+    examples: Examples
+    batch_size: int
+
+    @abstractmethod
+    def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
+        """One step. The loop applies each update before it asks for the next.
+
+        `networks` are the parts as wrapped for several processes: call each once. A GPU replays the step as a
+        recorded graph, so it must not read a tensor's value or change shape.
+        """
+
+    @abstractmethod
+    def rate_factor(self, progress: float) -> float:
+        """The share of the learning rate to use, as `progress` goes from 0 to 1."""
+
+    def validate(self) -> dict[str, float]:
+        """Figures for the training curves. Must not change the weights."""
+        return {}
+
+    @abstractmethod
+    def export(self) -> tuple[nn.Module, dict[str, Any]]:
+        """The finished network, and the JSON settings that go with it."""
