@@ -1,5 +1,6 @@
 """What every label format is read into."""
 
+import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,8 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...shared.errors import UserError
+from ...shared.files import IMAGE_SUFFIXES
 from .pixels import Size
-from .shapes import Outline, Region, Shape
+from .shapes import Box, Outline, Region, Shape
+
+_PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
 
 
 class Drawing(NamedTuple):
@@ -26,13 +30,25 @@ class Annotation:
     format: str
     drawing: Drawing | Callable[[Size], Drawing]
     classes: frozenset[str]
-    outlined: frozenset[str]  # The classes that have pixels here, and not just boxes or marks.
+    outlined: frozenset[str]  # The classes that have an object with pixels here.
+    boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
     split: str | None = None
+    names_classes: bool = True  # False for masks that only tell objects from background.
 
     @classmethod
     def of(cls, file: Path, format: str, drawing: Drawing, split: str | None = None) -> "Annotation":
-        outlined = frozenset(shape.label for shape in drawing.shapes if isinstance(shape, Outline | Region))
-        return cls(file, format, drawing, frozenset(shape.label for shape in drawing.shapes), outlined, split)
+        classes, outlined, boxed = (
+            frozenset(shape.label for shape in drawing.shapes if isinstance(shape, kind))
+            for kind in (Shape, Outline | Region, Box)
+        )
+        return cls(file, format, drawing, classes, outlined, boxed, split)
+
+    @property
+    def is_picture(self) -> bool:
+        return self.file.suffix.lower() in IMAGE_SUFFIXES
+
+    def draw(self, size: Size) -> Drawing:
+        return self.drawing if isinstance(self.drawing, Drawing) else self.drawing(size)
 
 
 def stated_size(height: str | float | None, width: str | float | None) -> Size | None:
@@ -46,6 +62,6 @@ def parsing(file: Path | str, format: str) -> Iterator[None]:
     """Turns what a malformed file makes a parser raise into a message that names the file."""
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+    except _PARSING_ERRORS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise UserError(f"{file} is not valid {format}: {cause:.200}. Correct it or export it again.") from error

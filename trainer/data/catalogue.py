@@ -1,7 +1,8 @@
 """The files of a labelled folder, which photo each label belongs to, and what does not add up."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,22 +34,23 @@ class Problems:
         except UserError as error:
             self.errors.append(str(error))
 
-    def summary(self, most: int = 5) -> list[str]:
-        return [
-            f"{heading}: {', '.join(files[:most])}" + (f" and {len(files) - most} more" if len(files) > most else "")
-            for heading, files in self.warnings.items()
-        ]
+    def tell(self, most: int = 5) -> None:
+        for heading, files in self.warnings.items():
+            more = f" and {len(files) - most} more, which `oysterforge inspect` lists" * (len(files) > most)
+            print(f"warning: {heading}: {', '.join(files[:most])}{more}", file=sys.stderr)
 
 
 class Catalogue:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, only: Path | None = None) -> None:
+        """All below `root`, or its photos and the one label file `only`."""
         self.root = root
         self.problems = Problems()
         self.classes: dict[str, None] = {}  # Those that the files declare, used or not, in their order.
         files = files_in(root)
-        self.photos, self.masks = separate_masks(root, files)
+        self.photos, masks = separate_masks(root, files)
+        self.masks = [] if only else masks
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
-        for path in files:
+        for path in [only] if only else files:
             self._by_suffix[path.suffix.lower()].append(path)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for photo in self.photos:
@@ -78,23 +80,43 @@ class Catalogue:
             for pattern in patterns:
                 yield from sorted(path for path in above.glob(pattern) if not path.name.startswith("."))
 
-    def pair(self, stems: dict[Path, Sequence[str]], across_folders: bool = False) -> dict[Path, Path]:
-        """The photo of each label file, by the first of the file's stems that a photo has.
+    def pair(self, stems: dict[Path, Sequence[str]]) -> dict[Path, Path]:
+        """The photo of each label file, by the first of the file's stems that a photo has."""
+        places = set(map(self.place, stems))
+        # Names repeat from dive to dive, so a label that lies among photos is for one of those.
+        found = {
+            file: self._namesakes(file, options, places, elsewhere=self.place(file) not in self._photo_places)
+            for file, options in stems.items()
+        }
+        return {file: photo for file, photos in found.items() if (photo := self._nearest(photos, file))}
 
-        Names repeat from dive to dive, so a photo in another place counts only if that place has no labels of its
-        own, and, unless `across_folders`, the label's place has no photos.
-        """
-        labelled_places = set(map(self.place, stems))
+    def pair_naming(self, names: dict[Path, str], self_contained: Container[Path] = ()) -> dict[Path, Path]:
+        """The photo of each label file that names one. Its own stem counts first: renaming leaves the name stale."""
+        places = set(map(self.place, names))
         pairs = {}
-        for file, options in stems.items():
-            place = self.place(file)
-            namesakes = [self._by_stem.get(plain(stem), []) for stem in options]
-            found = next(filter(None, ([p for p in group if self.place(p) == place] for group in namesakes)), [])
-            if not found and (across_folders or place not in self._photo_places):
-                found = [p for p in next(filter(None, namesakes), []) if self.place(p) not in labelled_places]
-            if photo := self._nearest(found, place, (), file):
+        for file, name in names.items():
+            found = self._namesakes(file, [file.stem, name.rpartition(".")[0] or name], places, elsewhere=True)
+            found = [photo for photo in found if plain(photo.name) == plain(name)] or found
+            if file in self_contained and not any(photo.stem == file.stem for photo in found):
+                # The name may be stale, but the picture inside the file is the one that was labelled.
+                found = [photo for photo in found if photo.with_suffix(file.suffix) not in names] or [file]
+                self.photos += [file] * (file in found)
+            if photo := self._nearest(found, file):
                 pairs[file] = photo
         return pairs
+
+    def _namesakes(
+        self, file: Path, stems: Sequence[str], labelled: set[tuple[str, ...]], elsewhere: bool
+    ) -> list[Path]:
+        """Photos in the file's own place, or else in places that have no such labels of their own."""
+        place = self.place(file)
+        for stem in stems:
+            if found := [photo for photo in self._by_stem.get(plain(stem), ()) if self.place(photo) == place]:
+                return found
+        for stem in stems if elsewhere else ():
+            if found := [photo for photo in self._by_stem.get(plain(stem), ()) if self.place(photo) not in labelled]:
+                return found
+        return []
 
     def named(self, written: str, file: Path, size_in_bytes: int | None = None) -> Path | None:
         """The photo that a label file names, perhaps by its path on another computer."""
@@ -110,21 +132,26 @@ class Catalogue:
         place = self.place(file)
         if place and place in self._photo_places and len(path.parts) == 1:
             found = [photo for photo in found if self.place(photo)[: len(place)] == place]
-        return self._nearest(found, place + topic([file.stem]), path.parts[:-1], f"{written} in {file}")
+        return self._nearest(found, file, path.parts[:-1], f"{written} in ")
 
     def split_of_file(self, file: Path) -> str | None:
         return split_of((*self.folders(file), file.stem))
 
-    def _nearest(self, photos: list[Path], place: Sequence[str], folders: Sequence[str], label: object) -> Path | None:
+    def _nearest(self, photos: list[Path], file: Path, folders: Sequence[str] = (), entry: str = "") -> Path | None:
+        """The photo whose path is most like the `folders` written in the label file, then like the file's own."""
+        if len(photos) == 1:
+            return photos[0]
+        place = self.place(file) + topic([file.stem] if entry else [])
+
         def closeness(photo: Path) -> tuple[int, int, int]:
             written = sum(a == plain(b) for a, b in zip(folders[::-1], photo.parts[-2::-1], strict=False))
             own = set(self.place(photo))
             return written, len(own.intersection(place)), -len(own.difference(place))
 
-        ranked = sorted(photos, key=closeness, reverse=True) if len(photos) > 1 else photos
-        if len(ranked) == 1 or (ranked and closeness(ranked[0]) > closeness(ranked[1])):
+        ranked = sorted(photos, key=closeness, reverse=True)
+        if ranked and closeness(ranked[0]) > closeness(ranked[1]):
             return ranked[0]
-        self.problems.warn(AMBIGUOUS if ranked else NO_IMAGE, label)
+        self.problems.warn(AMBIGUOUS if ranked else NO_IMAGE, f"{entry}{file}")
         return None
 
     @cached_property

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
+_SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
+_Item = TypeVar("_Item")
 _UNSAFE = re.compile(r'[<>:"\\|?*\x00-\x1f]')
 
 
@@ -74,17 +77,27 @@ def separate_masks(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
         parts = folder.relative_to(root).parts
         if not pictures or _holds_previews(folder, parts):
             continue
-        roles = [set(words(part)) for part in parts if _ROLE_WORDS.intersection(words(part))]
-        role = roles[-1] if roles else set()
-        # A folder called "annotations" may as well hold photos beside their label files.
-        labels_only = role & LABEL_WORDS and len(pictures) > len(members) / 2 and _is_flat(pictures[0])
-        if not role & IMAGE_FOLDERS and (role & MASK_WORDS or labels_only):
+        role = role_of(parts)
+        if (role and role <= MASK_WORDS) or _hinted_masks(role, pictures, members):
             masks += pictures
         else:
             beside = _masks_among(pictures)
             masks += [path for path in pictures if path in beside]
-            photos += [path for path in pictures if path not in beside and path.name != "contact-sheet.jpg"]
+            photos += [path for path in pictures if path not in beside and path.name not in _SHEETS]
     return photos, masks
+
+
+def role_of(parts: Sequence[str]) -> set[str]:
+    """The words of the innermost folder that names a kind of file."""
+    return next((set(words(part)) for part in reversed(parts) if _ROLE_WORDS.intersection(words(part))), set())
+
+
+def _hinted_masks(role: set[str], pictures: Sequence[Path], members: Sequence[Path]) -> bool:
+    """A name such as train_masks, annotations or instance_segmentation is a hint, which the files must bear out."""
+    hinted = not role.isdisjoint(MASK_WORDS | LABEL_WORDS)
+    if not hinted or (role & IMAGE_FOLDERS and not role & MASK_WORDS) or len(pictures) <= len(members) / 2:
+        return False
+    return all(map(_is_flat, spread(pictures, 3)))
 
 
 def _holds_previews(folder: Path, parts: tuple[str, ...]) -> bool:
@@ -118,13 +131,30 @@ def name_images(paths: Sequence[Path], root: Path | None = None) -> dict[str, Pa
         for folder in folders
     }
     names = [_UNSAFE.sub("_", prefixes[path.parts[:-1]] + path.stem) for path in paths]
+    with_suffixes = [f"{name}_{path.suffix[1:]}" for name, path in zip(names, paths, strict=True)]
+    return dict(zip(unique(names, with_suffixes), paths, strict=True))
+
+
+def unique(names: Sequence[str], longer_names: Sequence[str]) -> list[str]:
+    """Names that differ on any file system: all of those that clash give way to their longer form."""
     uses = Counter(map(plain, names))
-    named: dict[str, Path] = {}
-    for name, path in zip(names, paths, strict=True):
+    taken = {name for name, count in uses.items() if count == 1}
+    result = []
+    for name, longer in zip(names, longer_names, strict=True):
         if uses[plain(name)] > 1:
-            name = f"{name}_{path.suffix[1:]}"
-            while plain(name) in uses:
+            name = longer
+            while plain(name) in taken:
                 name += "_"
-            uses[plain(name)] = 1
-        named[name] = path
-    return named
+            taken.add(plain(name))
+        result.append(name)
+    return result
+
+
+def located(path: Path) -> Path:
+    """One spelling for a file. A file that is a link keeps its own name and folder, where its labels are."""
+    return path.parent.resolve() / path.name
+
+
+def spread(items: Sequence[_Item], most: int) -> Sequence[_Item]:
+    """Up to `most` items, evenly from first to last."""
+    return items if len(items) <= most else [items[i * (len(items) - 1) // (most - 1)] for i in range(most)]

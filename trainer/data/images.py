@@ -8,7 +8,7 @@ from PIL import Image
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import IMAGE_SUFFIXES, files_in, replacing
-from .folders import name_images, separate_masks
+from .folders import located, name_images, separate_masks
 from .pixels import opened, orientation_of, turn
 from .text import read_lines
 
@@ -74,5 +74,5 @@ def listed_images(listing: Path) -> list[Path]:
         path = next((path for path in (listing.parent / written, written) if path.is_file()), None)
         if path is None:
             raise UserError(f"{listing} lists '{line:.200}', which is not there. Give paths from the list's folder.")
-        found[path.parent.resolve() / path.name] = None
+        found[located(path)] = None
     return list(found)

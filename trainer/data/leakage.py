@@ -11,6 +11,7 @@ import numpy as np
 from ...shared.errors import UserError
 from .images import read_image
 from .pixels import TURNS, turn
+from .quality import band, shrink, unit
 
 _SIDE = 96
 _CELLS = 6
@@ -56,27 +57,22 @@ def find_copies(training: Iterable[Path], test: Iterable[Path]) -> list[tuple[Pa
 
 
 def _thumbnail(path: Path) -> np.ndarray:
-    grey = cv2.cvtColor(read_image(path, at_least=4 * _SIDE), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-
-
-def _detail(grey: np.ndarray) -> np.ndarray:
-    """Without the lighting, which different frames of one dive share."""
-    return cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 2)
+    return shrink(cv2.cvtColor(read_image(path, at_least=4 * _SIDE), cv2.COLOR_RGB2GRAY).astype(np.float32), _SIDE)
 
 
 def _signature(thumbnail: np.ndarray) -> np.ndarray:
-    detail = _detail(cv2.resize(thumbnail, (24, 24), interpolation=cv2.INTER_AREA)).ravel()
-    return detail / (np.linalg.norm(detail) + 1e-6)
+    return unit(band(shrink(thumbnail, 24), 0.7, 2))
+
+
+def _cells(thumbnail: np.ndarray) -> np.ndarray:
+    side = _SIDE // _CELLS
+    cells = band(thumbnail, 0.7, 2).reshape(_CELLS, side, _CELLS, side).swapaxes(1, 2).reshape(_CELLS**2, -1)
+    return cells - cells.mean(axis=1, keepdims=True)
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether detail agrees all over the picture. Burnt-in text on empty water agrees in a few cells only."""
-    cell = _SIDE // _CELLS
-    a, b = (
-        _detail(g).reshape(_CELLS, cell, _CELLS, cell).swapaxes(1, 2).reshape(_CELLS**2, -1) for g in (first, second)
-    )
-    a, b = a - a.mean(axis=1, keepdims=True), b - b.mean(axis=1, keepdims=True)
+    a, b = _cells(first), _cells(second)
     detailed = np.maximum(a.std(axis=1), b.std(axis=1)) > _FAINTEST
     agrees = (a * b).mean(axis=1) > _SAME_CELL * a.std(axis=1) * b.std(axis=1)
     return bool(detailed.mean() > 0.4 and agrees[detailed].mean() > 0.9)

@@ -1,5 +1,7 @@
 """Opening picture files, and turning them upright."""
 
+import base64
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from ...shared.errors import UserError
+from ...shared.files import read_json
 
 MAX_PIXELS = 150_000_000
 # For each EXIF orientation: whether to swap the axes, then to mirror left to right, then top to bottom.
@@ -35,12 +38,19 @@ class Size(NamedTuple):
         return Size(self.width, self.height) if TURNS[orientation][0] else self
 
 
+def checked_size(height: int, width: int) -> Size:
+    """A size that a label file gives, before a mask of it is made."""
+    if min(height, width) < 0 or height * width > MAX_PIXELS:
+        raise ValueError(f"a mask of {width} x {height} pixels is beyond the limit of {MAX_PIXELS // 10**6} million")
+    return Size(height, width)
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
     """A picture whose pixels load on demand. Any failure to decode it names the file."""
     too_large = f"{path} has over {MAX_PIXELS // 10**6} megapixels. Cut it into tiles or scale it down."
     try:
-        with Image.open(path) as picture:
+        with Image.open(_embedded(path) if path.suffix.lower() == ".json" else path) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise UserError(too_large)
             yield picture
@@ -48,6 +58,10 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise UserError(too_large) from error
     except (OSError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} cannot be read as an image ({error}). Copy it again or remove it.") from error
+
+
+def _embedded(labelme_file: Path) -> io.BytesIO:
+    return io.BytesIO(base64.b64decode(read_json(labelme_file)["imageData"]))
 
 
 def orientation_of(picture: Image.Image) -> int:

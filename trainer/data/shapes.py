@@ -7,7 +7,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from .pixels import TURNS, Size, turn
+from .pixels import TURNS, Size, checked_size, turn
 
 OYSTER = "oyster"  # The class of labels that name none.
 IGNORE = "__ignore__"
@@ -91,11 +91,14 @@ class Region:
 
     @property
     def bounds(self) -> np.ndarray:
-        left, top, width, height = cv2.boundingRect(self.pixels.astype(np.uint8))
+        left, top, width, height = self._window()
         return np.array([left, top, left + width, top + height], float) + (self.left, self.top) * 2
 
+    def _window(self) -> Sequence[int]:
+        return cv2.boundingRect(np.ascontiguousarray(self.pixels, np.uint8))
+
     def cropped(self) -> "Region":
-        left, top, width, height = cv2.boundingRect(self.pixels.astype(np.uint8))
+        left, top, width, height = self._window()
         window = self.pixels[top : top + height, left : left + width].astype(bool)
         return replace(self, pixels=window, top=self.top + top, left=self.left + left)
 
@@ -119,20 +122,44 @@ def polygon(label: str, *parts: Any) -> Outline | Mark:
     return Outline(label, closed) if closed else Mark(label, points)
 
 
+def polyline(label: str, numbers: Any) -> Outline | Mark:
+    """People also outline with the line tool, and then end near where they began."""
+    points = as_points(numbers)
+    gap, length = np.linalg.norm(points[-1] - points[0]), np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    return polygon(label, points) if gap < length * 0.4 and len(points) > 3 else Mark(label, (points,))
+
+
 def mask_of(shape: Outline | Region | Box, size: Size) -> np.ndarray:
     canvas = np.zeros(size, np.uint8)
     shape.paint(canvas, 1)
     return canvas.view(bool)
 
 
-def join(pieces: Sequence[Shape], size: Size) -> list[Shape]:
-    """The pieces of one object as one shape. Boxes and marks count only where nothing outlines it."""
+def is_visible(shape: Shape, size: Size) -> bool:
+    """Whether any of a shape's box lies on the image."""
+    left, top, right, bottom = shape.bounds
+    has_extent = isinstance(shape, Mark) or (right > left and bottom > top)
+    return bool(has_extent and right > 0 and bottom > 0 and left < size.width and top < size.height)
+
+
+def join_groups(pieces: Iterable[tuple[object, Shape]]) -> list[Shape]:
+    """Make one object of the pieces that share a class and a group other than None."""
+    groups: dict[object, list[Shape]] = {}
+    for group, piece in pieces:
+        groups.setdefault(piece if group is None else (group, piece.label), []).append(piece)
+    return [shape for group in groups.values() for shape in _join(group)]
+
+
+def _join(pieces: Sequence[Shape]) -> Sequence[Shape]:
+    """Boxes and marks count only where nothing outlines the object."""
     solid = [piece for piece in pieces if isinstance(piece, Outline | Region)]
     if len(solid) < 2:
-        return list(solid or pieces)
+        return solid or pieces
     outlines = [piece for piece in solid if isinstance(piece, Outline)]
     if len(outlines) == len(solid):
         return [Outline(solid[0].label, tuple(part for outline in outlines for part in outline.parts))]
+    right, bottom = np.max([piece.bounds[2:] for piece in solid], axis=0).clip(0).astype(int).tolist()
+    size = checked_size(bottom + 1, right + 1)
     return [Region(solid[0].label, np.logical_or.reduce([mask_of(piece, size) for piece in solid])).cropped()]
 
 

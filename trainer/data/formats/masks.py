@@ -13,7 +13,7 @@ from scipy import ndimage
 from ....shared.errors import UserError
 from ..annotation import Annotation, Drawing, parsing
 from ..catalogue import Catalogue
-from ..folders import INSTANCE_WORDS, MASK_ENDING, by_folder, words
+from ..folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, spread
 from ..pixels import Size, opened, orientation_of, turn
 from ..shapes import IGNORE, OYSTER, Region
 from ..text import read_lines, read_table
@@ -59,7 +59,6 @@ class Legend:
 def read(catalogue: Catalogue) -> dict[Path, Annotation]:
     """The masks of each photo: of classes, of objects, or one of each."""
     class_masks: dict[Path, tuple[Path, Legend]] = {}
-    object_masks: dict[Path, Path] = {}
     photos = catalogue.pair({file: _stems(file) for file in catalogue.masks})
     numbered = {file for file in photos if _numbers_objects(file, catalogue)}
     groups: dict[Path | None, list[Path]] = {}  # Masks that share a legend file, or have none, mean the same.
@@ -71,7 +70,7 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
         if legend is None:
             numbered.update(files)
             continue
-        catalogue.declare(legend.classes)
+        catalogue.declare(legend.classes if legend.names else ())
         for file in files:
             if (first := class_masks.setdefault(photos[file], (file, legend))[0]) != file:
                 catalogue.problems.errors.append(f"{photos[file]} has two masks, {first} and {file}. Remove one.")
@@ -86,8 +85,11 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
 def annotate(objects: Path | None, classes: Path | None = None, legend: Legend | None = None) -> Annotation:
     file = objects or classes
     assert file
-    names = frozenset(legend.classes if legend else [OYSTER])
-    return Annotation(file, FORMAT, partial(_draw, objects, classes, legend or Legend({})), names, names)
+    legend = legend or Legend({})
+    names = frozenset(legend.classes)
+    return Annotation(
+        file, FORMAT, partial(_draw, objects, classes, legend), names, names, names_classes=bool(legend.names)
+    )
 
 
 def _stems(file: Path) -> list[str]:
@@ -97,7 +99,7 @@ def _stems(file: Path) -> list[str]:
 
 def _numbers_objects(file: Path, catalogue: Catalogue) -> bool:
     ending = MASK_ENDING.search(file.stem)
-    return not INSTANCE_WORDS.isdisjoint(words(" ".join([*catalogue.folders(file), ending[1] if ending else ""])))
+    return not INSTANCE_WORDS.isdisjoint([*role_of(catalogue.folders(file)), ending[1].lower() if ending else ""])
 
 
 def _read_legend(path: Path) -> Legend:
@@ -118,7 +120,7 @@ def _read_legend(path: Path) -> Legend:
 
 def _infer_legend(files: Sequence[Path]) -> Legend | None:
     """What a few masks, spread over the set, show the values to be. None if they number objects."""
-    masks = ((mask.dtype, set(_values(mask)) - {0}) for mask in map(read_mask, files[:: -(-len(files) // _PROBED)]))
+    masks = ((mask.dtype, set(_values(mask)) - {0}) for mask in map(read_mask, spread(files, _PROBED)))
     found: set[int] = set()
     has_border = False
     for depth, values in masks:

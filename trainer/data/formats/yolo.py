@@ -10,17 +10,22 @@ import numpy as np
 import yaml
 
 from ....shared.errors import UserError
+from ....shared.files import write_text
 from ..annotation import Annotation, Drawing, parsing
 from ..catalogue import Catalogue
+from ..export import Export
 from ..folders import LABEL_WORDS, by_folder, plain, split_of, words
 from ..pixels import Size
-from ..shapes import Box, Shape, as_points, polygon
+from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, polygon
 from ..text import read_lines, read_text
+from ..tracing import single_polygon
 
 FORMAT = "YOLO"
 NAME_LISTS = ("classes.txt", "*.names", "_darknet.labels")
 _ROW = re.compile(rb"\W*(\s*[-+.\deE]+[ \t,]+){4}[-+.\d]|\s*$")
-_FIRST_POLYGON_LENGTH = 7  # A class and three corners. A box has five numbers, or six with a confidence.
+_LEAST_POLYGON = 6  # Numbers. A box has four, or five with a confidence.
+NO_IGNORING = "YOLO has no regions to ignore, so they become background"
+MIXED = "These hold boxes among outlines, which other tools may take for masks (pick classes with --classes)"
 
 
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -34,10 +39,10 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
         for file in members:
             with catalogue.problems.collecting():
                 rows = _rows(file, names)
-                classes = frozenset(label for _, label, _ in rows)
-                outlined = frozenset(label for _, label, values in rows if len(values) + 1 >= _FIRST_POLYGON_LENGTH)
-                split = splits.get(photos[file].name)
-                yield photos[file], Annotation(file, FORMAT, partial(_draw, file, names), classes, outlined, split)
+                outlined = frozenset(label for _, label, values in rows if len(values) >= _LEAST_POLYGON)
+                boxed = frozenset(label for _, label, values in rows if len(values) < _LEAST_POLYGON)
+                draw, split = partial(_draw, file, names), splits.get(photos[file].name)
+                yield photos[file], Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split)
 
 
 def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
@@ -124,3 +129,32 @@ def _shape(label: str, values: Sequence[str], size: Size) -> Shape:
     if len(points) == 2:
         return Box.between(label, [points[0] - points[1] / 2, points[0] + points[1] / 2])
     return polygon(label, points)
+
+
+def write(export: Export) -> None:
+    """A folder for each split, with images/ and labels/, and data.yaml."""
+    folders = {}
+    kinds: dict[bool, dict[Path, None]] = {False: {}, True: {}}
+    for page in export.pages(lambda split: Path(split or "", "images")):
+        folders[page.split] = page.image.parent.relative_to(export.out).as_posix()
+        file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
+        shapes = [shape for shape in page.shapes if shape.label != IGNORE]
+        if len(shapes) < len(page.shapes):
+            export.problems.warn(NO_IGNORING, file)
+        for shape in shapes:
+            kinds[isinstance(shape, Box)][file] = None
+        write_text(file, "".join(_line(export.classes.index(s.label), s, page.size) for s in shapes))
+    for file in kinds[True] if kinds[False] else ():
+        export.problems.warn(MIXED, file)
+    document = {"val" if split == "valid" else split or "train": folder for split, folder in folders.items()}
+    document |= {"train": folders["train"]} if "train" in folders else {}
+    names = {"nc": len(export.classes), "names": export.classes}
+    write_text(export.out / "data.yaml", yaml.safe_dump(document | names, allow_unicode=True, sort_keys=False))
+
+
+def _line(number: int, shape: Shape, size: Size) -> str:
+    points = single_polygon(shape) if isinstance(shape, Outline | Region) else shape.bounds.reshape(2, 2)
+    fractions = (points / (size.width, size.height)).clip(0, 1)
+    if isinstance(shape, Box):
+        fractions = np.array([fractions.mean(axis=0), fractions[1] - fractions[0]])
+    return f"{number} {' '.join(np.format_float_positional(value, 10, trim='-') for value in fractions.flat)}\n"

@@ -1,0 +1,33 @@
+"""`oysterforge convert`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ...shared.errors import UserError
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "write labelled data as COCO, YOLO or VOC"
+    description = "Write labelled data as COCO, YOLO or VOC, with its classes and splits. Run again to resume."
+    parser = subparsers.add_parser("convert", help=summary, description=description)
+    parser.add_argument("data", type=Path, metavar="DATA", help="a folder, a label file or a .txt list of images")
+    parser.add_argument("--to", type=str.lower, choices=("coco", "yolo", "voc"), required=True)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the images and their labels")
+    parser.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="keep only these (default: all)")
+    parser.add_argument("--polygons", action="store_true", help="for COCO: polygons in place of run-length masks")
+    parser.set_defaults(handler=handle)
+
+
+def handle(arguments: argparse.Namespace) -> None:
+    if arguments.out.resolve().is_relative_to(arguments.data.resolve()):
+        raise UserError(f"{arguments.out} lies in {arguments.data}, which would hold each image twice. Put it outside.")
+
+    from ..data.convert import convert
+    from ..data.labelled import open_labelled
+
+    data = open_labelled(arguments.data).checked(arguments.data).picking(arguments.classes)
+    convert(data, arguments.to, arguments.out, arguments.polygons)
+    print(
+        f"Wrote {arguments.to.upper()} to {arguments.out}. Images: {len(data.samples)}. Classes: {len(data.classes)}."
+    )

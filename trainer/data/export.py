@@ -1,0 +1,69 @@
+"""What the writers of label formats share: flat unique names, upright images, and the shapes that can be written."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from ...shared.files import replacing
+from .catalogue import Problems
+from .folders import split_of, unique
+from .images import write_image
+from .pixels import Size, opened, orientation_of
+from .sample import Sample
+from .shapes import Mark, Shape, is_visible
+
+MARKS = "Points, lines and shapes outside their image are left out"
+
+
+class Page(NamedTuple):
+    image: Path  # Already written.
+    split: str | None
+    size: Size
+    shapes: list[Shape]
+
+
+@dataclass(frozen=True)
+class Export:
+    samples: Sequence[Sample]
+    classes: list[str]
+    out: Path
+    polygons: bool = False  # Whether COCO gets polygons in place of run-length masks.
+    problems: Problems = field(default_factory=Problems)
+
+    def pages(self, image_folder: Callable[[str | None], Path]) -> Iterator[Page]:
+        """Write each image into the folder for its split, and hand over what is to be said about it."""
+        named = zip(_flat_names(self.samples), self.samples, strict=True)
+        for name, sample in tqdm(named, "Converting", len(self.samples), leave=False, unit="image", disable=None):
+            shapes, size = sample.load_shapes()
+            kept = [shape for shape in shapes if not isinstance(shape, Mark) and is_visible(shape, size)]
+            if len(kept) < len(shapes):
+                self.problems.warn(MARKS, sample.image)
+            yield Page(_place_image(sample, self.out / image_folder(sample.split), name), sample.split, size, kept)
+
+
+def _flat_names(samples: Sequence[Sample]) -> list[str]:
+    """Most tools look in no subfolders, so these become part of the name. A split's does only if it must."""
+    paths = [sample.name.split("/") for sample in samples]
+    short = ["_".join([*(part for part in path[:-1] if not split_of((part,))), path[-1]]) for path in paths]
+    return unique(short, ["_".join(path) for path in paths])
+
+
+def _place_image(sample: Sample, folder: Path, name: str) -> Path:
+    """Copied as it is where every tool reads it alike. Tools differ on EXIF rotation, depth and alpha."""
+    with opened(sample.image) as picture:
+        is_plain = picture.mode in ("RGB", "L") and orientation_of(picture) == 1
+    suffix = sample.image.suffix.lower()
+    is_plain &= suffix in (".jpg", ".jpeg", ".png")
+    target = folder / f"{name}{suffix if is_plain else '.png'}"
+    if target.exists():
+        return target
+    if is_plain:
+        with replacing(target) as partial:
+            shutil.copyfile(sample.image, partial)
+    else:
+        write_image(target, sample.load_image())
+    return target

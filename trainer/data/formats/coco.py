@@ -1,0 +1,138 @@
+"""COCO: one JSON file for many images, with polygons, run-length masks or boxes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as rle
+
+from ....shared.files import write_json
+from ..annotation import Annotation, Drawing, parsing, stated_size
+from ..catalogue import NO_IMAGE, Catalogue
+from ..export import Export, Page
+from ..pixels import Size, checked_size
+from ..shapes import IGNORE, Box, Mark, Region, Shape, as_points, mask_of, polygon
+from ..tracing import polygons_of
+
+FORMAT = "COCO"
+CROWDS = "Crowds, which cover several objects, are neither learnt nor scored"
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "images" in document and "categories" in document
+
+
+def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    with parsing(file, FORMAT):
+        names = {str(category["id"]): str(category["name"]).strip() for category in document["categories"]}
+        # Roboflow adds the project itself as a category, the parent of all the others.
+        parents = {category.get("supercategory") for category in document["categories"]}
+        real = (c for c in document["categories"] if c.get("supercategory") != "none" or c["name"] not in parents)
+        catalogue.declare(names[str(category["id"])] for category in real)
+
+        by_image = defaultdict(list)
+        for entry in document["annotations"]:
+            if str(entry["category_id"]) not in names:
+                raise ValueError(f"category {entry['category_id']} is used but not listed")
+            by_image[str(entry["image_id"])].append(entry)
+        usual_area = median(_single_areas(document["annotations"]) or [np.inf])
+
+        for image in document["images"]:
+            entries = by_image.pop(str(image["id"]), [])
+            if not (photo := catalogue.named(image["file_name"], file)):
+                continue
+            largest = max([usual_area, *_single_areas(entries)])
+            objects = [(IGNORE if _is_crowd(e, largest) else names[str(e["category_id"])], e) for e in entries]
+            if any(label != names[str(entry["category_id"])] for label, entry in objects):
+                catalogue.problems.warn(CROWDS, photo)
+            draw = partial(_draw, file, objects, stated_size(image.get("height"), image.get("width")))
+            outlined = frozenset(label for label, entry in objects if _has_pixels(entry))
+            boxed = frozenset(label for label, entry in objects if not _has_pixels(entry))
+            split = catalogue.split_of_file(file)
+            yield photo, Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split)
+        for image_id in by_image:
+            catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
+
+
+def _single_areas(entries: Sequence[dict[str, Any]]) -> list[float]:
+    return [float(entry["area"]) for entry in entries if entry.get("area") and not entry.get("iscrowd")]
+
+
+def _is_crowd(entry: dict[str, Any], largest_single: float) -> bool:
+    """CVAT, which adds `attributes`, and other tools set `iscrowd` on any run-length mask. A real crowd is large."""
+    return bool(entry.get("iscrowd")) and "attributes" not in entry and float(entry.get("area", 0)) > 2 * largest_single
+
+
+def _has_pixels(entry: dict[str, Any]) -> bool:
+    return any(entry.get("segmentation") or ())
+
+
+def _draw(file: Path, objects: Sequence[tuple[str, dict[str, Any]]], size: Size | None, _: Size) -> Drawing:
+    shapes = []
+    for label, entry in objects:
+        with parsing(f"{file}, annotation {entry.get('id')},", FORMAT):
+            segmentation = entry.get("segmentation")
+            if segmentation and isinstance(segmentation, dict):
+                pixels = _decode(segmentation)
+                if size and pixels.shape != size:
+                    raise ValueError(f"its mask is {Size(*pixels.shape)}, and its image {size}")
+                size = Size(*pixels.shape)
+                shapes.append(Region(label, pixels).cropped())
+            else:
+                shapes.append(_drawn_shape(label, entry))
+    return Drawing(shapes, size)
+
+
+def _drawn_shape(label: str, entry: dict[str, Any]) -> Shape:
+    if _has_pixels(entry):
+        parts = entry["segmentation"]
+        return polygon(label, *filter(None, parts if isinstance(parts[0], list) else [parts]))
+    corner, extent = as_points(entry["bbox"])
+    return Box.between(label, [corner, corner + extent])
+
+
+def _decode(segmentation: Any) -> np.ndarray:
+    size = checked_size(*segmentation["size"])
+    if isinstance(segmentation["counts"], list):
+        if sum(segmentation["counts"]) != size.height * size.width:
+            raise ValueError(f"its runs do not add up to {size} pixels")
+        segmentation = rle.frPyObjects(segmentation, *size)
+    return rle.decode(segmentation)
+
+
+def write(export: Export) -> None:
+    """A folder for each split, with images/ and annotations.json."""
+    numbers = {label: number for number, label in enumerate(export.classes, 1)}
+    documents: dict[Path, dict[str, list[Any]]] = defaultdict(lambda: {"images": [], "annotations": []})
+    for page in export.pages(lambda split: Path(split or "", "images")):
+        images, annotations = documents[page.image.parent.parent].values()
+        images.append({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()})
+        for shape in page.shapes:
+            assert not isinstance(shape, Mark)
+            ids = {"id": len(annotations) + 1, "image_id": len(images)}
+            ids["category_id"] = numbers.setdefault(shape.label, len(numbers) + 1)
+            annotations.append(ids | _entry(shape, page, export.polygons))
+    categories = [{"id": number, "name": label} for label, number in numbers.items()]
+    for folder, document in documents.items():
+        write_json(folder / "annotations.json", {"info": {}, "licenses": [], "categories": categories, **document})
+
+
+def _entry(shape: Any, page: Page, as_polygons: bool) -> dict[str, Any]:
+    segmentation: Any = []
+    bounds = shape.bounds.clip(0, page.size[::-1] * 2)
+    area = np.prod(bounds[2:] - bounds[:2])
+    if not isinstance(shape, Box):
+        pixels = mask_of(shape, page.size)
+        area = np.count_nonzero(pixels)
+        if as_polygons and shape.label != IGNORE:
+            segmentation = [part.round(3).ravel().tolist() for part in polygons_of(shape)]
+        else:  # Readers fill polygons each in their own way. Runs are the same pixels to all of them.
+            encoded: Any = rle.encode(np.asfortranarray(pixels, np.uint8))
+            segmentation = {"size": list(page.size), "counts": encoded["counts"].decode()}
+            bounds = Region(shape.label, pixels).bounds
+    box = np.concatenate([bounds[:2], bounds[2:] - bounds[:2]]).round(3).tolist()
+    return {"segmentation": segmentation, "bbox": box, "area": float(area), "iscrowd": int(shape.label == IGNORE)}

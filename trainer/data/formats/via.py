@@ -1,0 +1,107 @@
+"""VGG Image Annotator 1 and 2: an export or a project as JSON, or an export as CSV."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..annotation import Annotation, Drawing, parsing
+from ..catalogue import Catalogue
+from ..folders import words
+from ..shapes import OYSTER, Box, Mark, Shape, as_points, ellipse, polygon, polyline
+from ..text import read_table
+
+FORMAT = "VIA"
+_CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    first = next(iter(_images(document)), None)
+    return isinstance(first, dict) and "filename" in first and "regions" in first
+
+
+def _images(document: dict[str, Any]) -> list[Any]:
+    return _values(document.get("_via_img_metadata", document))
+
+
+def _values(items: Any) -> list[Any]:
+    """Version 1 numbers its lists, as dictionaries."""
+    return list(items.values() if isinstance(items, dict) else items or ())
+
+
+def read_project(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    with parsing(file, FORMAT):
+        images = {(i["filename"], int(i.get("size") or 0)): _values(i["regions"]) for i in _images(document)}
+        yield from _read(file, images, catalogue)
+
+
+def read_sheet(file: Path, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    if b"shape_attributes" not in file.read_bytes()[:4096].replace(b"\0", b"").lower():
+        return  # Telemetry and the like, which need not even be text that we can read.
+    images: dict[tuple[str, int], list[Any]] = {}
+    with parsing(file, FORMAT):
+        rows = read_table(file, "filename", "region_shape_attributes", "region_attributes")
+        if rows is None:
+            raise ValueError("it needs the columns filename, region_shape_attributes and region_attributes")
+        for row in rows:
+            size = int("".join(filter(str.isdigit, row.get("file_size", "").removesuffix(".0"))) or 0)
+            regions = images.setdefault((row["filename"], size), [])
+            if shape := json.loads(row["region_shape_attributes"] or "{}"):
+                attributes = json.loads(row["region_attributes"] or "{}")
+                regions.append({"shape_attributes": shape, "region_attributes": attributes})
+        yield from _read(file, images, catalogue)
+
+
+def _read(
+    file: Path, images: dict[tuple[str, int], list[Any]], catalogue: Catalogue
+) -> Iterator[tuple[Path, Annotation]]:
+    keys = _class_attributes([_attributes(region) for regions in images.values() for region in regions if region])
+    for (name, size_in_bytes), regions in images.items():
+        if photo := catalogue.named(name, file, size_in_bytes):
+            shapes = [_shape(_label(region, keys), region["shape_attributes"]) for region in regions if region]
+            yield photo, Annotation.of(file, FORMAT, Drawing(shapes), catalogue.split_of_file(file))
+
+
+def _attributes(region: dict[str, Any]) -> dict[str, str]:
+    """Those that are filled in. Checkboxes count only where nothing else is."""
+    given = region.get("region_attributes") or {}
+    texts = {key: str(value).strip() for key, value in given.items() if not isinstance(value, dict)}
+    ticks = {key: "+".join(filter(value.get, value)) for key, value in given.items() if isinstance(value, dict)}
+    return {key: text for key, text in (texts if any(texts.values()) else ticks).items() if text}
+
+
+def _class_attributes(regions: Sequence[dict[str, str]]) -> list[str]:
+    """The attribute most like a class, then any that split the regions into a few kinds, such as live and dead."""
+    values: dict[str, Counter[str]] = {}
+    for attributes in regions:
+        for key, value in attributes.items():
+            values.setdefault(key, Counter())[value] += 1
+
+    def unlikeliness(key: str) -> tuple[int, int, int]:
+        rank = next((rank for rank, word in enumerate(_CLASS_WORDS) if word in words(key)), len(_CLASS_WORDS))
+        return rank, -values[key].total(), len(values[key])
+
+    keys = sorted(values, key=unlikeliness)
+    return keys[:1] + [key for key in keys[1:] if 2 <= len(values[key]) <= min(values[key].total() / 2, 6)]
+
+
+def _label(region: dict[str, Any], keys: Sequence[str]) -> str:
+    return "/".join(filter(None, map(_attributes(region).get, keys))) or ("unnamed" if keys else OYSTER)
+
+
+def _shape(label: str, shape: dict[str, Any]) -> Shape:
+    match shape["name"]:
+        case "polygon" | "polyline" as kind:
+            points = np.stack([shape["all_points_x"], shape["all_points_y"]], axis=1)
+            return polygon(label, points) if kind == "polygon" else polyline(label, points)
+        case "rect":
+            corner, extent = as_points([shape[key] for key in ("x", "y", "width", "height")])
+            return Box.between(label, [corner, corner + extent])
+        case "circle" | "ellipse" as kind:
+            radii = [shape["r"]] * 2 if kind == "circle" else [shape["rx"], shape["ry"]]
+            return polygon(label, ellipse((shape["cx"], shape["cy"]), radii, shape.get("theta", 0)))
+        case _:
+            return Mark(label, (as_points([shape["cx"], shape["cy"]]),))
