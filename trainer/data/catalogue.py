@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ...shared.errors import UserError
 from ...shared.files import files_in
-from .folders import by_folder, plain, separate_masks, split_of, topic
+from .folders import by_folder, plain, separate_masks, split_of, topic, without_suffix
 
 NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
 NO_IMAGE = "Labels with no image are left out"
@@ -95,7 +95,7 @@ class Catalogue:
         places = set(map(self.place, names))
         pairs = {}
         for file, name in names.items():
-            found = self._namesakes(file, [file.stem, name.rpartition(".")[0] or name], places, elsewhere=True)
+            found = self._namesakes(file, [file.stem, without_suffix(name)], places, elsewhere=True)
             found = [photo for photo in found if plain(photo.name) == plain(name)] or found
             if file in self_contained and not any(photo.stem == file.stem for photo in found):
                 # The name may be stale, but the picture inside the file is the one that was labelled.
@@ -121,7 +121,7 @@ class Catalogue:
     def named(self, written: str, file: Path, size_in_bytes: int | None = None) -> Path | None:
         """The photo that a label file names, perhaps by its path on another computer."""
         path = PurePosixPath(plain(written).replace("\\", "/"))
-        found = self._by_stem.get(path.stem) or self._by_stem.get(path.name) or []
+        found = self._by_stem.get(without_suffix(path.name), [])
         if not found and size_in_bytes:
             found = self._by_bytes.get(size_in_bytes, [])
         found = [photo for photo in found if plain(photo.suffix) == path.suffix] or found

@@ -14,7 +14,7 @@ from .folders import split_of, unique
 from .images import write_image
 from .pixels import Size, opened, orientation_of
 from .sample import Sample
-from .shapes import Mark, Shape, is_visible
+from .shapes import Box, Mark, Outline, Region, is_visible
 
 MARKS = "Points, lines and shapes outside their image are left out"
 
@@ -23,7 +23,7 @@ class Page(NamedTuple):
     image: Path  # Already written.
     split: str | None
     size: Size
-    shapes: list[Shape]
+    shapes: Sequence[Outline | Region | Box]
 
 
 @dataclass(frozen=True)

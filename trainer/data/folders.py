@@ -34,8 +34,14 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def without_suffix(name: str) -> str:
+    """Dots are common in stems, so only a picture's suffix is taken off."""
+    stem, dot, ending = name.rpartition(".")
+    return stem if (dot + ending).lower() in IMAGE_SUFFIXES else name
+
+
 def words(name: str) -> list[str]:
-    return re.findall(r"\d+|[^\W\d_]+", plain(name).replace("ground_truth", "groundtruth"))
+    return re.findall(r"\d+|[^\W\d_]+", re.sub("ground.truth", "gt", plain(name)))
 
 
 def topic(parts: Iterable[str]) -> tuple[str, ...]:
@@ -118,7 +124,7 @@ def _masks_among(pictures: Sequence[Path]) -> set[Path]:
 def _is_flat(path: Path) -> bool:
     """Whether a picture is made of even patches, as a mask is and a photo is not."""
     with opened(path) as picture:
-        pixels = np.atleast_3d(picture)
+        pixels = np.atleast_3d(np.asarray(picture))
     return bool((pixels[:, 1:] == pixels[:, :-1]).all(axis=2).mean() > 0.7)
 
 

@@ -21,7 +21,7 @@ from .video import Dive, Frame, open_dives
 
 FORMAT = 1
 _CANDIDATES = 5  # Frames looked at for each one kept.
-_BLURRED = 0.7  # Of the focus of the dive's better frames.
+_BLURRED = 0.7  # Of the focus of the frames that show the most.
 _BATCH = 24  # Frames that a thread reads in one go: enough to pay for opening the file, and quick to interrupt.
 _Result = TypeVar("_Result")
 
@@ -172,8 +172,12 @@ def _usable(candidates: Sequence[_Candidate]) -> list[_Candidate]:
     for frame in candidates:
         if not frame.look.is_featureless:
             by_dive.setdefault(frame.dive, []).append(frame)
-    least = {dive: _BLURRED * np.percentile([f.look.focus for f in frames], 75) for dive, frames in by_dive.items()}
-    return [frame for dive, frames in by_dive.items() for frame in frames if frame.look.focus >= least[dive]]
+    usable = []
+    for frames in by_dive.values():
+        richest = sorted(frames, key=lambda frame: -frame.look.coarse)[: len(frames) // 2 + 1]
+        least = _BLURRED * np.median([frame.look.focus for frame in richest])
+        usable += [frame for frame in frames if frame.look.focus >= least]
+    return usable
 
 
 class _Selection:

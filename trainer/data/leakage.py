@@ -16,7 +16,7 @@ from .quality import band, shrink, unit
 _SIDE = 96
 _CELLS = 6
 _CANDIDATE = 0.85  # Correlation of coarse detail from which a pair gets a closer look.
-_SAME_CELL = 0.9
+_SAME_CELL = 0.8
 _FAINTEST = 0.5  # Grey levels. Detail below this is what compression leaves on an even surface.
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 SIDE = 640  # Frames are judged at this size, where sensor noise has averaged out and blur has not.
 _FEATURELESS = 0.25  # Grey levels of coarse detail.
+_NOISE = 2  # Focus. Sharp seabed has 0.3 to 1.5, and sensor noise on its own about 4.
 _THUMBNAIL = 64
 _DRIFT = 10  # Thumbnail pixels by which a view may move and still be the same: 15 % of the frame.
 _SAME_VIEW = 0.6
@@ -44,7 +45,7 @@ class Look:
 
     @property
     def is_featureless(self) -> bool:
-        return self.coarse < _FEATURELESS
+        return self.coarse < _FEATURELESS or self.focus > _NOISE
 
     @property
     def focus(self) -> float:

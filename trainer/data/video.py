@@ -13,6 +13,8 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import FFmpegError, InvalidDataError
+from av.stream import Disposition
 
 from ...shared.errors import UserError
 from ...shared.files import files_in
@@ -42,8 +44,8 @@ class Frame:
     def _array(self, format: str, longest_side: int | None) -> np.ndarray:
         width, height = self._picture.width * self._pixel_aspect, self._picture.height
         scale = min((longest_side or math.inf) / max(width, height), 1)
-        size = {"width": max(round(width * scale), 1), "height": max(round(height * scale), 1)}
-        pixels = self._picture.to_ndarray(format=format, interpolation="AREA", **size)
+        size = max(round(width * scale), 1), max(round(height * scale), 1)
+        pixels = self._picture.reformat(*size, format, interpolation="AREA").to_ndarray()
         return np.ascontiguousarray(np.rot90(pixels, round(self._picture.rotation / 90)))
 
 
@@ -133,11 +135,11 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         with av.open(str(path.absolute()), metadata_errors="replace") as container:
             assert isinstance(container, InputContainer)
             # The largest: cameras also store previews and cover pictures as video streams.
-            streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+            streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
             if not (streams := [stream for stream in streams if stream.codec_context]):
                 raise UserError(f"{path} has no picture that can be decoded. Check that it plays.")
             yield container, max(streams, key=lambda stream: stream.width * stream.height)
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise UserError(
             f"{path} cannot be read as video ({error.strerror}). Copy it again; if the recording was cut off, "
             "put the card back in the camera, which repairs the file."
@@ -147,7 +149,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
     try:
         yield from (packet for packet in container.demux(stream) if packet.size and _stamp(packet) is not None)
-    except (av.InvalidDataError, av.EOFError):
+    except (InvalidDataError, EOFError):
         return  # The file is cut off here, which `_measure` tells the user.
 
 
@@ -217,7 +219,7 @@ class _Reader:
         for packet in chain(packets, [None]):  # None draws out the frames that the decoder still holds.
             try:
                 pictures = self.stream.codec_context.decode(packet)
-            except av.InvalidDataError:
+            except InvalidDataError:
                 self.damaged += 1
                 continue
             for picture in pictures:

@@ -15,7 +15,7 @@ from ..annotation import Annotation, Drawing, parsing, stated_size
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..pixels import Size, checked_size
-from ..shapes import IGNORE, Box, Mark, Region, Shape, as_points, mask_of, polygon
+from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, mask_of, polygon
 from ..tracing import polygons_of
 
 FORMAT = "COCO"
@@ -112,7 +112,6 @@ def write(export: Export) -> None:
         images, annotations = documents[page.image.parent.parent].values()
         images.append({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()})
         for shape in page.shapes:
-            assert not isinstance(shape, Mark)
             ids = {"id": len(annotations) + 1, "image_id": len(images)}
             ids["category_id"] = numbers.setdefault(shape.label, len(numbers) + 1)
             annotations.append(ids | _entry(shape, page, export.polygons))
@@ -121,7 +120,7 @@ def write(export: Export) -> None:
         write_json(folder / "annotations.json", {"info": {}, "licenses": [], "categories": categories, **document})
 
 
-def _entry(shape: Any, page: Page, as_polygons: bool) -> dict[str, Any]:
+def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict[str, Any]:
     segmentation: Any = []
     bounds = shape.bounds.clip(0, page.size[::-1] * 2)
     area = np.prod(bounds[2:] - bounds[:2])

@@ -13,7 +13,7 @@ from scipy import ndimage
 from ....shared.errors import UserError
 from ..annotation import Annotation, Drawing, parsing
 from ..catalogue import Catalogue
-from ..folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, spread
+from ..folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, spread, without_suffix
 from ..pixels import Size, opened, orientation_of, turn
 from ..shapes import IGNORE, OYSTER, Region
 from ..text import read_lines, read_table
@@ -22,6 +22,7 @@ FORMAT = "masks"
 BORDER = 255
 BORDER_COLOUR = (224, 224, 192)  # What VOC's palette shows for it.
 TOUCHING = "These masks do not tell objects apart, so oysters that touch count as one"
+NUMBERED = "Each value of these 16-bit masks is taken as one oyster (if they are classes, add a class_names.txt)"
 _BACKGROUNDS = frozenset({"background", "_background_", "__background__", "unlabeled", "unlabelled"})
 _COLOURED = 1 << 24  # Added to a packed colour, to keep it apart from any grey level.
 _PROBED = 32
@@ -33,6 +34,7 @@ class Legend:
 
     names: dict[int, str]
     has_border: bool = False
+    only_value: int | None = None  # Where other masks of the set have shown which value it is.
 
     @property
     def classes(self) -> list[str]:
@@ -46,7 +48,8 @@ class Legend:
         if others or self.has_border or len(self.classes) > 1:
             names.setdefault(BORDER, IGNORE)
         unknown = [value for value in values if value not in names]
-        if len(unknown) == 1 and len(self.classes) == 1 and len(others) <= 1:
+        fits = self.only_value is None or set(others) <= {self.only_value}
+        if len(unknown) == 1 and len(self.classes) == 1 and len(others) <= 1 and fits:
             names[unknown[0]] = self.classes[0]
         elif unknown:
             raise UserError(
@@ -69,6 +72,7 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
         legend = _read_legend(legend_file) if legend_file else _infer_legend(files)
         if legend is None:
             numbered.update(files)
+            catalogue.problems.warn(NUMBERED, files[0].parent)
             continue
         catalogue.declare(legend.classes if legend.names else ())
         for file in files:
@@ -78,7 +82,8 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
     for folder in by_folder(file for photo, (file, _) in class_masks.items() if photo not in object_masks):
         catalogue.problems.warn(TOUCHING, folder)
     return {
-        photo: annotate(object_masks.get(photo), *class_masks.get(photo, ())) for photo in class_masks | object_masks
+        photo: annotate(object_masks.get(photo), *class_masks.get(photo, (None, None)))
+        for photo in class_masks | object_masks
     }
 
 
@@ -94,7 +99,7 @@ def annotate(objects: Path | None, classes: Path | None = None, legend: Legend |
 
 def _stems(file: Path) -> list[str]:
     short = MASK_ENDING.sub("", file.stem)
-    return [file.stem, short, short.rpartition(".")[0], short.removeprefix("mask_"), short.replace("mask", "image")]
+    return [file.stem, short, without_suffix(short), short.removeprefix("mask_"), short.replace("mask", "image")]
 
 
 def _numbers_objects(file: Path, catalogue: Catalogue) -> bool:
@@ -128,7 +133,11 @@ def _infer_legend(files: Sequence[Path]) -> Legend | None:
             return None
         has_border |= BORDER in values and len(values) > 1
         found |= values - {BORDER}
-    return Legend({value: _value_name(value) for value in sorted(found)} if len(found) > 1 else {}, has_border)
+    if has_border and any(BORDER // 4 < value < BORDER for value in found):
+        found.add(BORDER)  # Levels chosen to be seen, such as 0, 128 and 255, are no indices with a border.
+    if len(found) > 1:
+        return Legend({value: _value_name(value) for value in sorted(found)})
+    return Legend({}, has_border, next(iter(found), None))
 
 
 def _value_name(value: int) -> str:
@@ -155,12 +164,16 @@ def read_mask(path: Path, ids: bool = False) -> np.ndarray:
             brightest = np.asarray(picture.convert("RGB")).max(axis=2)
             return turn(np.where(brightest > max(brightest.max() / 2, 32), BORDER, 0), orientation)
         mask = turn(_levels(picture), orientation)
-    return np.where(mask > 127, BORDER, 0) if not ids and _is_smoothed(mask) else mask
+    if ids:
+        return mask
+    if mask.dtype == np.uint16:
+        return np.where(mask == 65535, BORDER, mask).astype(np.uint16)
+    return np.where(mask > 127, BORDER, 0) if _is_smoothed(mask) else mask
 
 
 def _is_smoothed(mask: np.ndarray) -> bool:
     """Whether a mask is black and white with soft edges, as scaling or a paint program's brush leaves it."""
-    if mask.dtype == np.uint16 or mask.max() != 255:
+    if mask.max() != 255:
         return False
     return sum(value > 32 for value in _values(mask)) > 5 and np.count_nonzero(mask == 255) > np.count_nonzero(mask) / 4
 
@@ -168,12 +181,18 @@ def _is_smoothed(mask: np.ndarray) -> bool:
 def _levels(picture: Image.Image) -> np.ndarray:
     if picture.mode.startswith(("I", "F")):
         return np.asarray(picture).astype(np.uint16)
-    if picture.mode == "L" or (picture.mode == "P" and not any((picture.getpalette() or [])[:3])):
+    if picture.mode == "L" or (picture.mode == "P" and _starts_with_background(picture)):
         return np.asarray(picture)
     colours = np.asarray(picture.convert("RGBA"))
     opaque = colours[..., 3] > colours[..., 3].max() // 2
     levels = _pack(colours) * opaque
     return levels if levels.any() or opaque.all() else opaque * BORDER  # Black paint on a clear layer.
+
+
+def _starts_with_background(picture: Image.Image) -> bool:
+    """Whether index 0 is the background, as labelling tools have it. Paint programs may put black anywhere."""
+    palette = np.reshape(picture.getpalette() or [], (-1, 3))
+    return not palette[0].any() or all(palette[index].any() for index in np.flatnonzero(picture.histogram()))
 
 
 def _draw(objects: Path | None, classes: Path | None, legend: Legend, _: Size) -> Drawing:

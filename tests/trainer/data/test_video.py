@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+from oysterforge.shared.errors import UserError
+from oysterforge.trainer.data.video import find_videos, open_dives
+
+
+def numbered(count, first=0):
+    """Frames whose brightness is their number, times four."""
+    return [np.full((48, 64, 3), 4 * number, np.uint8) for number in range(first, first + count)]
+
+
+def read(frames):
+    return [(round(frame.rgb().mean() / 4), round(frame.time, 3)) for frame in frames]
+
+
+def dive_of(*paths):
+    (dive,) = open_dives(paths)
+    return dive
+
+
+@pytest.mark.parametrize("suffix", [".MP4", ".mov", ".mkv"])
+def test_every_frame_comes_with_its_time_whatever_the_other_streams(film, tmp_path, suffix):
+    dive = dive_of(film(tmp_path / f"plongée 牡蠣{suffix}", numbered(45), extra_streams=True))
+    everything = [(number, number / 10) for number in range(45)]
+    assert dive.duration == pytest.approx(4.5, abs=0.11)
+    assert read(dive.frames()) == everything
+    assert read(dive.frames(1.3, 2.7)) == everything[13:27]
+    assert read(dive.frames(end=-1.95)) == everything[:26]
+    assert read(dive.frames_at([0, 0.25, 0.3, 3.7, 4.4])) == [everything[n] for n in (0, 3, 37, 44)]
+    assert read(dive.frames_at([0.5, 0.6, 3.7], keyframes=True)) == [everything[0], everything[30]]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_variable_rate_and_a_late_first_stamp(film, tmp_path, suffix):
+    times = np.cumsum([0, *np.random.default_rng(0).choice([33, 40, 500], 39)]).tolist()
+    dive = dive_of(film(tmp_path / f"a{suffix}", numbered(40), [time + 7000 for time in times]))
+    expected = [(number, time / 1000) for number, time in enumerate(times)]
+    assert read(dive.frames()) == expected
+    assert read(dive.frames_at([time for _, time in expected[::3]])) == expected[::3]
+
+
+@pytest.mark.parametrize("rotation", [90, 180, -90])
+def test_rotation_tags_are_applied(film, tmp_path, texture, rotation):
+    picture = texture(48, 64)
+    (frame,) = dive_of(film(tmp_path / "a.mov", [picture], rotation=rotation)).frames()
+    upright = np.rot90(picture, rotation // 90)
+    assert np.abs(frame.rgb().astype(int) - upright).mean() < 5
+    assert frame.grey(32).shape == (upright.shape[0] // 2, upright.shape[1] // 2)
+
+
+@pytest.mark.parametrize("names", [("GOPR0294", "GP010294", "GP010295"), ("GX010294", "GX020294", "GX010295")])
+def test_chapters_make_one_dive(film, tmp_path, put, names):
+    paths = [film(tmp_path / f"{name}.MP4", numbered(20, first=20 * n)) for n, name in enumerate(names)]
+    put(f"._{names[0]}.MP4", b"junk")
+    put(f"{names[0]}.LRV", b"preview")
+    assert find_videos(tmp_path) == paths
+    dive, other = open_dives([paths[1], paths[0], tmp_path])
+    assert (dive.name, other.name) == (names[0], names[2])
+    assert [number for number, _ in read(dive.frames(1.5, 2.5))] == list(range(15, 25))
+    assert read(dive.frames_at([1.9, 2.0, 3.9])) == [(19, 1.9), (20, 2.0), (39, 3.9)]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mkv", {}),
+        ("a.mkv", {"live": "1"}),
+        ("a.mp4", {"movflags": "faststart"}),
+        ("a.mp4", {"movflags": "frag_keyframe"}),
+    ],
+)
+def test_a_cut_off_file_is_read_as_far_as_it_goes(film, tmp_path, texture, capsys, name, options):
+    path = film(tmp_path / name, [texture(48, 64, seed) for seed in range(60)], options=options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    dive = dive_of(path)
+    assert 30 <= len(list(dive.frames())) <= 38
+    assert 3 <= dive.duration <= 4
+    if options in ({}, {"movflags": "faststart"}):  # The others claim no length.
+        assert "is cut off" in capsys.readouterr().err
+
+
+def test_damage_in_the_middle_does_not_end_the_dive(film, tmp_path, texture):
+    path = film(tmp_path / "a.mp4", [texture(48, 64, seed) for seed in range(60)])
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 4000] = bytes(4000)
+    path.write_bytes(content)
+    assert [frame.time for frame in dive_of(path).frames()][-1] == pytest.approx(5.9)
+
+
+def test_what_is_no_video_is_named(film, put, tmp_path):
+    assert find_videos(put("a.jpg")) == []
+    with pytest.raises(UserError, match=r"a\.jpg is no video"):
+        open_dives([tmp_path / "a.jpg"])
+    without_index = put("b.mp4", film(tmp_path / "a.mp4", numbered(20)).read_bytes()[:1000])
+    with pytest.raises(UserError, match=r"b\.mp4 cannot be read as video.*back in the camera"):
+        open_dives([without_index])
