@@ -6,6 +6,7 @@ blender -b [my.blend] -P batch.py -- OUT [the options of `oysterforge render`]
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -15,6 +16,7 @@ PACKAGE = "oysterforge_batch"
 
 
 def main() -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin on the cores that Cycles needs
     spec = importlib.machinery.ModuleSpec(PACKAGE, None, is_package=True)
     spec.submodule_search_locations = [str(Path(__file__).resolve().parents[1])]
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)

@@ -11,12 +11,16 @@ import bpy
 import numpy as np
 
 from ..shared.errors import UserError
+from ..shared.optics import blurred
 from ..shared.settings import Settings
 from .devices import cycles_preferences, gpus, has_denoiser
 from .pictures import read_passes
 
 MAX_INDEX = 32_767
 SAMPLES_WITHOUT_DENOISER = 4  # Times the setting
+# Cycles spreads a pixel's samples over its neighbours' ground. Keeping them inside it and sharing them afterwards
+# gives the same softness with about 3 dB less noise.
+PIXEL_SOFTNESS = 0.49
 FAR = 1000.0  # Metres; where a ray that hits nothing is taken to end
 
 
@@ -78,8 +82,7 @@ def labelled_rendering(scene: Any, settings: Settings, worker: int = 0, workers:
             use_fast_gi=False,
             use_light_tree=False,
             film_exposure=1,
-            pixel_filter_type="BLACKMAN_HARRIS",
-            filter_width=1.5,
+            pixel_filter_type="BOX",
             use_denoising=denoise,
         )
         if bpy.app.version >= (4, 4):
@@ -122,8 +125,9 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
         channels = read_passes(path)
     index = channels["Object Index.X" if bpy.app.version >= (5, 0) else "IndexOB.X"].round().astype(np.int32)
     depth = channels["Depth.Z"]
+    colour = np.nan_to_num(np.stack([channels[f"Combined.{name}"] for name in "RGB"], axis=-1)).clip(0, 1e4)
     return Passes(
-        colour=np.nan_to_num(np.stack([channels[f"Combined.{name}"] for name in "RGB"], axis=-1)).clip(0, 1e4),
+        colour=blurred(colour, PIXEL_SOFTNESS),
         instances=np.array([0, *oysters], np.uint16)[index],
         depth=np.where(depth > 0, np.minimum(depth, FAR), np.float32(FAR)),
     )

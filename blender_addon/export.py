@@ -82,4 +82,4 @@ def _write_transect(folder: DatasetFolder, scene: Any, corners: np.ndarray, area
         for oyster_id, obj in sorted(number_oysters(scene).items())
     ]
     truth = {"count": len(oysters), "area_m2": round(area, 4), "corners": corners.round(4).tolist(), "oysters": oysters}
-    write_json(folder.transect, {"format": FORMAT, **truth})
+    write_json(folder.transect, {"format": FORMAT, **truth}, indent=None)

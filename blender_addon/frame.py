@@ -9,7 +9,7 @@ import numpy as np
 from ..shared.dataset import FORMAT, DatasetFolder
 from ..shared.errors import UserError
 from ..shared.files import write_json
-from ..shared.labels import describe_instances
+from ..shared.labels import describe_instances, is_label
 from ..shared.mesh import transformed
 from ..shared.optics import Lens, Optics
 from ..shared.oyster import STATES
@@ -45,7 +45,7 @@ def capture_frame(scene: Any, settings: Settings, index: int) -> Frame:
     view = camera_view(scene.camera, settings)
     oysters = number_oysters(scene)
     conditions = frame_conditions(settings, index)
-    passes = render_passes(scene, oysters, reef_world(sky=0.25 if conditions.lamp else 1 - conditions.sun_share))
+    passes = render_passes(scene, oysters, reef_world(conditions.sky))
 
     optics = Optics.draw(settings, stream(settings, reef_number(settings, index), "optics"))
     rng = stream(settings, index, "specks")
@@ -64,7 +64,7 @@ def capture_frame(scene: Any, settings: Settings, index: int) -> Frame:
         placed = transformed(vertices, world_pose(obj))
         entry |= describe_oyster(obj, vertices)
         entry["visible"] = _visible_share(placed, triangles, instances, entry["id"], view, optics.lens)
-        (labelled if _is_label(entry, settings) else unlabelled).append(entry)
+        (labelled if is_label(entry, settings) else unlabelled).append(entry)
     instances = np.where(np.isin(instances, [entry["id"] for entry in labelled]), instances, 0).astype(np.uint16)
     camera = {
         "width": view.width,
@@ -86,7 +86,7 @@ def write_frame(folder: DatasetFolder, name: str, frame: Frame, with_depth: bool
     if with_depth:
         millimetres = np.where(frame.depth < 65.535, frame.depth * 1000, 0)
         write_picture(folder.depth(name), millimetres.round().astype(np.uint16))
-    write_json(folder.frame(name), frame.record)
+    write_json(folder.frame(name), frame.record, indent=None)
 
 
 def describe_oyster(obj: Any, vertices: np.ndarray) -> dict[str, Any]:
@@ -106,16 +106,10 @@ def describe_oyster(obj: Any, vertices: np.ndarray) -> dict[str, Any]:
 def _visible_share(
     vertices: np.ndarray, triangles: np.ndarray, instances: np.ndarray, oyster_id: int, view: View, lens: Lens
 ) -> float:
-    """The share of the oyster's outline, in or out of frame, where the picture shows it. Each face votes by its area."""
+    """The share of the oyster's silhouette, in or out of frame, that shows. Each face votes by its area."""
     a, b, c = lens.from_pinhole(view.project(vertices))[triangles.T]
     areas = np.abs((b - a)[:, 0] * (c - a)[:, 1] - (b - a)[:, 1] * (c - a)[:, 0])
     x, y = np.floor((a + b + c) / 3).clip(-1, (view.width, view.height)).astype(int).T
     inside = (x >= 0) & (y >= 0) & (x < view.width) & (y < view.height)
     shown = areas[inside] @ (instances[y[inside], x[inside]] == oyster_id)
     return round(float(shown / max(areas.sum(), 1e-9)), 3)
-
-
-def _is_label(entry: dict[str, Any], settings: Settings) -> bool:
-    rule = settings.labels
-    large_enough = entry["area"] >= (rule.min_size / 100 * settings.render.width) ** 2
-    return getattr(rule, entry["state"]) and entry["visible"] >= rule.min_visible and large_enough

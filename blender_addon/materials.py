@@ -88,7 +88,7 @@ def seabed_material(image: Any, bump: float, mirrored: bool) -> Any:
 
 
 def shell_material(image: Any, silt_image: Any, bump: float) -> Any:
-    """A texture under the mesh's paint, tinted by the object's colour. The colour's alpha is how clean it is of silt."""
+    """A texture under the mesh's paint, tinted by the object's colour, whose alpha is how free of silt it is."""
     graph = _Graph("Oysterforge shell")
     silt = graph.node("TexImage", image=silt_image, extension="MIRROR")[0]
     shell = graph.node("TexImage", image=image)[0]

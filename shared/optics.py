@@ -12,7 +12,7 @@ from .water import LUMA
 
 @dataclass(frozen=True)
 class Lens:
-    """Barrel distortion. A pixel at radius r shows the pinhole picture at r (1 + k r²) / (1 + k); corners have r = 1."""
+    """Barrel distortion. Radius r shows the pinhole picture at r (1 + k r²) / (1 + k), with r = 1 in the corners."""
 
     k: float
     width: int
@@ -89,7 +89,7 @@ class Optics:
 
     def develop(self, colour: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Linear (H, W, 3) light as an 8-bit sRGB picture."""
-        colour = self._blurred(colour, depth)
+        colour = self._softened(colour, depth)
         sample = colour[::4, ::4].reshape(-1, 3) + 1e-6
         gains = (self.cast / sample.mean(0)) ** self.white_balance
         gains *= to_linear(np.array(self.brightness)) / np.mean((sample * gains @ LUMA) ** (1 / 2.2)) ** 2.2
@@ -103,15 +103,15 @@ class Optics:
             picture += self.noise * rng.standard_normal(picture.shape, dtype=np.float32)
         return (255 * picture.clip(0, 1) + 0.5).astype(np.uint8)
 
-    def _blurred(self, colour: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        colour = _blur(colour, self.blur, self.streak)
+    def _softened(self, colour: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        colour = blurred(colour, self.blur, self.streak)
         if not self.defocus:
             return colour
         out_of_focus = np.abs(1 - np.median(depth[::4, ::4]) / depth).clip(0, 0.6)[..., None] / 0.6
-        return colour + (_blur(colour, self.defocus, (0, 0)) - colour) * out_of_focus
+        return colour + (blurred(colour, self.defocus) - colour) * out_of_focus
 
 
-def _blur(colour: np.ndarray, sigma: float, streak: tuple[float, float]) -> np.ndarray:
+def blurred(colour: np.ndarray, sigma: float, streak: tuple[float, float] = (0, 0)) -> np.ndarray:
     """A Gaussian blur and a centred streak, as sums of shifted copies."""
     reach = int(2.5 * sigma + 0.5)
     steps = np.arange(-reach, reach + 1)

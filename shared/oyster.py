@@ -59,7 +59,7 @@ def _grow_batch(shell: Shell, count: int, layer_count: int, rng: np.random.Gener
     broken &= empty
     layers = _formed(shell, grow_layers(shell, count, layer_count, shape_rng), form_rng)
 
-    cup = _with_inside(layers.rings, shell.hollow)
+    cup = with_inside(layers.rings, shell.hollow)
     lid = cup * np.array([1, 1, -shell.lid_depth], np.float32)
     flutes = _flutes(shell, cup, form_rng)
     cup[..., 2] += flutes
@@ -110,7 +110,7 @@ def _formed(shell: Shell, layers: Layers, rng: np.random.Generator) -> Layers:
     return Layers(formed(layers.controls), rings)
 
 
-def _with_inside(outside: np.ndarray, hollow: float) -> np.ndarray:
+def with_inside(outside: np.ndarray, hollow: float) -> np.ndarray:
     """Rings from the middle of the inside, over the rim, to the apex."""
     layer_count = outside.shape[1]
     inside = outside[:, [max(2, layer_count // 2), max(1, layer_count // 6)]] * np.array([1, 1, hollow], np.float32)

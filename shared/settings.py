@@ -10,11 +10,12 @@ from .errors import UserError, suggestion
 SHARE = (0, 1)
 MAX_OYSTERS = 20_000  # Blender's object index ends at 32,767, and the user's own oysters need room too
 
-# The hinge, five points along one side, the lip, and five back along the other side.
+# The hinge, five points along one side, the lip, and five back along the other side. The outline, σ1, d, roundness,
+# apex and width are what `oysterforge fit` gives for the eight scanned valves of mjoshi07/Underwater-Robotics.
 # fmt: off
 _OUTLINE = (
-    (0.0, 0.0), (0.02, 0.12), (0.22, 0.26), (0.55, 0.42), (0.88, 0.36), (1.0, 0.15),
-    (1.0, 0.0), (1.0, -0.15), (0.88, -0.36), (0.55, -0.42), (0.22, -0.26), (0.02, -0.12),
+    (0.019, 0.0), (-0.003, 0.124), (0.221, 0.289), (0.543, 0.379), (0.87, 0.339), (0.986, 0.144),
+    (0.979, 0.0), (0.986, -0.144), (0.87, -0.339), (0.543, -0.379), (0.221, -0.289), (-0.003, -0.124),
 )
 # fmt: on
 
@@ -25,7 +26,7 @@ class Shell:
 
     length_mm: Range = setting((60.0, 120.0), "Hinge to lip, of grown oysters", (2, 400), "mm", main=True)
     mu1: float = setting(0.0, "μ1: mean shift of the control points, which skews the shell", (-300, 300), main=True)
-    sigma1: float = setting(110.0, "σ1: spread of the control points, which makes layers ragged", (0, 400), main=True)
+    sigma1: float = setting(84.0, "σ1: spread of the control points, which makes layers ragged", (0, 400), main=True)
     mu2: float = setting(
         0.0, "μ2: mean shift of the knots, which moves the bulk along the shell", (-300, 300), main=True
     )
@@ -33,11 +34,11 @@ class Shell:
     layers: IntRange = setting((9, 11), "α: number of growth layers", (3, 60), main=True)
     textures: str = setting("", "Folder of close-up shell photos; empty for procedural ones", kind="folder", main=True)
     ingrowth: float = setting(0.85, "r: size of each layer over the one below", (0.5, 0.99))
-    layer_depth: float = setting(0.031, "d: height of one layer over the shell's length", (0.002, 0.1))
-    roundness: float = setting(1.2, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
-    apex: float = setting(0.4, "Where the layers converge, from hinge (0) to lip (1)", (0.1, 0.9))
+    layer_depth: float = setting(0.0272, "d: height of one layer over the shell's length", (0.002, 0.1))
+    roundness: float = setting(1.81, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
+    apex: float = setting(0.39, "Where the layers converge, from hinge (0) to lip (1)", (0.1, 0.9))
     outline: Points = setting(_OUTLINE, "Control points of the two splines, in shell lengths", (-2, 2), kind="points")
-    width: Range = setting((0.88, 1.12), "Stretch of the outline's width", (0.2, 2))
+    width: Range = setting((0.82, 1.17), "Stretch of the outline's width", (0.2, 2))
     slender_share: float = setting(0.25, "Share of shells that grew narrow, as crowded ones do", SHARE)
     curve: Range = setting((0.0, 0.2), "Sideways bend, in shell lengths", (0, 0.6))
     ridges: float = setting(0.5, "Height of the growth ridges, in layers", (0, 1))
@@ -172,7 +173,7 @@ class Render:
 
     width: int = setting(256, "Picture width", (16, 8192), "px", main=True)
     height: int = setting(256, "Picture height", (16, 8192), "px", main=True)
-    samples: int = setting(4, "Light paths for each pixel", (1, 4096))
+    samples: int = setting(3, "Light paths for each pixel", (1, 4096))
     bounces: int = setting(1, "Times that light bounces between surfaces", (0, 12))
     denoise: bool = setting(True, "Remove render noise; a Blender without the denoiser takes more samples")
     bump: float = setting(0.6, "Fine relief taken from the textures", (0, 1))

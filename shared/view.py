@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .ground import Region
-from .mesh import pose_matrix, rotation, transformed
+from .mesh import pose_matrix, rotation
 from .noise import Waves
 from .settings import Settings, Transect
 
@@ -32,7 +32,7 @@ class View:
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixel positions (N, 2) of world points. Points behind the camera land far outside the frame."""
-        local = transformed(points, np.linalg.inv(self.pose))
+        local = (points - self.position) @ self.pose[:3, :3]
         return local[:, :2] * (self.focal, -self.focal) / np.maximum(-local[:, 2:], 1e-6) + self.centre
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:

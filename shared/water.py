@@ -36,6 +36,11 @@ class Conditions:
     caustics: float
     particles: int
 
+    @property
+    def sky(self) -> float:
+        """Strength of the even light from all around."""
+        return 0.25 if self.lamp else 1 - self.sun_share
+
     @classmethod
     def draw(cls, water: Water, rng: np.random.Generator) -> Self:
         mixed = rng.choice(list(ATTENUATION), p=_MIXED_SHARES)

@@ -1,0 +1,1 @@
+"""Scene settings fitted to the user's own scans and frames."""
