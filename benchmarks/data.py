@@ -132,13 +132,13 @@ def time_frames(scratch: Path) -> list[bool]:
         return timed(lambda: subprocess.run([*command, "--count", "100"], check=True))
 
     clip = make_clip(scratch / "clip.mp4")
-    short, long = (pick(repeat_clip(clip, scratch / f"{times * 2}-minutes.mp4", times)) for times in (3, 30))
+    short, long = (pick(repeat_clip(clip, scratch / f"{times * 2}-minutes.mp4", times)) for times in (3, 31))
     shortest = pick(clip)
     decoding = timed(lambda: sum(1 for _ in open_dives([clip])[0].frames()))
-    print(f"100 frames of 1080p: from 2 minutes in {shortest:.1f} s, 6 in {short:.1f} s, 60 in {long:.1f} s")
+    print(f"100 frames of 1080p: from 2 minutes in {shortest:.1f} s, 6 in {short:.1f} s, 62 in {long:.1f} s")
     print(f"streaming every frame: {CLIP_SECONDS * RATE / decoding:.0f} a second")
     return [
-        meets("  picking from an hour over decoding it", long / (decoding * 30), 0.1),
+        meets("  picking from an hour over decoding it", long / (decoding * 31), 0.1),
         meets("  picking from an hour over picking from 6 minutes", long / short, 2),
     ]
 

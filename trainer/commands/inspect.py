@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def handle(arguments: argparse.Namespace) -> None:
             print("Errors:", *_some(data.problems.errors), sep="\n  ")
         elif not data.problems.warnings:
             print("No problems found.")
-        if reason := data.why_not_trainable():
+        if reason := replace(data, samples=sound).why_not_trainable():
             print(f"For training: {arguments.data} {reason}")
         if sound:
             print(f"Overlays are in {arguments.sheet}.")

@@ -1,6 +1,8 @@
 """What every label format is read into."""
 
 import csv
+import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from ...shared.files import IMAGE_SUFFIXES
 from .pixels import Size
 from .shapes import Box, Outline, Region, Shape
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
 
 
@@ -33,6 +36,7 @@ class Annotation:
     outlined: frozenset[str]  # The classes that have an object with pixels here.
     boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
     split: str | None = None
+    size: Size | None = None  # As in the drawing, where that is known without drawing.
     names_classes: bool = True  # False for masks that only tell objects from background.
 
     @classmethod
@@ -51,6 +55,14 @@ class Annotation:
         return self.drawing if isinstance(self.drawing, Drawing) else self.drawing(size)
 
 
+def class_name(written: object) -> str:
+    """One spelling, on one line, for a name however it was typed or pasted."""
+    name = " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", "" if written is None else str(written))).split())
+    if not name:
+        raise ValueError("a class has no name")
+    return name
+
+
 def stated_size(height: str | float | None, width: str | float | None) -> Size | None:
     """Tools write nothing, or 0, for a size that they do not know."""
     size = Size(int(float(height or 0)), int(float(width or 0)))
@@ -64,4 +76,6 @@ def parsing(file: Path | str, format: str) -> Iterator[None]:
         yield
     except _PARSING_ERRORS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise UserError(f"{file} is not valid {format}: {cause:.200}. Correct it or export it again.") from error
+        raise UserError(
+            f"{file} is not valid {format}: {cause:.200}. Correct it, export it again or move it away."
+        ) from error

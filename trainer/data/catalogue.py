@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from ...shared.errors import UserError
-from ...shared.files import files_in
 from .folders import by_folder, plain, separate_masks, split_of, topic, without_suffix
 
 NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
@@ -41,12 +40,11 @@ class Problems:
 
 
 class Catalogue:
-    def __init__(self, root: Path, only: Path | None = None) -> None:
-        """All below `root`, or its photos and the one label file `only`."""
+    def __init__(self, root: Path, files: Sequence[Path], only: Path | None = None) -> None:
+        """Files below `root`: all of them, or the photos and the one label file `only`."""
         self.root = root
         self.problems = Problems()
         self.classes: dict[str, None] = {}  # Those that the files declare, used or not, in their order.
-        files = files_in(root)
         self.photos, masks = separate_masks(root, files)
         self.masks = [] if only else masks
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
@@ -120,7 +118,7 @@ class Catalogue:
 
     def named(self, written: str, file: Path, size_in_bytes: int | None = None) -> Path | None:
         """The photo that a label file names, perhaps by its path on another computer."""
-        path = PurePosixPath(plain(written).replace("\\", "/"))
+        path = PurePosixPath(plain(written).strip().replace("\\", "/"))
         found = self._by_stem.get(without_suffix(path.name), [])
         if not found and size_in_bytes:
             found = self._by_bytes.get(size_in_bytes, [])

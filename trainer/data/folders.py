@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...shared.dataset import DatasetFolder
-from ...shared.files import IMAGE_SUFFIXES
+from ...shared.files import IMAGE_SUFFIXES, files_in, is_hidden, natural_key
 from .pixels import opened
 
 SPLITS = ("train", "valid", "test")
@@ -67,6 +67,17 @@ def dataset_root(folder: Path) -> Path:
     return folder.parent if split_of((folder.name,)) else folder
 
 
+def dataset_files(root: Path, around: Path) -> list[Path]:
+    """The files that may go with the folder `around`. `root` is a guess, and may be someone's whole home folder."""
+    files = []
+    for entry in sorted((entry for entry in root.iterdir() if not is_hidden(entry.name)), key=natural_key):
+        if not entry.is_dir():
+            files.append(entry)
+        elif around.is_relative_to(entry) or role_of([entry.name]) or split_of((entry.name,)):
+            files += files_in(entry)
+    return files
+
+
 def by_folder(paths: Iterable[Path]) -> dict[Path, list[Path]]:
     groups: dict[tuple[str, ...], list[Path]] = {}
     for path in paths:
@@ -103,7 +114,7 @@ def _hinted_masks(role: set[str], pictures: Sequence[Path], members: Sequence[Pa
     hinted = not role.isdisjoint(MASK_WORDS | LABEL_WORDS)
     if not hinted or (role & IMAGE_FOLDERS and not role & MASK_WORDS) or len(pictures) <= len(members) / 2:
         return False
-    return all(map(_is_flat, spread(pictures, 3)))
+    return _are_flat(pictures)
 
 
 def _holds_previews(folder: Path, parts: tuple[str, ...]) -> bool:
@@ -116,9 +127,11 @@ def _masks_among(pictures: Sequence[Path]) -> set[Path]:
     stems = Counter(path.stem for path in pictures)
     named = [path for path in pictures if MASK_ENDING.search(path.stem)]
     twins = [path for path in pictures if stems[path.stem] > 1 and path.suffix.lower() == ".png"]
-    if not any(MASK_ENDING.sub("", path.stem) in stems or "mask" in path.stem[-5:].lower() for path in named):
-        named = []
-    return {*named, *(twins if twins and _is_flat(twins[0]) else [])}
+    return {path for group in (named, twins) if _are_flat(group) for path in group}
+
+
+def _are_flat(pictures: Sequence[Path]) -> bool:
+    return all(map(_is_flat, spread(pictures, 3)))
 
 
 def _is_flat(path: Path) -> bool:

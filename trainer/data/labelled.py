@@ -1,26 +1,28 @@
 """The one reader of labelled data, whatever its format."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError, suggestion
-from ...shared.files import IMAGE_SUFFIXES
+from ...shared.files import IMAGE_SUFFIXES, files_in
 from . import formats
 from .annotation import Annotation
 from .catalogue import NO_LABELS, Catalogue, Problems
-from .folders import SPLITS, by_folder, dataset_root, located, name_images, split_of, spread
+from .folders import SPLITS, by_folder, dataset_files, dataset_root, located, name_images, split_of, spread
 from .formats import masks
 from .images import find_images, is_dataset_folder
 from .sample import Labels, Sample
-from .shapes import IGNORE, OYSTER
+from .shapes import IGNORE, OYSTER, bottom_first
 
 __all__ = ["LabelledData", "Labels", "Sample", "open_labelled", "read_labelled"]
 
 TWICE = "Some images are labelled twice, and these files are passed over for them"
 BOXED = "Boxes are not masks, so oysters that have only a box are neither learnt nor scored"
-_CHECKED = 1000  # Samples checked on opening. A fault in any other shows when it is loaded.
+# How many samples are checked, and how many loaded, on opening. A fault in any other shows when it is loaded.
+_CHECKED, _LOADED = 1000, 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,11 @@ class LabelledData:
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
         if not classes or not any(sample.annotation.names_classes for sample in self.samples):
             return self
-        names = [part.strip() for name in classes for part in ([name] if name in self.classes else name.split(","))]
+        names = [
+            unicodedata.normalize("NFC", part.strip())
+            for name in classes
+            for part in ([name] if name in self.classes else name.split(","))
+        ]
         for name in names:
             if name not in self.classes:
                 raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, self.classes)}")
@@ -60,22 +66,34 @@ class LabelledData:
                 f"{source} holds no labelled image. Give a folder with photos and their labels: "
                 "COCO, YOLO, VOC, LabelMe, VIA, CVAT or masks."
             )
+        for sample in spread(self.samples, _LOADED):
+            sample.load_shapes()
         return self
+
+    def _lacks_outlines(self) -> bool:
+        """Whether there are objects, but none with pixels. Only loading shows that a mask beside boxes is blank."""
+        has_objects = False
+        for sample in self.samples:
+            if sample.annotation.outlined.isdisjoint(self.classes):
+                has_objects |= not sample.annotation.classes.isdisjoint(self.classes)
+            elif shapes := [shape for shape in sample.load_shapes()[0] if shape.label != IGNORE]:
+                if bottom_first(shapes):
+                    return False
+                has_objects = True
+        return has_objects
 
     def why_not_trainable(self) -> str | None:
         """What keeps the labels from being oyster outlines, to follow the source's name in a message."""
-        annotations = [sample.annotation for sample in self.samples]
-        picked = set(self.classes)
-        if any(a.classes & picked for a in annotations) and not any(a.outlined & picked for a in annotations):
+        if self._lacks_outlines():
             return (
                 f"has only boxes, points or lines for {', '.join(self.classes):.400}, and those are not masks. "
                 "Outline the oysters, or export the labels in a form that keeps outlines."
             )
-        if len(picked) > 1 and all(sample.classes is None for sample in self.samples):
+        if len(self.classes) > 1 and all(sample.classes is None for sample in self.samples):
             advice = "Say which are oysters with --classes"
-            if all(annotation.format == masks.FORMAT for annotation in annotations):
+            if all(sample.annotation.format == masks.FORMAT for sample in self.samples):
                 advice += ", or call the masks' folder 'instances' if each value is one oyster"
-            return f"has {len(picked)} classes: {', '.join(self.classes):.400}. {advice}."
+            return f"has {len(self.classes)} classes: {', '.join(self.classes):.400}. {advice}."
         return None
 
 
@@ -100,16 +118,18 @@ def open_labelled(source: Path) -> LabelledData:
         return _open_label_file(source)
     if not source.is_dir():
         return _open_images(find_images(source))
-    catalogue, labels = _read_folder(source)
+    catalogue, labels = _read_folder(source, files_in(source))
     images = name_images(catalogue.photos, source)
     if images and not (labels or catalogue.problems.errors) and dataset_root(source.resolve()) != source.resolve():
         return _open_images(images)
     return _collect(images, labels, catalogue.classes, catalogue.problems)
 
 
-def _read_folder(root: Path, only: Path | None = None) -> tuple[Catalogue, dict[Path, Annotation]]:
+def _read_folder(
+    root: Path, files: Sequence[Path], only: Path | None = None
+) -> tuple[Catalogue, dict[Path, Annotation]]:
     """The labels of each photo below a folder. Of two, outlines win over boxes, then a namesake, then the first."""
-    catalogue = Catalogue(root, only)
+    catalogue = Catalogue(root, files, only)
     labels: dict[Path, Annotation] = {}
     passed_over: dict[Path, None] = {}
     for photo, annotation in formats.read_all(catalogue):
@@ -128,9 +148,10 @@ def _open_label_file(file: Path) -> LabelledData:
     if file.suffix.lower() in (".yaml", ".yml"):
         return open_labelled(file.parent)
     file = located(file)
-    catalogue, labels = _read_folder(file.parent, only=file)
+    catalogue, labels = _read_folder(file.parent, files_in(file.parent), only=file)
     if not catalogue.photos:
-        catalogue, labels = _read_folder(file.parent.parent, only=file)
+        root = file.parent.parent
+        catalogue, labels = _read_folder(root, dataset_files(root, file.parent), only=file)
     return _without_splits(_collect(name_images(list(labels)), labels, catalogue.classes, catalogue.problems))
 
 
@@ -138,20 +159,22 @@ def _open_images(images: dict[str, Path]) -> LabelledData:
     """Chosen photos, whose labels lie beside them or in the dataset that they are part of."""
     images = {name: located(path) for name, path in images.items()}
     chosen = set(images.values())
-    read: dict[Path, tuple[Catalogue, dict[Path, Annotation]]] = {}
-    used: dict[Path, None] = {}
+    tried: set[Path] = set()
+    used: list[tuple[Catalogue, dict[Path, Annotation]]] = []
     for folder, photos in by_folder(images.values()).items():
-        for root in (folder, dataset_root(folder)):
-            if root not in read:
-                read[root] = _read_folder(root)
-            if read[root][0].problems.errors or not read[root][1].keys().isdisjoint(photos):
-                used[root] = None
+        if any(not found.keys().isdisjoint(photos) for _, found in used):
+            continue
+        for root in (root for root in (folder, dataset_root(folder)) if root not in tried):
+            tried.add(root)
+            catalogue, found = _read_folder(root, dataset_files(root, folder))
+            if catalogue.problems.errors or not found.keys().isdisjoint(photos):
+                used.append((catalogue, found))
                 break
 
     labels: dict[Path, Annotation] = {}
     classes: dict[str, None] = {}
     problems = Problems()
-    for catalogue, found in map(read.__getitem__, used):
+    for catalogue, found in used:
         labels |= found
         classes |= catalogue.classes
         problems.errors += catalogue.problems.errors

@@ -49,9 +49,10 @@ class Sample:
         return Labels(instances, ignore.view(bool) & (instances == 0))
 
     def check(self) -> None:
-        """Raise what loading the labels would, as far as shows without decoding a picture."""
-        if self.annotation.is_picture:
-            self._drawn_sideways(read_header(self.annotation.file)[0], *read_header(self.image))
+        """Raise what loading the labels would, as far as shows without decoding a mask."""
+        canvas = read_header(self.annotation.file)[0] if self.annotation.is_picture else self.annotation.size
+        if canvas:
+            self._drawn_sideways(canvas, *read_header(self.image))
         else:
             self.load_shapes()
 

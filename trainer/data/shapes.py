@@ -24,6 +24,7 @@ def as_points(numbers: Any) -> np.ndarray:
 
 
 def ellipse(centre: Sequence[float], radii: Sequence[float], radians: float = 0) -> np.ndarray:
+    centre, radii = as_points([centre, radii]).tolist()
     angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
     rim = (radii[0] * np.cos(angles) + 1j * radii[1] * np.sin(angles)) * np.exp(1j * radians)
     return as_points(np.stack([rim.real, rim.imag], axis=1) + centre)

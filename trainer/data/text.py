@@ -21,12 +21,12 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_table(path: Path, *columns: str) -> list[dict[str, str]] | None:
-    """The rows under the header that has these lower-case columns, or None if there is no such header."""
+    """The rows under the header that has these snake_case columns, or None if there is no such header."""
     text = read_text(path)
     for delimiter in ",;\t|":
         rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for _, row in zip(range(10), rows, strict=False):  # A title may stand above the header.
-            header = [" ".join(cell.strip("# ").lower().split()) for cell in row]
+            header = ["_".join(cell.strip("# ").lower().split()) for cell in row]
             if set(columns) <= set(header):
                 filled = ([cell.strip() for cell in row] + [""] * len(header) for row in rows if "".join(row).strip())
                 return [dict(zip(header, cells, strict=False)) for cells in filled]

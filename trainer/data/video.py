@@ -115,7 +115,13 @@ def open_dives(sources: Iterable[Path]) -> list[Dive]:
     for name, first in name_images(list(recordings)).items():
         chapters: list[Chapter] = []
         for path in recordings[first]:
-            chapters.append(_measure(path, start=sum(chapter.duration for chapter in chapters)))
+            try:
+                chapters.append(_measure(path, start=sum(chapter.duration for chapter in chapters)))
+            except UserError as error:
+                if not chapters or path != recordings[first][-1]:
+                    raise
+                # A flat battery spoils the last chapter, and none before it.
+                print(f"warning: the last chapter of {name} is left out. {error}", file=sys.stderr)
         dives.append(Dive(name, tuple(chapters)))
     return dives
 

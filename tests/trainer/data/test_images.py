@@ -77,6 +77,12 @@ def test_photos_are_found_whatever_their_folder_is_called(put, tmp_path, folder)
     assert list(find_images(tmp_path)) == [f"{folder}/a"]
 
 
+def test_a_photo_of_a_quadrats_label_is_no_mask(put, tmp_path):
+    put("q1.jpg")
+    put("q1_label.jpg")
+    assert list(find_images(tmp_path)) == ["q1", "q1_label"]
+
+
 def test_a_list_as_windows_writes_it(put):
     photos = [put("images/a b.jpg"), put(unicodedata.normalize("NFC", "images/é.jpg")), put("images/#1.jpg")]
     listing = put("list.txt", f'\ufeffimages\\a b.jpg \r\n\r\n"{photos[1]}"\r\n# a note\r\n.\\images\\#1.jpg')

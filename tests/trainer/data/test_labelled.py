@@ -60,6 +60,7 @@ FILES = {
     "COCO polygon": ("annotations/instances.json", coco({"segmentation": [FLAT]}, name="C:\\Users\\Zoë\\a.JPG")),
     "COCO runs": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": RUNS}, "iscrowd": 1, "area": 600})),
     "COCO compressed": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": COMPRESSED}})),
+    "COCO numbers as text": ("x.json", coco({"segmentation": {"size": ["60", "80"], "counts": [*map(str, RUNS)]}})),
     "LabelMe": ("images/a.json", labelme({})),
     "VIA": ("via.json", via({})),
     "VIA polyline": ("via.json", via({"class": "huître"}, shape=VIA_SHAPE | {"name": "polyline"})),
@@ -126,14 +127,23 @@ def test_splits_and_repeated_names(put, tmp_path, layout):
     assert not part.splits
 
 
-def test_splits_given_as_lists(put, tmp_path):
-    for name in "ab":
+def test_splits_given_as_lists_and_as_folders_of_any_name(put, tmp_path):
+    for name in ["a", "b", "held out/c"]:
         put(f"images/{name}.jpg")
         put(f"labels/{name}.txt", YOLO)
     put("one.txt", "./images/a.jpg")
     put("two.txt", "images\\b.jpg")
-    data = read_labelled(put("data.yaml", "\ufefftrain: one.txt\r\nval: two.txt\r\nnames:\r\n  0: no\r\n"))
-    assert {split: samples[0].name for split, samples in data.splits.items()} == {"train": "a", "valid": "b"}
+    data = read_labelled(
+        put(
+            "data.yaml",
+            "\ufefftrain: one.txt\r\nval: two.txt\r\ntest: D:\\reef\\images\\held out\r\nnames:\r\n  0: no\r\n",
+        )
+    )
+    assert {split: samples[0].name for split, samples in data.splits.items()} == {
+        "train": "a",
+        "valid": "b",
+        "test": "held out/c",
+    }
     assert data.classes == ["no"]
 
 
@@ -184,6 +194,22 @@ def test_boxes_are_never_masks(put, tmp_path, capsys):
     assert "Boxes are not masks" in capsys.readouterr().err
 
 
+def test_blank_masks_do_not_pass_boxes_off_as_outlines(put, tmp_path):
+    box = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    put("JPEGImages/a.jpg")
+    put("Annotations/a.xml", f"<annotation><object><name>oyster</name>{box}</object></annotation>")
+    put("SegmentationClass/a.png", np.zeros((60, 80), np.uint8))
+    with pytest.raises(UserError, match="only boxes"):
+        read_labelled(tmp_path)
+
+
+def test_looking_for_labels_above_a_folder_reads_no_strangers(put, tmp_path):
+    put("photos/dive/a.jpg")
+    put("taxes/2020.json", "{not json")
+    with pytest.raises(UserError, match="holds no labelled image"):
+        read_labelled(tmp_path / "photos/dive")
+
+
 def test_labelme_groups_ignore_regions_and_embedded_image(put, tmp_path, texture):
     def shifted(right, down):
         return {"points": (np.array(CORNERS) + np.array([right, down])).tolist()}
@@ -223,6 +249,12 @@ def test_via_attributes_that_tell_kinds_apart_make_classes(put, tmp_path):
     assert open_labelled(tmp_path).classes == ["oyster/dead", "oyster/live"]
 
 
+def test_a_class_is_one_class_however_it_was_typed(put, tmp_path):
+    put("a.jpg")
+    put("a.json", labelme(*({"label": name} for name in ["hu\u00eetre creuse", "hui\u0302tre\u00a0creuse\n"])))
+    assert read_labelled(tmp_path, ["hui\u0302tre creuse"]).classes == ["huître creuse"]
+
+
 def test_cvat_tracks(put, tmp_path):
     put("images/frame_000007.PNG")
     shapes = (f'<polygon frame="{frame}" outside="{frame - 7}" points="{CVAT_POINTS}"/>' for frame in (7, 8))
@@ -244,6 +276,7 @@ def test_cvat_tracks(put, tmp_path):
         ("x.json", coco({"segmentation": {"size": [10**6, 10**6], "counts": "0"}}), "beyond the limit"),
         ("x.json", coco({"segmentation": [FLAT]}, height=120, width=160), "for an image of 160 x 120"),
         ("a.json", labelme({"points": [[1, 2, 3]]}), r"a\.json is not valid LabelMe"),
+        ("a.json", labelme({"label": None}), "a class has no name"),
         ("a.xml", "<annotation><object>", r"a\.xml is not valid XML"),
         ("a.xml", "<annotation><object><name>o</name></object></annotation>", "no <bndbox/xmin>"),
     ],

@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 
@@ -78,6 +79,42 @@ def test_a_cut_off_file_is_read_as_far_as_it_goes(film, tmp_path, texture, capsy
     assert 3 <= dive.duration <= 4
     if options in ({}, {"movflags": "faststart"}):  # The others claim no length.
         assert "is cut off" in capsys.readouterr().err
+
+
+def test_a_spoilt_last_chapter_is_named_and_the_rest_is_read(film, put, tmp_path, capsys):
+    put("GX020001.MP4", film(tmp_path / "GX010001.MP4", numbered(20)).read_bytes()[:1000])
+    assert len(list(dive_of(tmp_path).frames())) == 20
+    assert "GX020001.MP4 cannot be read" in capsys.readouterr().err
+
+
+def test_a_recording_that_joins_a_live_stream_between_keyframes(film, tmp_path):
+    with av.open(film(tmp_path / "whole.mp4", numbered(40))) as source, av.open(tmp_path / "a.mkv", "w") as late:
+        stream = late.add_stream_from_template(source.streams.video[0])
+        for packet in [packet for packet in source.demux() if packet.size][5:]:
+            packet.stream = stream
+            late.mux(packet)
+    dive = dive_of(tmp_path / "a.mkv")
+    assert [number for number, _ in read(dive.frames())] == list(range(10, 40))
+    assert [number for number, _ in read(dive.frames_at([0, 1.8], keyframes=True))] == [10, 20]
+
+
+@pytest.mark.parametrize("layout", ["yuvj420p", "yuv420p10le"])
+def test_colours_of_full_range_and_ten_bit_footage(tmp_path, layout):
+    red, green, blue = colour = np.array([30, 200, 90])
+    luma = 0.2126 * red + 0.7152 * green + 0.0722 * blue  # BT.709, which HD cameras use.
+    levels = np.array([luma, (blue - luma) / 1.8556, (red - luma) / 1.5748])
+    ten_bit = layout.endswith("le")
+    levels = (levels * (219, 224, 224) / 255 + (16, 128, 128)) * 4 if ten_bit else levels + np.array([0, 128, 128])
+    planes = levels.round().astype(np.uint16 if ten_bit else np.uint8)
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", 10, width=64, height=64, pix_fmt=layout)
+        stream.codec_context.colorspace = 1
+        frame = av.VideoFrame(64, 64, layout)
+        for plane, level in zip(frame.planes, planes, strict=True):
+            plane.update(np.full(plane.buffer_size // planes.itemsize, level))
+        container.mux([*stream.encode(frame), *stream.encode()])
+    (frame,) = dive_of(tmp_path / "a.mp4").frames()
+    assert np.abs(frame.rgb().mean(axis=(0, 1)) - colour).max() < 3
 
 
 def test_damage_in_the_middle_does_not_end_the_dive(film, tmp_path, texture):

@@ -11,7 +11,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 from ....shared.files import write_json
-from ..annotation import Annotation, Drawing, parsing, stated_size
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..pixels import Size, checked_size
@@ -28,7 +28,7 @@ def recognises(document: dict[str, Any]) -> bool:
 
 def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     with parsing(file, FORMAT):
-        names = {str(category["id"]): str(category["name"]).strip() for category in document["categories"]}
+        names = {str(category["id"]): class_name(category["name"]) for category in document["categories"]}
         # Roboflow adds the project itself as a category, the parent of all the others.
         parents = {category.get("supercategory") for category in document["categories"]}
         real = (c for c in document["categories"] if c.get("supercategory") != "none" or c["name"] not in parents)
@@ -49,22 +49,27 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
             objects = [(IGNORE if _is_crowd(e, largest) else names[str(e["category_id"])], e) for e in entries]
             if any(label != names[str(entry["category_id"])] for label, entry in objects):
                 catalogue.problems.warn(CROWDS, photo)
-            draw = partial(_draw, file, objects, stated_size(image.get("height"), image.get("width")))
+            size = stated_size(image.get("height"), image.get("width"))
+            draw = partial(_draw, file, objects, size)
             outlined = frozenset(label for label, entry in objects if _has_pixels(entry))
             boxed = frozenset(label for label, entry in objects if not _has_pixels(entry))
             split = catalogue.split_of_file(file)
-            yield photo, Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split)
+            yield photo, Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split, size)
         for image_id in by_image:
             catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
 
 
 def _single_areas(entries: Sequence[dict[str, Any]]) -> list[float]:
-    return [float(entry["area"]) for entry in entries if entry.get("area") and not entry.get("iscrowd")]
+    return [float(entry["area"]) for entry in entries if entry.get("area") and not int(entry.get("iscrowd") or 0)]
 
 
 def _is_crowd(entry: dict[str, Any], largest_single: float) -> bool:
     """CVAT, which adds `attributes`, and other tools set `iscrowd` on any run-length mask. A real crowd is large."""
-    return bool(entry.get("iscrowd")) and "attributes" not in entry and float(entry.get("area", 0)) > 2 * largest_single
+    return (
+        bool(int(entry.get("iscrowd") or 0))
+        and "attributes" not in entry
+        and float(entry.get("area", 0)) > 2 * largest_single
+    )
 
 
 def _has_pixels(entry: dict[str, Any]) -> bool:
@@ -77,11 +82,11 @@ def _draw(file: Path, objects: Sequence[tuple[str, dict[str, Any]]], size: Size 
         with parsing(f"{file}, annotation {entry.get('id')},", FORMAT):
             segmentation = entry.get("segmentation")
             if segmentation and isinstance(segmentation, dict):
-                pixels = _decode(segmentation)
-                if size and pixels.shape != size:
-                    raise ValueError(f"its mask is {Size(*pixels.shape)}, and its image {size}")
-                size = Size(*pixels.shape)
-                shapes.append(Region(label, pixels).cropped())
+                canvas = checked_size(*map(int, segmentation["size"]))
+                if size not in (None, canvas):
+                    raise ValueError(f"its mask is {canvas}, and its image {size}")
+                size = canvas
+                shapes.append(_decode(label, segmentation["counts"], canvas))
             else:
                 shapes.append(_drawn_shape(label, entry))
     return Drawing(shapes, size)
@@ -95,13 +100,15 @@ def _drawn_shape(label: str, entry: dict[str, Any]) -> Shape:
     return Box.between(label, [corner, corner + extent])
 
 
-def _decode(segmentation: Any) -> np.ndarray:
-    size = checked_size(*segmentation["size"])
-    if isinstance(segmentation["counts"], list):
-        if sum(segmentation["counts"]) != size.height * size.width:
+def _decode(label: str, counts: str | list[int], size: Size) -> Region:
+    encoded: Any = {"size": list(size), "counts": counts}
+    if isinstance(counts, list):
+        encoded["counts"] = [int(run) for run in counts]
+        if sum(encoded["counts"]) != size.height * size.width:
             raise ValueError(f"its runs do not add up to {size} pixels")
-        segmentation = rle.frPyObjects(segmentation, *size)
-    return rle.decode(segmentation)
+        encoded = rle.frPyObjects(encoded, *size)
+    left, top, width, height = map(int, rle.toBbox(encoded))
+    return Region(label, rle.decode(encoded)[top : top + height, left : left + width] > 0, top, left)
 
 
 def write(export: Export) -> None:
@@ -125,13 +132,15 @@ def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict
     bounds = shape.bounds.clip(0, page.size[::-1] * 2)
     area = np.prod(bounds[2:] - bounds[:2])
     if not isinstance(shape, Box):
-        pixels = mask_of(shape, page.size)
-        area = np.count_nonzero(pixels)
+        region = Region(shape.label, mask_of(shape, page.size)).cropped()
+        area = region.area
         if as_polygons and shape.label != IGNORE:
             segmentation = [part.round(3).ravel().tolist() for part in polygons_of(shape)]
         else:  # Readers fill polygons each in their own way. Runs are the same pixels to all of them.
-            encoded: Any = rle.encode(np.asfortranarray(pixels, np.uint8))
+            columns = np.zeros(page.size, np.uint8, order="F")
+            region.paint(columns, 1)
+            encoded: Any = rle.encode(columns)
             segmentation = {"size": list(page.size), "counts": encoded["counts"].decode()}
-            bounds = Region(shape.label, pixels).bounds
+            bounds = region.bounds
     box = np.concatenate([bounds[:2], bounds[2:] - bounds[:2]]).round(3).tolist()
     return {"segmentation": segmentation, "bbox": box, "area": float(area), "iscrowd": int(shape.label == IGNORE)}

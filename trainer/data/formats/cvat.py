@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..annotation import Annotation, Drawing, parsing, stated_size
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import Catalogue
 from ..folders import split_of
 from ..pixels import checked_size
@@ -19,7 +19,7 @@ _SHAPE_TAGS = frozenset({"polygon", "mask", "ellipse", "box", "polyline", "point
 
 def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     with parsing(file, FORMAT):
-        catalogue.declare((name.text or "").strip() for name in root.findall("meta/*/labels/label/name"))
+        catalogue.declare(class_name(name.text) for name in root.findall("meta/*/labels/label/name"))
         for image in [*root.findall("image"), *_video_frames(root)]:
             if photo := catalogue.named(image.attrib["name"], file):
                 drawing = Drawing(_shapes(image), stated_size(image.get("height"), image.get("width")))
@@ -49,7 +49,7 @@ def _shape(element: Element) -> Shape:
     def numbers(*names: str) -> list[float]:
         return [float(element.attrib[name]) for name in names]
 
-    label = element.attrib["label"].strip()
+    label = class_name(element.attrib["label"])
     radians = np.radians(float(element.get("rotation", 0)))
     if element.tag == "mask":
         left, top, width, height = map(int, numbers("left", "top", "width", "height"))

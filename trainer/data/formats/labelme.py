@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..annotation import Annotation, Drawing, parsing, stated_size
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import Catalogue
 from ..shapes import Box, Mark, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
 
@@ -44,7 +44,7 @@ def read(files: Sequence[LabelMeFile], catalogue: Catalogue) -> Iterator[tuple[P
 
 
 def _shape(entry: dict[str, Any]) -> Shape:
-    label, points = str(entry["label"]).strip(), as_points(entry["points"])
+    label, points = class_name(entry["label"]), as_points(entry["points"])
     match entry.get("shape_type") or "polygon":
         case "polygon":
             return polygon(label, points)

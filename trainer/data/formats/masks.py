@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ....shared.errors import UserError
-from ..annotation import Annotation, Drawing, parsing
+from ..annotation import Annotation, Drawing, class_name, parsing
 from ..catalogue import Catalogue
 from ..folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, spread, without_suffix
 from ..pixels import Size, opened, orientation_of, turn
@@ -110,15 +110,15 @@ def _numbers_objects(file: Path, catalogue: Catalogue) -> bool:
 def _read_legend(path: Path) -> Legend:
     with parsing(path, "as a list of classes"):
         if path.suffix == ".csv":
-            rows = read_table(path, "pixel value", "class")
+            rows = read_table(path, "pixel_value", "class")
             if not rows:
                 raise ValueError("it needs rows under the header 'Pixel Value, Class'")
-            return Legend({int(float(row["pixel value"])): row["class"] for row in rows})
+            return Legend({int(float(row["pixel_value"])): class_name(row["class"]) for row in rows})
         lines = read_lines(path)
         if path.name != "labelmap.txt":
-            return Legend(dict(enumerate(line for line in lines if line != IGNORE)))
+            return Legend(dict(enumerate(class_name(line) for line in lines if line != IGNORE)))
         entries = [line.rsplit(":", 3) for line in lines]
-        names = [entry[0].strip() for entry in entries]
+        names = [class_name(entry[0]) for entry in entries]
         colours = _pack(np.array([entry[1].split(",") for entry in entries], int)).tolist()
         return Legend(dict(enumerate(names)) | dict(zip(colours, names, strict=True)))
 

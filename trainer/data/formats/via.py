@@ -1,6 +1,7 @@
 """VGG Image Annotator 1 and 2: an export or a project as JSON, or an export as CSV."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..annotation import Annotation, Drawing, parsing
+from ..annotation import Annotation, Drawing, class_name, parsing
 from ..catalogue import Catalogue
 from ..folders import words
 from ..shapes import OYSTER, Box, Mark, Shape, as_points, ellipse, polygon, polyline
 from ..text import read_table
 
 FORMAT = "VIA"
+_SHEET_HEADER = re.compile(rb"shape.attributes", re.IGNORECASE)
 _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
 
 
@@ -39,7 +41,9 @@ def read_project(file: Path, document: dict[str, Any], catalogue: Catalogue) -> 
 
 
 def read_sheet(file: Path, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
-    if b"shape_attributes" not in file.read_bytes()[:4096].replace(b"\0", b"").lower():
+    with file.open("rb") as stream:
+        start = stream.read(4096)
+    if not _SHEET_HEADER.search(start.replace(b"\0", b"")):
         return  # Telemetry and the like, which need not even be text that we can read.
     images: dict[tuple[str, int], list[Any]] = {}
     with parsing(file, FORMAT):
@@ -68,7 +72,7 @@ def _read(
 def _attributes(region: dict[str, Any]) -> dict[str, str]:
     """Those that are filled in. Checkboxes count only where nothing else is."""
     given = region.get("region_attributes") or {}
-    texts = {key: str(value).strip() for key, value in given.items() if not isinstance(value, dict)}
+    texts = {key: str(value).strip() for key, value in given.items() if isinstance(value, str | int | float)}
     ticks = {key: "+".join(filter(value.get, value)) for key, value in given.items() if isinstance(value, dict)}
     return {key: text for key, text in (texts if any(texts.values()) else ticks).items() if text}
 
@@ -89,7 +93,7 @@ def _class_attributes(regions: Sequence[dict[str, str]]) -> list[str]:
 
 
 def _label(region: dict[str, Any], keys: Sequence[str]) -> str:
-    return "/".join(filter(None, map(_attributes(region).get, keys))) or ("unnamed" if keys else OYSTER)
+    return class_name("/".join(filter(None, map(_attributes(region).get, keys))) or ("unnamed" if keys else OYSTER))
 
 
 def _shape(label: str, shape: dict[str, Any]) -> Shape:
@@ -102,6 +106,6 @@ def _shape(label: str, shape: dict[str, Any]) -> Shape:
             return Box.between(label, [corner, corner + extent])
         case "circle" | "ellipse" as kind:
             radii = [shape["r"]] * 2 if kind == "circle" else [shape["rx"], shape["ry"]]
-            return polygon(label, ellipse((shape["cx"], shape["cy"]), radii, shape.get("theta", 0)))
+            return polygon(label, ellipse((shape["cx"], shape["cy"]), radii, float(shape.get("theta", 0))))
         case _:
             return Mark(label, (as_points([shape["cx"], shape["cy"]]),))

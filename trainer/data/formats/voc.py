@@ -13,7 +13,7 @@ from PIL import Image
 
 from ....shared.errors import UserError
 from ....shared.files import replacing, write_text
-from ..annotation import Annotation, Drawing, parsing, stated_size
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import Catalogue
 from ..export import Export, Page
 from ..folders import plain, split_of
@@ -49,16 +49,17 @@ def _shape(element: Element) -> Shape:
             raise ValueError(f"an object has no <{path}>")
         return found
 
+    label = class_name(element.findtext("name"))
     polygons = [
         [float(node.text or "") for node in part.iter() if node.tag[0] in "xy"] for part in element.iterfind("polygon")
     ]
     if any(polygons):
-        return polygon(text("name"), *(np.array(part) - 1 for part in polygons if part))
+        return polygon(label, *(np.array(part) - 1 for part in polygons if part))
     corners = [text(f"bndbox/{corner}") for corner in _CORNERS]
-    bounds = Box.between(text("name"), corners).bounds
+    bounds = Box.between(label, corners).bounds
     if not any("." in corner for corner in corners):
         bounds[:2] -= 1
-    return Box.between(text("name"), bounds.clip(0))
+    return Box.between(label, bounds.clip(0))
 
 
 def read(files: Sequence[VocFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -114,11 +115,12 @@ def write(export: Export) -> None:
     """XML with boxes and polygons, and for images with outlines the two masks as well."""
     if len(export.classes) >= masks.BORDER:
         raise UserError(f"VOC holds {masks.BORDER - 1} classes, not {len(export.classes)}. Pick some with --classes.")
+    has_outlines = any(not sample.annotation.outlined.isdisjoint(export.classes) for sample in export.samples)
     listed: dict[str, list[str]] = {}
     for page in export.pages(lambda _: Path("JPEGImages")):
         write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
         listed.setdefault(f"Main/{_list_name(page)}", []).append(page.image.stem)
-        if bottom_first(page.shapes) or not page.shapes:
+        if bottom_first(page.shapes) or (has_outlines and not page.shapes):
             _write_masks(page, export)
             listed.setdefault(f"Segmentation/{_list_name(page)}", []).append(page.image.stem)
     for name, stems in listed.items():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ import yaml
 
 from ....shared.errors import UserError
 from ....shared.files import write_text
-from ..annotation import Annotation, Drawing, parsing
+from ..annotation import Annotation, Drawing, class_name, parsing
 from ..catalogue import Catalogue
 from ..export import Export
-from ..folders import LABEL_WORDS, by_folder, plain, split_of, words
+from ..folders import SPLITS, by_folder, plain, split_of
 from ..pixels import Size
 from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, polygon
 from ..text import read_lines, read_text
@@ -32,7 +32,7 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     stems = {plain(photo.stem) for photo in catalogue.photos}
     files = [file for file in catalogue.files(".txt") if _is_label_file(file, stems)]
     photos = catalogue.pair({file: [file.stem] for file in files})
-    splits = _listed_splits(catalogue)
+    splits = _listed_splits(catalogue) if photos else {}
     for folder, members in by_folder(photos).items():
         names = _class_names(catalogue, folder)
         catalogue.declare(names.values())
@@ -41,18 +41,16 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
                 rows = _rows(file, names)
                 outlined = frozenset(label for _, label, values in rows if len(values) >= _LEAST_POLYGON)
                 boxed = frozenset(label for _, label, values in rows if len(values) < _LEAST_POLYGON)
-                draw, split = partial(_draw, file, names), splits.get(photos[file].name)
+                draw, split = partial(_draw, file, names), splits.get(photos[file])
                 yield photos[file], Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split)
 
 
 def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
     """Text files also hold class names, lists of images and notes."""
-    if plain(file.stem) in photo_stems and LABEL_WORDS.intersection(words(file.parts[-2] if file.parts[1:] else "")):
+    if plain(file.stem) in photo_stems:
         return True
     with file.open("rb") as stream:
-        start = stream.read(256)
-    is_listing = split_of((file.stem,)) or "ImageSets" in file.parts
-    return plain(file.stem) in photo_stems or (not is_listing and bool(_ROW.match(start)))
+        return not (split_of((file.stem,)) or "ImageSets" in file.parts) and bool(_ROW.match(stream.read(256)))
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
@@ -76,18 +74,31 @@ def _names_in(path: Path) -> dict[int, str]:
     with parsing(path, "as a list of class names"):
         names = [names] if isinstance(names, str) else names
         numbered = names.items() if isinstance(names, dict) else enumerate(names)
-        return {int(number): name.strip() for number, name in numbered}
+        return {int(number): class_name(name) for number, name in numbered}
 
 
-def _listed_splits(catalogue: Catalogue) -> dict[str, str]:
-    """The split of each file name, where the YAML gives a split as a list of images and not as a folder."""
-    splits = {}
-    for path in catalogue.nearby(catalogue.root, "data.yaml", "dataset.yaml"):
-        for key, value in _read_yaml(path).items() if path.parent == catalogue.root else ():
-            listing = path.parent / str(value).replace("\\", "/")
-            if (split := split_of((key,))) and listing.suffix == ".txt" and listing.is_file():
-                splits |= {PurePosixPath(line.replace("\\", "/")).name: split for line in read_lines(listing)}
-    return splits
+def _listed_splits(catalogue: Catalogue) -> dict[Path, str]:
+    """The split of each photo by the dataset's YAML, whose folders and lists may have any name."""
+    splits: dict[Path, str] = {}
+    for path in (path for path in catalogue.files(".yaml", ".yml") if not catalogue.folders(path)):
+        entries = {split_of((key,)): value for key, value in _read_yaml(path).items()}
+        for split in SPLITS:
+            entry = entries.get(split) or []
+            for written in entry if isinstance(entry, list) else [entry]:
+                for photo in _photos_at(str(written), catalogue):
+                    splits.setdefault(photo, split)
+    return splits if len(set(splits.values())) > 1 else {}
+
+
+def _photos_at(written: str, catalogue: Catalogue) -> list[Path]:
+    """Paths are often another computer's, or start with a '../' too many, so the longest end that exists counts."""
+    parts = [part for part in PureWindowsPath(written).parts if part != ".." and not part.endswith(("\\", ":"))]
+    ends = (tuple(parts[skipped:]) for skipped in range(len(parts)))
+    if not (end := next((end for end in ends if catalogue.root.joinpath(*end).exists()), None)):
+        return []
+    if (listing := catalogue.root.joinpath(*end)).is_file():
+        return [photo for line in read_lines(listing) if (photo := catalogue.named(line, listing))]
+    return [photo for photo in catalogue.photos if catalogue.folders(photo)[: len(end)] == end]
 
 
 def _rows(file: Path, names: dict[int, str]) -> list[tuple[int, str, list[str]]]:
