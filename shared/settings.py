@@ -60,7 +60,7 @@ class Shell:
 class Reef:
     """How oysters lie on the seabed. Ranges are drawn for each frame."""
 
-    density: Range = setting((40.0, 260.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
+    density: Range = setting((60.0, 320.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
     count: int = setting(0, "Oysters in one square patch; 0 fills the camera's view", (0, MAX_OYSTERS), main=True)
     upright_share: Range = setting((0.0, 0.7), "Share of oysters that stand in clumps", SHARE, main=True)
     silt: Range = setting((0.2, 1.0), "Cover of silt, which gives shells the seabed's colour", SHARE, main=True)
@@ -129,7 +129,7 @@ class Camera:
     """The viewpoint, lens and sensor. Ranges are drawn for each frame."""
 
     scale: Range = setting(
-        (15.0, 45.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
+        (20.0, 55.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
     )
     tilt: Range = setting((0.0, 60.0), "Angle from straight down", (0, 80), "°", main=True)
     field_of_view: Range = setting((45.0, 70.0), "Horizontal field of view in water", (10, 120), "°")
@@ -140,7 +140,7 @@ class Camera:
     motion_blur: Range = setting((0.0, 0.6), "Length of the motion streak, over frame width", (0, 10), "%")
     white_balance: Range = setting((0.3, 0.9), "Share of the colour cast that the camera removes", SHARE)
     brightness: Range = setting((0.3, 0.58), "Mean brightness that the exposure aims for", (0.02, 0.95))
-    contrast: Range = setting((0.0, 0.0), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
+    contrast: Range = setting((0.08, 0.22), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
     noise: Range = setting((0.0, 0.015), "Sensor noise, over full brightness", (0, 0.2))
     quality: IntRange = setting((55, 100), "JPEG quality that the picture passes through; 100 for none", (5, 100))
 

@@ -43,6 +43,6 @@ def find_blender(program: Path | None) -> str | None:
     if found := shutil.which("blender"):
         return found
     raise UserError(
-        "Rendering needs Blender, and there is none. On Python 3.11 or 3.13, run `pip install bpy`. "
+        "Rendering needs Blender, and there is none. On Python 3.11 or 3.13, run `pip install 'bpy>=4.5'`. "
         "Or install Blender 4.2 or later from blender.org, and put it on PATH or pass --blender PROGRAM."
     )

@@ -1,0 +1,123 @@
+"""`batch.py` as users start it."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from oysterforge.shared.launch import BATCH_SCRIPT, batch_command
+
+TINY = ["--size=48", "--set=reef.bare_share=0"]
+
+
+def batch(out, *options, program=None):
+    command = batch_command(program, [str(out), *TINY, *options])
+    return subprocess.run(command, capture_output=True, text=True, cwd=BATCH_SCRIPT.parent, check=False)
+
+
+def pixels(folder, kind, index):
+    return np.array(Image.open(folder / kind / f"{index:06d}.png")).astype(int)
+
+
+def record(folder, index):
+    return json.loads((folder / "frames" / f"{index:06d}.json").read_text())
+
+
+def assert_same_frames(folder, serial, indices):
+    for index in indices:
+        np.testing.assert_array_equal(pixels(folder, "instances", index), pixels(serial, "instances", index))
+        assert record(folder, index) == record(serial, index)
+        assert np.abs(pixels(folder, "images", index) - pixels(serial, "images", index)).mean() < 1
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    out = tmp_path_factory.mktemp("serial") / "données 牡蠣"
+    result = batch(out, "--count=6", "--workers=1")
+    assert result.returncode == 0, result.stderr
+    assert "6/6 frames" in result.stderr
+    return out
+
+
+def test_the_folders_files_agree(serial):
+    assert json.loads((serial / "dataset.json").read_text())["format"] == 1
+    modes = [Image.open(serial / kind / "000000.png").mode for kind in ("images", "masks", "instances")]
+    assert modes == ["RGB", "L", "I;16"] and Image.open(serial / "contact-sheet.jpg").width > 8 * 48
+    for index in range(6):
+        instances = pixels(serial, "instances", index)
+        np.testing.assert_array_equal(pixels(serial, "masks", index), 255 * (instances > 0))
+        areas = dict(zip(*np.unique(instances[instances > 0], return_counts=True), strict=True))
+        assert {oyster["id"]: oyster["area"] for oyster in record(serial, index)["oysters"]} == areas
+
+
+def test_a_frame_is_the_same_alone_and_after_a_resume_with_workers(serial, tmp_path):
+    assert batch(tmp_path, "--count=5", "--shard=4/5").returncode == 0
+    assert [path.name for path in (tmp_path / "frames").iterdir()] == ["000004.json"]
+    written = (tmp_path / "images" / "000004.png").stat().st_mtime_ns
+    (tmp_path / "images" / "000001.png").write_text("half written")
+    assert batch(tmp_path, "--count=6", "--workers=2").returncode == 0
+    assert_same_frames(tmp_path, serial, range(6))
+    assert (tmp_path / "images" / "000004.png").stat().st_mtime_ns == written
+
+
+def test_an_interrupted_run_keeps_only_whole_frames(serial, tmp_path):
+    with subprocess.Popen(batch_command(None, [str(tmp_path), *TINY, "--count=500", "--workers=1"])) as blender:
+        while not (tmp_path / "frames" / "000001.json").exists() and blender.poll() is None:
+            time.sleep(0.02)
+        blender.send_signal(signal.SIGINT)
+    assert blender.returncode == 130
+    assert_same_frames(tmp_path, serial, range(min(len(list(tmp_path.glob("frames/0*"))), 6)))
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--seed=1", "seed was 0, now 1"),
+        ("--set=shell.textures=nowhere", "nowhere does not exist"),
+        ("--device=hip", "no hip device"),
+        ("--blend=lost.blend", "Cannot open lost.blend"),
+    ],
+)
+def test_refusals_exit_non_zero_and_change_nothing(serial, option, message):
+    before = sorted(serial.rglob("*"))
+    result = batch(serial, "--count=7", option)
+    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
+    assert sorted(serial.rglob("*")) == before
+
+
+def test_a_transect_keeps_its_ids_and_tells_the_truth(tmp_path):
+    options = ["--set=transect.enabled=true", "--set=transect.length_m=0.4", "--set=render.depth=true", "--count=3"]
+    assert (
+        batch(tmp_path / "all", *options).returncode == batch(tmp_path / "one", *options, "--shard=2/3").returncode == 0
+    )
+    assert_same_frames(tmp_path / "one", tmp_path / "all", [2])
+    truth = json.loads((tmp_path / "all" / "transect.json").read_text())
+    poses = {oyster["id"]: oyster["pose"] for oyster in truth["oysters"]}
+    first, last = ({o["id"]: o for o in record(tmp_path / "all", index)["oysters"]} for index in (0, 2))
+    assert truth["count"] == len(poses) > len(first) and first.keys() & last.keys() and first != last
+    assert all(oyster["pose"] == poses[oyster["id"]] for oyster in (first | last).values())
+    assert 50 < np.median(pixels(tmp_path / "all", "depth", 0)) < 2000
+
+
+def test_the_blender_program_gives_the_same_labels(serial, blender_program, tmp_path):
+    result = batch(tmp_path, "--count=2", "--workers=2", program=blender_program)
+    assert result.returncode == 0, result.stderr
+    for index in range(2):
+        np.testing.assert_array_equal(pixels(tmp_path, "instances", index), pixels(serial, "instances", index))
+    denoised = json.loads((tmp_path / "dataset.json").read_text())["denoised"]
+    assert ("no denoiser" in result.stderr) != denoised
+    assert batch(tmp_path, "--seed=9", program=blender_program).returncode == 1
+
+
+def test_the_users_photos(real_data, tmp_path):
+    shutil.copytree(real_data / "shell-photos", tmp_path / "shells", copy_function=shutil.copyfile)
+    options = [f"--set=shell.textures={tmp_path / 'shells'}", f"--set=seabed.textures={real_data / 'seabed-photos'}"]
+    assert batch(tmp_path / "out", "--count=1", *options).returncode == 0
+    Path(tmp_path / "shells" / "1.jpg").write_bytes((real_data / "seabed-photos" / "sand.jpg").read_bytes())
+    assert "textures was" in batch(tmp_path / "out", "--count=2", *options).stderr

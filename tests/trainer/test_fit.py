@@ -1,0 +1,72 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from oysterforge.shared.oyster import grow_oysters
+from oysterforge.shared.settings import Settings
+from oysterforge.shared.settings_files import load_preset, load_settings
+from oysterforge.shared.textures import texture_photos
+from oysterforge.trainer.cli import main
+from oysterforge.trainer.fitting.scans import fit_scan, pooled_settings
+
+
+def fitted(tmp_path, *arguments):
+    main(["fit", *map(str, arguments), "--out", str(tmp_path / "fitted.toml")])
+    return load_settings(tmp_path / "fitted.toml", Settings())
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    out = tmp_path_factory.mktemp("frames")
+    scene = ["reef.count=0", "reef.density=100", "camera.scale=30", "water.type=custom", "water.colour=0.3,0.5,0.4"]
+    scene += ["camera.brightness=0.45", "camera.contrast=0.12", "reef.tilt=0"]
+    main(["render", str(out), "--preset=paper", "--count=8", "--size=200", *(f"--set={text}" for text in scene)])
+    return out
+
+
+@pytest.mark.parametrize(("seed", "suffix"), [(0, "ply"), (1, "STL")])
+def test_a_known_valve_is_recovered_in_any_pose_and_units(seed, suffix, tmp_path):
+    shell = replace(Settings().shell, empty_share=1, broken_share=0, slender_share=0, barnacles=(0, 0), curve=(0, 0))
+    mesh = grow_oysters(replace(shell, sigma1=20, apex=0.35, points=96), 1, np.random.default_rng(seed))[0].mesh
+    vertices = Rotation.random(random_state=seed).apply(np.array(mesh.vertices)) * 731 + 40
+    trimesh.Trimesh(vertices, mesh.triangles).export(tmp_path / f"valve.{suffix}")
+    fit = fit_scan(tmp_path / f"valve.{suffix}")
+    length, width, depth = np.ptp(mesh.vertices, axis=0)
+    assert (fit.width, fit.depth) == pytest.approx((width / length, depth / length), abs=0.03)
+    assert fit.iou > 0.98 and fit.surface_error < 0.02 and fit.shell.apex == pytest.approx(0.35, abs=0.08)
+
+
+def test_the_default_shell_is_the_fit_to_real_scans(real_data):
+    fits = [fit_scan(path) for path in sorted((real_data / "shell-scans").iterdir())]
+    assert np.mean([fit.iou for fit in fits]) >= 0.95
+    for key, value in pooled_settings(fits).items():
+        np.testing.assert_allclose(Settings().flat()[key], value, rtol=0.1, atol=0.01, err_msg=key)
+
+
+def test_the_settings_of_rendered_frames_are_recovered(frames, tmp_path):
+    settings = fitted(tmp_path, frames, "--textures", tmp_path / "cut")
+    assert settings.water.colour == pytest.approx((0.3, 0.5, 0.4), abs=0.04)
+    assert np.mean(settings.camera.contrast) == pytest.approx(0.12, abs=0.02)
+    assert np.mean(settings.camera.scale) == pytest.approx(30, rel=0.2)
+    assert np.mean(settings.reef.density) == pytest.approx(100, rel=0.3)
+    assert Path(settings.seabed.textures) == tmp_path.resolve() / "cut" / "seabed"
+    assert len(texture_photos(settings.seabed.textures)) > 2
+
+
+def test_photos_without_labels_set_only_the_look(frames, tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "a.png").write_bytes((frames / "images" / "000000.png").read_bytes())
+    settings = fitted(tmp_path, tmp_path / "photos")
+    assert settings.water.type == "custom" and settings.reef == load_preset("reef").reef
+
+
+@pytest.mark.parametrize("name", ["fitted.toml", "valve.ply"])
+def test_an_existing_output_or_a_broken_scan_is_named(name, tmp_path, capsys):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SystemExit, match="1"):
+        fitted(tmp_path, tmp_path)
+    assert name in capsys.readouterr().err and (tmp_path / name).read_text() == "mine"
