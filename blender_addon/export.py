@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +10,8 @@ import bpy
 import numpy as np
 
 from ..shared.dataset import FORMAT, DatasetFolder, frame_name
-from ..shared.files import claim_folder, write_json
+from ..shared.errors import UserError
+from ..shared.files import claim_folder, files_in, write_json
 from ..shared.labels import overlay, sheet
 from ..shared.plan import frame_view
 from ..shared.settings import Settings
@@ -49,7 +51,7 @@ def render_frames(
 ) -> Iterator[int]:
     """Build, render and write each frame, and yield its index."""
     plan = None
-    with labelled_rendering(scene, settings, worker, workers):
+    with _freed_if_refused(folder), labelled_rendering(scene, settings, worker, workers):
         for index in indices:
             if plan and settings.transect.enabled:
                 aim(scene.camera, frame_view(settings, plan, index))
@@ -72,6 +74,17 @@ def write_contact_sheet(folder: DatasetFolder) -> None:
         tiles += [image, overlay(image, instances[np.ix_(rows, columns)])]
     if tiles:
         write_picture(folder.contact_sheet, sheet(tiles, columns=8))
+
+
+@contextmanager
+def _freed_if_refused(folder: DatasetFolder) -> Iterator[None]:
+    """Settings that could not make a single frame leave the folder free for corrected ones."""
+    try:
+        yield
+    except UserError:
+        if files_in(folder.root) == [folder.record]:
+            folder.record.unlink(missing_ok=True)
+        raise
 
 
 def _write_transect(folder: DatasetFolder, scene: Any, corners: np.ndarray, area: float) -> None:

@@ -92,6 +92,7 @@ def shell_material(image: Any, silt_image: Any, bump: float) -> Any:
     graph = _Graph("Oysterforge shell")
     silt = graph.node("TexImage", image=silt_image, extension="MIRROR")[0]
     shell = graph.node("TexImage", image=image)[0]
+    graph.tree.nodes.active = shell.node  # What solid shading shows
     paint = graph.node("VertexColor", layer_name=PAINT)
     info = {socket.identifier: socket for socket in graph.node("ObjectInfo")}
     clean = graph.mix(1, graph.mix(paint[1], shell, paint[0]), info["Color"], "MULTIPLY")

@@ -80,6 +80,7 @@ KINDS: dict[str, tuple[Callable[[int, np.random.Generator], Shapes], int]] = {
     "urchins": (_urchins, 1),
     "weed": (_weed, 7),
 }
+UNDER_OYSTERS = ("stones", "shell_hash")
 
 
 def strew(kind: str, clutter: Clutter, region: Region, pile: Pile, rng: np.random.Generator) -> Mesh | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import UserError
-from .files import is_hidden, natural_key, read_record
+from .files import files_in, read_record
 
 FORMAT = 1
 
@@ -54,5 +54,5 @@ class DatasetFolder:
     def complete_frames(self) -> list[str]:
         """Names of the finished frames. Those of predictions may hold subfolders."""
         frames = self.root / "frames"
-        paths = (path.relative_to(frames) for path in frames.rglob("*.json") if not is_hidden(path.name))
-        return [path.with_suffix("").as_posix() for path in sorted(paths, key=natural_key)]
+        start = len(frames.as_posix()) + 1
+        return [path.as_posix()[start : -len(".json")] for path in files_in(frames) if path.suffix == ".json"]

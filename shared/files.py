@@ -1,6 +1,7 @@
 """Files that are whole or absent, versioned records, and output folders that are never mixed."""
 
 import json
+import os
 import re
 import uuid
 from collections.abc import Iterator, Mapping
@@ -26,8 +27,15 @@ def natural_key(path: Path) -> list[int | str]:
 
 def files_in(folder: Path) -> list[Path]:
     """Every visible file below a folder, in natural order."""
-    found = (path for path in folder.rglob("*") if not any(map(is_hidden, path.relative_to(folder).parts)))
-    return sorted((path for path in found if path.is_file()), key=natural_key)
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        base = Path(parent)
+        # A link to a folder above it would never end.
+        folders[:] = [
+            name for name in folders if not (is_hidden(name) or base.resolve().is_relative_to((base / name).resolve()))
+        ]
+        found += [base / name for name in names if not is_hidden(name)]
+    return sorted(found, key=natural_key)
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -65,4 +65,4 @@ class Pile:
 
     def _cells(self, points: np.ndarray) -> np.ndarray:
         cells = ((points - self.origin) / self.cell).astype(int)
-        return np.ravel_multi_index((cells[:, 0], cells[:, 1]), self.shape, mode="clip")
+        return np.asarray(np.ravel_multi_index(tuple(cells.T), self.shape, mode="clip"))

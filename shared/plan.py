@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .clutter import KINDS, strew
+from .clutter import KINDS, UNDER_OYSTERS, strew
 from .errors import UserError
 from .ground import Ground, Region, Surface, Terrain
 from .mesh import Mesh
@@ -92,7 +92,7 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
         )
         return {kind: mesh for kind, mesh in meshes if mesh}
 
-    clutter = strewn(["stones"])
+    clutter = strewn(UNDER_OYSTERS)
     oysters = (
         lay_oysters(settings, count, region, pile, own.oysters, stream(settings, number, "oysters")) if count else []
     )
@@ -100,7 +100,7 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     if own.clutter and littered:
         pieces = min(round(rng.uniform(*settings.clutter.collection_density) * littered.area), MAX_OYSTERS)
         own_clutter = lay_models(own.clutter, scatter_points(littered, ground, pieces, rng), pile, rng)
-    clutter |= strewn([kind for kind in KINDS if kind != "stones"])
+    clutter |= strewn([kind for kind in KINDS if kind not in UNDER_OYSTERS])
 
     if not own.view:
         view = _clear_of_pile(view, pile, target, level, shell_length, rng)

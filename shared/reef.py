@@ -65,7 +65,7 @@ def lay_oysters(
     turns = rotation(2, rng.uniform(0, 2 * np.pi, count)) @ flips
     axes = rotation(2, rng.uniform(0, 2 * np.pi, count))
     nudges = axes @ rotation(0, np.radians(rng.uniform(0, reef.tilt, count))) @ axes.swapaxes(1, 2)
-    burials = burial * rng.uniform(0.3, 1, count)
+    burials = (burial * rng.uniform(0.3, 1, count)).tolist()
     shapes = [transformed(item.shape.vertices, item.pose) for item in items]
 
     poses = {i: pile.drop(shapes[i], turns[i], nudges[i], points[i], burials[i]) for i in np.flatnonzero(~stands)}

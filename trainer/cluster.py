@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 from tqdm import tqdm
 
@@ -25,7 +26,7 @@ def render_on_cluster(address: str, out: Path, arguments: Sequence[str], count: 
     except (OSError, ValueError) as error:
         raise UserError(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
     with closing(client):
-        slots = max(sum(client.nthreads().values()), 1)
+        slots = max(sum(cast(dict[str, int], client.nthreads()).values()), 1)
         shards = min(count, max(2 * slots, math.ceil(count / _MOST_FRAMES_A_TASK)))
         tasks = [
             client.submit(

@@ -121,3 +121,8 @@ def test_the_users_photos(real_data, tmp_path):
     assert batch(tmp_path / "out", "--count=1", *options).returncode == 0
     Path(tmp_path / "shells" / "1.jpg").write_bytes((real_data / "seabed-photos" / "sand.jpg").read_bytes())
     assert "textures was" in batch(tmp_path / "out", "--count=2", *options).stderr
+
+
+def test_settings_that_make_no_frame_leave_the_folder_free(tmp_path):
+    assert "limit is 20,000" in batch(tmp_path, "--count=1", "--set=camera.scale=0.5").stderr
+    assert batch(tmp_path, "--count=1").returncode == 0

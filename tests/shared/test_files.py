@@ -34,3 +34,12 @@ def test_images_come_in_natural_order_without_system_files(tmp_path):
     for name in ("f10.JPG", "f2.png", "._f2.png", "Thumbs.db", "notes.txt"):
         (tmp_path / name).touch()
     assert [path.name for path in images_in(tmp_path)] == ["f2.png", "f10.JPG"]
+
+
+def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "a.png").touch()
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "images").symlink_to(tmp_path / "photos")
+    (tmp_path / "photos" / "up").symlink_to(tmp_path)
+    assert images_in(tmp_path / "data") == [tmp_path / "data" / "images" / "a.png"]

@@ -51,7 +51,8 @@ def fit_scan(path: Path) -> ScanFit:
     fitted = _surface_points(trimesh.Trimesh(vertices, capped_triangles(*rings.shape[:2])))
     distances = [KDTree(a).query(b)[0].mean() for a, b in ((points, fitted), (fitted, points))]
     iou = (top_view & fitted_view).sum() / (top_view | fitted_view).sum()
-    return ScanFit(path.name, shell, *scan.extents[1:].tolist(), float(iou), float(np.mean(distances)))
+    _, width, depth = scan.extents.tolist()
+    return ScanFit(path.name, shell, width, depth, float(iou), float(np.mean(distances)))
 
 
 def pooled_settings(fits: Sequence[ScanFit]) -> dict[str, Any]:
@@ -108,7 +109,7 @@ def _surface_points(mesh: trimesh.Trimesh) -> np.ndarray:
 def _top_view(polygons: np.ndarray) -> np.ndarray:
     canvas = np.zeros((2 * _PIXELS, 2 * _PIXELS), np.uint8)
     for polygon in ((polygons + np.array([0.5, 1])) * _PIXELS * 16).round().astype(np.int32):
-        cv2.fillPoly(canvas, [polygon], 1, shift=4)  # One at a time, or overlapping faces would cancel
+        cv2.fillPoly(canvas, [polygon], (1,), shift=4)  # One at a time, or overlapping faces would cancel
     return canvas.view(bool)
 
 
