@@ -82,7 +82,7 @@ def time_labels(scratch: Path) -> list[bool]:
     results = []
     for kind in ("dataset", "yolo", "masks"):
         small, large = (make_labelled(scratch / f"{kind}-{count}", kind, count) for count in (5_000, 50_000))
-        opening = [timed(lambda root=root: read_labelled(root)) for root in (small, large)]
+        opening = [min(timed(lambda root=root: read_labelled(root)) for _ in range(3)) for root in (small, large)]
         samples = read_labelled(small).samples[:500]
         loading = timed(lambda samples=samples: [(read_image(s.image), s.load_labels()) for s in samples]) / 500
         print(f"{kind}: opens 5,000 frames in {opening[0]:.1f} s, 50,000 in {opening[1]:.1f} s")

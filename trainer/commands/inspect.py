@@ -31,7 +31,9 @@ def handle(arguments: argparse.Namespace) -> None:
     from ..data.labelled import open_labelled
 
     data = open_labelled(arguments.data)
-    data = data.picking(arguments.classes) if data.samples else data.checked(arguments.data)
+    if not (data.samples or data.problems.errors):
+        data.checked(arguments.data)  # Names the strays, and says that there is nothing else.
+    data = data.picking(arguments.classes)
     if any(arguments.sheet.resolve() in (s.image.resolve(), s.annotation.file.resolve()) for s in data.samples):
         raise UserError(f"--sheet {arguments.sheet} is part of the data. Choose another name.")
     figures, sound = survey(data)

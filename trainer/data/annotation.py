@@ -38,6 +38,7 @@ class Annotation:
     split: str | None = None
     size: Size | None = None  # As in the drawing, where that is known without drawing.
     names_classes: bool = True  # False for masks that only tell objects from background.
+    mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
 
     @classmethod
     def of(cls, file: Path, format: str, drawing: Drawing, split: str | None = None) -> "Annotation":

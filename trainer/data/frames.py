@@ -68,7 +68,10 @@ def extract_frames(
 
     missing = [frame for frame in record["frames"] if not (out / frame["file"]).exists()]
     footage.visit([(numbers[frame["dive"]], frame["seconds"]) for frame in missing], save, "Writing frames")
-    return [out / frame["file"] for frame in record["frames"]]
+    paths = [out / frame["file"] for frame in record["frames"]]
+    if lost := [path.name for path in paths if not path.exists()]:
+        print(f"warning: the footage is damaged at {', '.join(lost)}, so these are left out.", file=sys.stderr)
+    return [path for path in paths if path.exists()]
 
 
 def _describe(dive: Dive, time: float) -> dict[str, Any]:

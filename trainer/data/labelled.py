@@ -39,19 +39,28 @@ class LabelledData:
 
     def picking(self, classes: Sequence[str]) -> "LabelledData":
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
-        if not classes or not any(sample.annotation.names_classes for sample in self.samples):
-            return self
         names = [
             unicodedata.normalize("NFC", part.strip())
             for name in classes
             for part in ([name] if name in self.classes else name.split(","))
         ]
+        unnamed = [sample.annotation for sample in self.samples if not sample.annotation.names_classes]
+        if names and all(map(masks.is_value_name, names)):
+            for annotation in unnamed:
+                if annotation.mask_value not in (None, *names):
+                    raise UserError(
+                        f"--classes asks for other values than the {annotation.mask_value} of masks such as "
+                        f"{annotation.file}. Leave it out if those are oysters, or name the values in class_names.txt."
+                    )
+        if not names or len(unnamed) == len(self.samples):
+            return self
         for name in names:
             if name not in self.classes:
                 raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, self.classes)}")
         picked = frozenset(names)
         samples = [replace(s, classes=picked) if s.annotation.names_classes else s for s in self.samples]
-        return LabelledData(samples, [name for name in self.classes if name in picked], self.problems)
+        kept = [name for name in self.classes if name in picked or (unnamed and name == OYSTER)]
+        return LabelledData(samples, kept, self.problems)
 
     def checked(self, source: Path) -> "LabelledData":
         """Tell the warnings, and stop at an error."""

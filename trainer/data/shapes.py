@@ -136,11 +136,17 @@ def mask_of(shape: Outline | Region | Box, size: Size) -> np.ndarray:
     return canvas.view(bool)
 
 
+def clipped_bounds(shape: Shape, size: Size) -> np.ndarray:
+    return shape.bounds.clip(0, size[::-1] * 2)
+
+
 def is_visible(shape: Shape, size: Size) -> bool:
-    """Whether any of a shape's box lies on the image."""
-    left, top, right, bottom = shape.bounds
-    has_extent = isinstance(shape, Mark) or (right > left and bottom > top)
-    return bool(has_extent and right > 0 and bottom > 0 and left < size.width and top < size.height)
+    """Whether any of a shape lies on the image."""
+    bounds = clipped_bounds(shape, size)
+    is_whole = np.array_equal(bounds, shape.bounds)
+    if isinstance(shape, Outline) and not is_whole:
+        return bool(mask_of(shape, size).any())
+    return bool((bounds[2:] > bounds[:2]).all()) or (isinstance(shape, Mark) and is_whole)
 
 
 def join_groups(pieces: Iterable[tuple[object, Shape]]) -> list[Shape]:

@@ -20,7 +20,7 @@ from ...shared.errors import UserError
 from ...shared.files import files_in
 from .folders import located, name_images
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".avi", ".webm"})
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".webm"})
 # GOPR0294, GP010294, GP020294 are one recording, as are GX010294, GX020294 on newer cameras.
 _GOPRO_CHAPTER = re.compile(r"G(?:OPR|(?P<codec>[PHX])(?P<chapter>\d\d))(?P<recording>\d{4})", re.IGNORECASE)
 _INSTANT = 1e-4  # Seconds. Times closer than this are the same frame's.
@@ -216,9 +216,16 @@ class _Reader:
 
     def _packets_before(self, time: float) -> Iterator[Any]:
         """From the last keyframe at or before `time`."""
-        offset = round(max(time - self.chapter.start, 0) / self.tick)
-        self.container.seek(self.chapter.first_stamp + offset, stream=self.stream)
-        return _packets(self.container, self.stream)
+        wanted = self.chapter.first_stamp + round(max(time - self.chapter.start, 0) / self.tick)
+        stamp = wanted
+        while True:
+            self.container.seek(max(stamp, self.chapter.first_stamp), stream=self.stream)
+            packets = _packets(self.container, self.stream)
+            first = next(packets, None)
+            if stamp <= self.chapter.first_stamp or (first and _stamp(first) <= wanted):
+                return chain([first] if first else [], packets)
+            # The index goes by decoding order, in which a keyframe can come before frames that are shown earlier.
+            stamp -= max(wanted - stamp, round(0.25 / self.tick), 1)
 
     def _decode(self, packets: Iterable[Any]) -> Iterator[Frame]:
         aspect = float(self.stream.sample_aspect_ratio or 1)

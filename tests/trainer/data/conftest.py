@@ -49,11 +49,11 @@ def two_oysters():
 def film():
     """Writes H.264 with a keyframe every 10 frames; 10 frames a second unless given times in milliseconds."""
 
-    def write(path, pictures, times=None, rotation=0, extra_streams=False, options=None):
+    def write(path, pictures, times=None, rotation=0, extra_streams=False, options=None, x264=None):
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(path, "w", options=options) as container:
             sound = container.add_stream("aac", 8000) if extra_streams else None
-            settings = {"g": "10", "sc_threshold": "0", "crf": "16", "preset": "veryfast"}
+            settings = {"g": "10", "sc_threshold": "0", "crf": "16", "preset": "veryfast", "x264-params": x264 or ""}
             stream = container.add_stream("libx264", 10, options=settings)
             stream.height, stream.width = pictures[0].shape[:2]
             stream.codec_context.time_base = Fraction(1, 1000)

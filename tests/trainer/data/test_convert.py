@@ -108,6 +108,15 @@ def test_regions_to_ignore_survive_or_their_loss_is_told(put, tmp_path, capsys, 
     assert ("no regions to ignore" in capsys.readouterr().err) == (to == "yolo")
 
 
+def test_an_outline_that_leaves_the_image_keeps_its_shape_in_yolo(put, tmp_path):
+    put("in/a.jpg")
+    put("in/a.txt", "0 -.5 .1 .7 .5 .4 1.4")
+    out = convert(tmp_path / "in", "yolo", tmp_path / "out")
+    before, after = (read_labelled(folder).samples[0].load_labels().instances for folder in (tmp_path / "in", out))
+    assert np.array_equal(before, after)
+    assert all(0 <= float(number) <= 1 for number in (out / "labels/a.txt").read_text().split())
+
+
 def test_voc_holds_more_oysters_than_a_palette(put, tmp_path):
     instances = np.arange(1, 301, dtype=np.uint16).reshape(15, 20).repeat(4, axis=0).repeat(4, axis=1)
     put("in/images/a.jpg")

@@ -48,6 +48,15 @@ def test_every_problem_is_listed_in_one_run(put, capsys, two_oysters):
         assert name in report
 
 
+def test_errors_are_listed_even_if_nothing_loads(put, capsys):
+    for name in "ab":
+        put(f"{name}.jpg")
+        put(f"{name}.txt", "0 1 2")
+    with pytest.raises(SystemExit):
+        main(["inspect", "."])
+    assert capsys.readouterr().out.count("is not a class number") == 2
+
+
 def test_the_sheet_never_replaces_a_photo(put):
     photo = put("a.jpg")
     put("a.txt", TRIANGLE)

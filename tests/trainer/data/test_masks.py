@@ -120,6 +120,14 @@ def test_several_values_are_classes_to_pick_from(put, tmp_path, two_oysters, lev
     assert np.array_equal(labels_in(tmp_path, str(levels[2])).instances > 0, two_oysters == 2)
 
 
+def test_a_part_with_only_another_value_is_not_taken_for_the_picked_one(put, tmp_path, two_oysters):
+    put("images/a.jpg")
+    put("masks/a.png", (two_oysters > 0).astype(np.uint8))
+    assert np.array_equal(labels_in(tmp_path, "1").instances, two_oysters)
+    with pytest.raises(UserError, match="other values than the 1"):
+        read_labelled(tmp_path, ["2"])
+
+
 def test_a_rare_second_value_is_not_taken_for_oysters(put, tmp_path, two_oysters):
     for index in range(64):
         put(f"images/{index}.jpg")

@@ -81,6 +81,13 @@ def test_a_cut_off_file_is_read_as_far_as_it_goes(film, tmp_path, texture, capsy
         assert "is cut off" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_seeking_reaches_frames_that_are_stored_after_the_next_keyframe(film, tmp_path, suffix):
+    dive = dive_of(film(tmp_path / f"a{suffix}", numbered(40), x264="open-gop=1:bframes=3:b-adapt=0"))
+    expected = [(number, number / 10) for number in range(40)]
+    assert [read(dive.frames_at([time]))[0] for _, time in expected] == expected
+
+
 def test_a_spoilt_last_chapter_is_named_and_the_rest_is_read(film, put, tmp_path, capsys):
     put("GX020001.MP4", film(tmp_path / "GX010001.MP4", numbered(20)).read_bytes()[:1000])
     assert len(list(dive_of(tmp_path).frames())) == 20

@@ -15,7 +15,7 @@ from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..pixels import Size, checked_size
-from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, mask_of, polygon
+from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, clipped_bounds, mask_of, polygon
 from ..tracing import polygons_of
 
 FORMAT = "COCO"
@@ -129,7 +129,7 @@ def write(export: Export) -> None:
 
 def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict[str, Any]:
     segmentation: Any = []
-    bounds = shape.bounds.clip(0, page.size[::-1] * 2)
+    bounds = clipped_bounds(shape, page.size)
     area = np.prod(bounds[2:] - bounds[:2])
     if not isinstance(shape, Box):
         region = Region(shape.label, mask_of(shape, page.size)).cropped()

@@ -1,5 +1,6 @@
 """Masks: a picture for each photo, whose values are classes, or objects if it lies in a folder such as instances/."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -92,9 +93,9 @@ def annotate(objects: Path | None, classes: Path | None = None, legend: Legend |
     assert file
     legend = legend or Legend({})
     names = frozenset(legend.classes)
-    return Annotation(
-        file, FORMAT, partial(_draw, objects, classes, legend), names, names, names_classes=bool(legend.names)
-    )
+    draw = partial(_draw, objects, classes, legend)
+    value = _value_name(legend.only_value) if legend.only_value else None
+    return Annotation(file, FORMAT, draw, names, names, names_classes=bool(legend.names), mask_value=value)
 
 
 def _stems(file: Path) -> list[str]:
@@ -138,6 +139,10 @@ def _infer_legend(files: Sequence[Path]) -> Legend | None:
     if len(found) > 1:
         return Legend({value: _value_name(value) for value in sorted(found)})
     return Legend({}, has_border, next(iter(found), None))
+
+
+def is_value_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\d+|[0-9a-f]{6}", name))
 
 
 def _value_name(value: int) -> str:

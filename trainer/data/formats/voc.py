@@ -19,7 +19,7 @@ from ..export import Export, Page
 from ..folders import plain, split_of
 from ..images import write_image
 from ..pixels import Size
-from ..shapes import IGNORE, Box, Shape, bottom_first, polygon
+from ..shapes import IGNORE, Box, Shape, bottom_first, clipped_bounds, polygon
 from ..text import read_lines
 from ..tracing import polygons_of
 from . import masks
@@ -146,7 +146,7 @@ def _xml(page: Page) -> str:
     for shape in (shape for shape in page.shapes if shape.label != IGNORE):
         element = SubElement(root, "object")
         add(element, name=shape.label, pose="Unspecified", truncated=0, difficult=0)
-        left, top, right, bottom = shape.bounds.clip(0, page.size[::-1] * 2).round().astype(int).tolist()
+        left, top, right, bottom = clipped_bounds(shape, page.size).round().astype(int).tolist()
         add(
             SubElement(element, "bndbox"), xmin=min(left + 1, right), ymin=min(top + 1, bottom), xmax=right, ymax=bottom
         )

@@ -16,7 +16,7 @@ from ..catalogue import Catalogue
 from ..export import Export
 from ..folders import SPLITS, by_folder, plain, split_of
 from ..pixels import Size
-from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, polygon
+from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, clipped_bounds, mask_of, polygon
 from ..text import read_lines, read_text
 from ..tracing import single_polygon
 
@@ -164,6 +164,9 @@ def write(export: Export) -> None:
 
 
 def _line(number: int, shape: Shape, size: Size) -> str:
+    if isinstance(shape, Outline) and not np.array_equal(shape.bounds, clipped_bounds(shape, size)):
+        # YOLO allows no corner outside the image, and moving one in would bend the outline.
+        shape = Region(shape.label, mask_of(shape, size)).cropped()
     points = single_polygon(shape) if isinstance(shape, Outline | Region) else shape.bounds.reshape(2, 2)
     fractions = (points / (size.width, size.height)).clip(0, 1)
     if isinstance(shape, Box):
