@@ -22,9 +22,14 @@ from ..shared.settings import Settings
 from .cycles_render import SAMPLES_WITHOUT_DENOISER
 from .devices import gpus, has_denoiser
 from .export import claim_dataset, render_frames, write_contact_sheet
+from .ui import obstacles
+from .ui.storage import scene_settings
 
 _PIXELS_WORTH_A_WORKER = 6 * 256**2  # Starting one takes about as long as this much rendering
 _MOST_AUTOMATIC_WORKERS = 8
+# Signals are noted, and obeyed between frames. Blender's own handler would have a half-done render written,
+# and an exception that is raised inside Cycles is printed and then forgotten.
+_signals: list[int] = []
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -32,16 +37,15 @@ def main(arguments: Sequence[str]) -> int:
     add_render_options(parser)
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # Set in child processes, with --workers
     options = parser.parse_args(arguments)
-    # Blender's own handler only cancels the current render, which would then be written half done.
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+        signal.signal(stop, lambda number, _: _signals.append(number))
     with _without_blender_chatter():
         return exit_status(lambda: _render(options))
 
 
 def _render(options: argparse.Namespace) -> None:
     scene = _open_scene(options.blend)
-    settings = resolve_settings(options)
+    settings = resolve_settings(options, scene_settings(scene))
     folder = DatasetFolder(options.out)
     frames = shard_frames(options.shard, settings.batch.count)
     cards = gpus(settings.batch.device)
@@ -54,10 +58,12 @@ def _render(options: argparse.Namespace) -> None:
         parent = os.getppid()
         mine = missing(frames[options.worker :: options.workers])
         for _ in render_frames(folder, scene, settings, mine, options.worker, options.workers):
-            if os.getppid() != parent:
+            if _signals or os.getppid() != parent:
                 break
         return
 
+    if not settings.seabed.surface and (warning := obstacles.warning(scene)):
+        _say(f"warning: {warning}")
     if settings.render.denoise and not has_denoiser():
         _say(f"This Blender has no denoiser, so each frame takes {SAMPLES_WITHOUT_DENOISER} times the samples.")
     pending = missing(frames)
@@ -70,6 +76,8 @@ def _render(options: argparse.Namespace) -> None:
             while share and not missing(share[-1:]):
                 share.pop()
         progress.show(len(frames) - sum(map(len, shares)))
+        if _signals:
+            raise KeyboardInterrupt
 
     with _children(options, workers) as children:
         for _ in render_frames(folder, scene, settings, shares[0][::-1], 0, workers):

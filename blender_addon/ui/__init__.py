@@ -1,0 +1,1 @@
+"""The add-on in Blender's window: properties, panels, operators and overlays."""

@@ -1,0 +1,122 @@
+"""Start, watch and cancel the background batch."""
+
+import re
+import time
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...shared.dataset import DatasetFolder
+from ...shared.errors import UserError
+from ..devices import gpus
+from ..export import claim_dataset
+from . import obstacles
+from .base import INTERNAL, UNDOABLE, AsksAboutObstacles, Operator, SceneOperator, settings_in_use
+from .job import Job
+from .properties import output_folder, output_text
+from .specimens import SEED
+from .storage import absolute_folder
+from .viewport import redraw_sidebars
+
+latest: Job | None = None  # It outlives the file that it was started from
+
+
+def running() -> Job | None:
+    return latest if latest and not latest.outcome else None
+
+
+def watch() -> float | None:
+    """A timer: returns the seconds until its next call."""
+    if not latest:
+        return None
+    started = time.monotonic()
+    latest.refresh()
+    redraw_sidebars()
+    if running():
+        return max(0.5, 30 * (time.monotonic() - started))  # Counting a huge folder must not slow the window
+    if not bpy.app.background:
+        with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
+            bpy.ops.oysterforge.report_batch("INVOKE_DEFAULT")
+    return None
+
+
+def stop() -> None:
+    global latest
+    if latest:
+        latest.stop()
+    latest = None
+
+
+class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
+    """Scatter and render every frame in the background. A folder that was begun is resumed or extended"""
+
+    bl_idname, bl_label = "oysterforge.render_batch", "Render Batch"
+
+    def in_the_way(self, scene: Any) -> list[Any]:
+        """An oyster that was added to try the sliders would lie in the middle of every frame."""
+        return obstacles.obstacles(scene) + [obj for obj in obstacles.own_objects(scene) if SEED in obj]
+
+    def run(self, context: Any) -> None:
+        global latest
+        if running():
+            raise UserError("A batch is already rendering. Wait for it, or cancel it.")
+        scene = context.scene
+        settings, folder = settings_in_use(scene), DatasetFolder(output_folder(scene))
+        gpus(settings.batch.device)
+        self.clear_the_way(scene)
+        claim_dataset(folder, scene, settings)
+        latest = Job(folder, settings.batch.count)
+        if not bpy.app.timers.is_registered(watch):
+            bpy.app.timers.register(watch, persistent=True)
+
+
+class OYSTERFORGE_OT_cancel_batch(Operator):
+    """Stop rendering. Finished frames are kept"""
+
+    bl_idname, bl_label = "oysterforge.cancel_batch", "Cancel"
+
+    @classmethod
+    def poll(cls, _: Any) -> bool:
+        return running() is not None
+
+    def run(self, _: Any) -> None:
+        if job := running():
+            job.cancel()
+
+
+class OYSTERFORGE_OT_report_batch(bpy.types.Operator):
+    """Blender shows a report only if an event led to it, so this waits for one event"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.report_batch", "Render Batch", INTERNAL
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        self.timer = context.window_manager.event_timer_add(0.01, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, _: Any) -> set[str]:
+        context.window_manager.event_timer_remove(self.timer)
+        if latest:
+            self.report({"ERROR" if latest.failed else "INFO"}, latest.outcome)
+        return {"FINISHED", "PASS_THROUGH"}
+
+
+class OYSTERFORGE_OT_new_folder(Operator):
+    """Switch to an unused folder beside this one. A dataset keeps to the settings that it was begun with"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.new_folder", "New Dataset Folder", UNDOABLE
+
+    def run(self, context: Any) -> None:
+        stem = re.sub(r"-\d{1,3}$", "", re.sub(r"(?<=[^/\\])[/\\]+$", "", output_text(context.scene)))
+        numbered = (f"{stem}-{number}" for number in count(2))
+        context.scene.oysterforge.output = next(text for text in numbered if not Path(absolute_folder(text)).exists())
+
+
+CLASSES = (
+    OYSTERFORGE_OT_render_batch,
+    OYSTERFORGE_OT_cancel_batch,
+    OYSTERFORGE_OT_report_batch,
+    OYSTERFORGE_OT_new_folder,
+)

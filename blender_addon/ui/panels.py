@@ -1,0 +1,155 @@
+"""The sidebar tab, and the viewer's buttons in the Image Editor."""
+
+from typing import Any
+
+import bpy
+
+from ...shared.errors import UserError
+from ...shared.settings import SECTIONS
+from ..scene import reef_collection
+from . import batch_operators, obstacles, specimens, viewer
+from .properties import output_text
+from .reef_operators import is_stale
+from .storage import scene_settings
+from .widgets import draw_sections, paragraph
+
+_CLOSED = {"DEFAULT_CLOSED"}
+
+
+class _Sidebar(bpy.types.Panel):
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Oysterforge"
+
+
+class _SettingsPanel(_Sidebar):
+    bl_options = _CLOSED
+    sections: tuple[str, ...] = ()
+
+    def draw(self, context: Any) -> None:
+        self.draw_buttons(context)
+        draw_sections(self.layout, context.scene, self.sections)
+
+    def draw_buttons(self, context: Any) -> None:
+        """What stands above the settings."""
+
+
+class OYSTERFORGE_PT_actions(_Sidebar):
+    """What is needed after a change in any panel."""
+
+    bl_label = "Oysterforge"
+
+    def draw(self, context: Any) -> None:
+        layout, scene = self.layout, context.scene
+        row = layout.row(align=True)
+        row.operator_menu_enum("oysterforge.load_preset", "preset", text="Preset", icon="PRESET")
+        row.operator("oysterforge.load_settings", text="", icon="FILE_FOLDER")
+        row.operator("oysterforge.save_settings", text="", icon="FILE_TICK")
+        try:
+            scene_settings(scene)
+        except UserError as error:
+            paragraph(layout.box(), context, str(error), "ERROR")
+
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        row.scale_y = 1.5
+        row.operator("oysterforge.scatter", icon="FILE_REFRESH" if is_stale(scene) else "OUTLINER_OB_POINTCLOUD")
+        row.operator("oysterforge.preview", icon="RESTRICT_RENDER_OFF")
+        row = column.row(align=True)
+        row.operator("oysterforge.scatter", text="", icon="TRIA_LEFT").step = -1
+        row.prop(scene.oysterforge, "frame")
+        row.operator("oysterforge.scatter", text="", icon="TRIA_RIGHT").step = 1
+        if reef_collection(scene):
+            row.operator("oysterforge.remove_reef", text="", icon="TRASH")
+            if covers := obstacles.covers(scene):
+                box = layout.box()
+                paragraph(box, context, f"The reef is inside {obstacles.names(covers)}.", "ERROR")
+                box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(obstacles.obstacles(scene))}")
+
+        column = layout.column(align=True)
+        column.label(text="Viewport colours")
+        column.row(align=True).prop(scene.oysterforge, "colouring", expand=True)
+
+
+class OYSTERFORGE_PT_shell(_SettingsPanel):
+    bl_label, sections = "Shell", ("shell",)
+
+    def draw_buttons(self, context: Any) -> None:
+        has_specimen = specimens.shown_specimen(context) is not None
+        column = self.layout.column(align=True)
+        row = column.row(align=True)
+        row.operator("oysterforge.add_oyster")
+        part = row.row(align=True)
+        part.enabled = has_specimen
+        part.operator("oysterforge.new_seed")
+        row = column.row(align=True)
+        row.operator("oysterforge.variations", icon="IMGDISPLAY")
+        if specimens.variation_collections(context.scene):
+            row.operator("oysterforge.remove_variations", text="", icon="TRASH")
+        if has_specimen:
+            row = self.layout.row(align=True)
+            for name in ("show_layers", "show_controls", "edit_outline"):
+                row.prop(context.scene.oysterforge, name, toggle=True)
+        else:
+            paragraph(self.layout, context, "Add an oyster to see it change as you drag.", "INFO")
+
+
+class OYSTERFORGE_PT_reef(_SettingsPanel):
+    bl_label, sections = "Reef", ("reef", "clutter")
+
+
+class OYSTERFORGE_PT_seabed(_SettingsPanel):
+    bl_label, sections = "Seabed", ("seabed",)
+
+
+class OYSTERFORGE_PT_water(_SettingsPanel):
+    bl_label, sections = "Water and camera", ("water", "camera", "transect")
+
+
+_SCENE_PANELS = (OYSTERFORGE_PT_shell, OYSTERFORGE_PT_reef, OYSTERFORGE_PT_seabed, OYSTERFORGE_PT_water)
+
+
+class OYSTERFORGE_PT_render(_SettingsPanel):
+    bl_label, bl_options = "Render", set()
+    # Every section that no other panel has, the batch first.
+    sections = tuple(name for name in reversed(SECTIONS) if all(name not in panel.sections for panel in _SCENE_PANELS))
+
+    def draw_buttons(self, context: Any) -> None:
+        layout, scene, job = self.layout, context.scene, batch_operators.latest
+        row = layout.row(align=True)
+        row.prop(scene.oysterforge, "output", text="", placeholder=output_text(scene))
+        row.operator("oysterforge.new_folder", text="", icon="ADD")
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        row.scale_y = 1.5
+        if job and not job.outcome:  # In the button's place, so that nothing moves under the mouse
+            row.progress(factor=job.progress.done / job.progress.total, text=job.status, translate=False)
+            row.operator("oysterforge.cancel_batch", text="", icon="CANCEL")
+        else:
+            row.operator("oysterforge.render_batch", icon="RENDER_ANIMATION")
+        column.operator("oysterforge.export", icon="RENDER_STILL")
+        column.operator("oysterforge.copy_command", icon="COPYDOWN")
+        row = layout.row(align=True)
+        row.operator("oysterforge.browse_output")
+        row.operator("oysterforge.browse", text="Browse...")
+        if job and job.outcome:
+            paragraph(layout.box(), context, job.outcome, "ERROR" if job.failed else "CHECKMARK")
+
+
+def draw_viewer_header(header: Any, context: Any) -> None:
+    """Above the viewer's image, in the Image Editor's tool header."""
+    shown, image = viewer.shown, context.space_data.image
+    if not shown.folder or not image or image != viewer.viewer_image():
+        return
+    layout = header.layout
+    if len(shown.names) > 1:
+        row = layout.row(align=True)
+        row.operator("oysterforge.step", text="", icon="TRIA_LEFT").by = -1
+        row.operator("oysterforge.go_to", text=f"{shown.position + 1} / {len(shown.names)}")
+        row.operator("oysterforge.step", text="", icon="TRIA_RIGHT").by = 1
+    row = layout.row(align=True)
+    row.scale_x = 0.75
+    for layer in viewer.LAYERS:
+        row.operator("oysterforge.show_layer", text=layer.capitalize(), depress=layer == shown.layer).layer = layer
+    layout.label(text=shown.caption, translate=False)
+
+
+CLASSES = (OYSTERFORGE_PT_actions, *_SCENE_PANELS, OYSTERFORGE_PT_render)

@@ -1,0 +1,143 @@
+# pyright: reportInvalidTypeForm=false
+"""Scatter a reef, and render the scene as it stands."""
+
+import zlib
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import IntProperty
+from mathutils import Vector
+
+from ...shared.dataset import DatasetFolder
+from ...shared.errors import UserError
+from ...shared.plan import ReefPlan
+from ...shared.settings import SPECS, Settings
+from ..cycles_render import labelled_rendering
+from ..export import claim_dataset, write_contact_sheet
+from ..frame import Frame, capture_frame, write_frame
+from ..objects import oysters_in
+from ..scene import build_frame, clear_reef, reef_collection
+from . import obstacles, viewer
+from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
+from .properties import output_folder
+from .storage import stored_value
+from .viewport import OBLIQUE, look_at, subject
+
+# These act when a frame is rendered, so they need no new scatter.
+_AFTER_SCATTER = ("labels.", "batch.count", "batch.device", "batch.workers", "render.samples", "render.depth")
+
+
+def is_stale(scene: Any) -> bool:
+    """Whether the settings have changed since the reef was scattered."""
+    return bool(reef_collection(scene)) and scene.oysterforge.scattered_with != _digest(scene)
+
+
+class OYSTERFORGE_OT_scatter(AsksAboutObstacles, SceneOperator):
+    """Build this frame's reef, light and camera, in place of the last ones. Your own objects stay"""
+
+    bl_idname, bl_label = "oysterforge.scatter", "Scatter"
+    step: IntProperty(description="Frames to move on by first", options=ONCE)
+
+    @classmethod
+    def description(cls, _: Any, properties: Any) -> str:
+        return f"Scatter the {'next' if properties.step > 0 else 'previous'} frame" if properties.step else ""
+
+    def run(self, context: Any) -> None:
+        scene, state = context.scene, context.scene.oysterforge
+        index = max(state.frame + self.step, 0)
+        plan = build_frame(scene, settings_in_use(scene), index)
+        state.frame = index
+        state.scattered_with = _digest(scene)
+        self.report({"INFO"}, f"Frame {index}: {len(plan.oysters) or 'a bare frame, with no'} oysters")
+        self.clear_the_way(scene)
+        _bring_into_view(context, plan)
+
+
+class OYSTERFORGE_OT_remove_reef(SceneOperator):
+    """Remove the scattered reef. Your own objects stay"""
+
+    bl_idname, bl_label = "oysterforge.remove_reef", "Remove Reef"
+
+    def run(self, context: Any) -> None:
+        collection = clear_reef(context.scene)
+        if not collection.objects and not collection.children:
+            bpy.data.collections.remove(collection)
+
+
+class OYSTERFORGE_OT_hide_obstacles(SceneOperator):
+    """Hide what covers the reef, and your lights, in the viewport and in renders. Nothing is deleted"""
+
+    bl_idname, bl_label = "oysterforge.hide_obstacles", "Hide"
+
+    def run(self, context: Any) -> None:
+        obstacles.hide(obstacles.obstacles(context.scene))
+
+
+class OYSTERFORGE_OT_preview(SceneOperator):
+    """Render the scene as it stands, and show the image and its labels as Export would write them"""
+
+    bl_idname, bl_label = "oysterforge.preview", "Preview"
+
+    def run(self, context: Any) -> None:
+        scene = context.scene
+        folder = DatasetFolder(Path(bpy.app.tempdir) / "oysterforge-preview")
+        write_frame(folder, "Preview", _capture(self, scene, settings_in_use(scene)), with_depth=False)
+        viewer.open_folder(folder.root)
+
+
+class OYSTERFORGE_OT_export(SceneOperator):
+    """Add the scene as it stands, with your changes, to the dataset folder as one frame"""
+
+    bl_idname, bl_label = "oysterforge.export", "Export This Frame"
+
+    def run(self, context: Any) -> None:
+        scene = context.scene
+        settings, folder = settings_in_use(scene), DatasetFolder(output_folder(scene))
+        frame = _capture(self, scene, settings)
+        claim_dataset(folder, scene, settings)
+        # Not a number alone, or a batch would take it for one of its own frames.
+        name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
+        write_frame(folder, name, frame, settings.render.depth)
+        write_contact_sheet(folder)
+        viewer.open_folder(folder.root, name=name)
+        self.report({"INFO"}, f"Wrote {folder.image(name)} and its labels")
+
+
+def _capture(operator: Any, scene: Any, settings: Settings) -> Frame:
+    if not reef_collection(scene) and not oysters_in(scene):
+        raise UserError("The scene has no reef. Press Scatter first.")
+    if warning := obstacles.warning(scene):
+        operator.report({"WARNING"}, warning)
+    elif is_stale(scene):
+        operator.report({"WARNING"}, "Settings have changed since this reef was built. Press Scatter to see them all.")
+    with labelled_rendering(scene, settings):
+        return capture_frame(scene, settings, scene.oysterforge.frame)
+
+
+def _digest(scene: Any) -> str:
+    values = [stored_value(scene, key) for key in SPECS if not key.startswith(_AFTER_SCATTER)]
+    return str(zlib.crc32(repr((scene.oysterforge.frame, values)).encode()))
+
+
+def _bring_into_view(context: Any, plan: ReefPlan) -> None:
+    """Leave the view alone if it already shows the reef at a useful size."""
+    area = context.area
+    if not area or area.type != "VIEW_3D" or area.spaces.active.region_3d.view_perspective == "CAMERA":
+        return
+    low, high = plan.region.bounds
+    centre, width = Vector((*(low + high) / 2, plan.view.position[2] - plan.altitude)), float(np.max(high - low))
+    seen_centre, seen_width = subject(area)
+    if not 0.4 < seen_width / width < 2.5 or (seen_centre - centre).length > width / 2:
+        look_at(context, centre, width, OBLIQUE)
+
+
+CLASSES = (
+    OYSTERFORGE_OT_scatter,
+    OYSTERFORGE_OT_remove_reef,
+    OYSTERFORGE_OT_hide_obstacles,
+    OYSTERFORGE_OT_preview,
+    OYSTERFORGE_OT_export,
+)

@@ -1,0 +1,71 @@
+"""All that the add-on adds to Blender, each with the way to take it out again."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+
+from . import (
+    batch_operators,
+    outline,
+    overlays,
+    panels,
+    properties,
+    reef_operators,
+    settings_operators,
+    shell_operators,
+    viewer,
+    viewer_operators,
+)
+
+_MODULES = (
+    properties,
+    shell_operators,
+    outline,
+    reef_operators,
+    viewer_operators,
+    settings_operators,
+    batch_operators,
+    panels,
+)
+_HANDLERS = {
+    "save_pre": properties.before_saving,
+    "save_post": properties.after_saving,
+    "save_post_fail": properties.after_saving,
+    "depsgraph_update_post": overlays.forget_changed_meshes,
+    "frame_change_post": overlays.forget_changed_meshes,
+    "undo_post": overlays.forget_meshes,
+    "redo_post": overlays.forget_meshes,
+    "load_pre": overlays.forget_meshes,
+}
+_undo = ExitStack()
+
+
+def register() -> None:
+    types: Any = bpy.types
+    with ExitStack() as added:  # A failure half way leaves nothing behind either
+        for cls in (cls for module in _MODULES for cls in module.CLASSES):
+            bpy.utils.register_class(cls)
+            added.callback(bpy.utils.unregister_class, cls)
+        types.Scene.oysterforge = bpy.props.PointerProperty(type=properties.OYSTERFORGE_PG_scene)
+        added.callback(delattr, types.Scene, "oysterforge")
+        for event, handler in _HANDLERS.items():
+            getattr(bpy.app.handlers, event).append(handler)
+            added.callback(getattr(bpy.app.handlers, event).remove, handler)
+        types.VIEW3D_MT_mesh_add.append(shell_operators.add_menu_entry)
+        added.callback(types.VIEW3D_MT_mesh_add.remove, shell_operators.add_menu_entry)
+        types.IMAGE_HT_tool_header.prepend(panels.draw_viewer_header)
+        added.callback(types.IMAGE_HT_tool_header.remove, panels.draw_viewer_header)
+        drawing = types.SpaceView3D.draw_handler_add(overlays.draw, (), "WINDOW", "POST_VIEW")
+        added.callback(types.SpaceView3D.draw_handler_remove, drawing, "WINDOW")
+        _undo.push(added.pop_all())
+
+
+def unregister() -> None:
+    """Blender also calls this when it quits, which ends a running batch."""
+    for timer in filter(bpy.app.timers.is_registered, (batch_operators.watch, viewer.fit_to_editor)):
+        bpy.app.timers.unregister(timer)
+    batch_operators.stop()
+    overlays.forget_meshes()
+    viewer.shown = viewer.Shown()
+    _undo.close()

@@ -1,0 +1,118 @@
+# pyright: reportInvalidTypeForm=false
+"""Settings to and from presets, TOML files and the command line."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ...shared.errors import UserError
+from ...shared.launch import batch_command
+from ...shared.settings import SPECS, Settings
+from ...shared.settings_files import assignment, load_preset, load_settings, preset_names, save_settings
+from . import obstacles
+from .base import ONCE, UNDOABLE, Operator, settings_in_use
+from .fields import candidates
+from .properties import output_folder
+from .specimens import follow_settings
+from .storage import STORE, scene_settings, store
+
+
+class OYSTERFORGE_OT_load_preset(Operator):
+    """Replace all settings by those of a preset"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.load_preset", "Preset", UNDOABLE
+    preset: EnumProperty(name="Preset", items=[(name, name.capitalize(), "") for name in preset_names()])
+
+    def run(self, context: Any) -> None:
+        _replace_settings(context.scene, load_preset(self.preset))
+
+
+class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):
+    """Load settings from a TOML file, as --config does"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.load_settings", "Load Settings", UNDOABLE
+    filter_glob: StringProperty(default="*.toml", options={"HIDDEN"})
+    keep_others: BoolProperty(
+        name="Keep other settings", description="Settings that the file leaves out stay as they are, and are not reset"
+    )
+
+    def run(self, context: Any) -> None:
+        base = scene_settings(context.scene) if self.keep_others else Settings()
+        _replace_settings(context.scene, load_settings(Path(bpy.path.abspath(self.filepath)), base))
+
+
+class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):
+    """Save all settings as a TOML file that --config reads"""
+
+    bl_idname, bl_label = "oysterforge.save_settings", "Save Settings"
+    filename_ext = ".toml"
+    filter_glob: StringProperty(default="*.toml", options={"HIDDEN"})
+
+    def run(self, context: Any) -> None:
+        path = Path(bpy.path.abspath(self.filepath))
+        save_settings(path, settings_in_use(context.scene).flat())
+        self.report({"INFO"}, f"Saved {path}")
+
+
+class OYSTERFORGE_OT_use_active(Operator):
+    """Use the object or collection that is active in the viewport or the Outliner"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.use_active", "Use Active", UNDOABLE | {"INTERNAL"}
+    key: StringProperty(options=ONCE)
+
+    def run(self, context: Any) -> None:
+        kind, known = SPECS[self.key].kind, candidates(context.scene, self.key)
+        active = context.collection if kind == "collection" else context.view_layer.objects.active
+        if not active or active.name not in known:
+            offer = f", such as {known[0]}" if known else ""
+            raise UserError(f"The active {kind} does not suit {self.key}. Click on one of your own first{offer}.")
+        store(context.scene, {self.key: active.name})
+
+
+class OYSTERFORGE_OT_copy_command(Operator):
+    """Copy the terminal command that renders the same frames as Render Batch"""
+
+    bl_idname, bl_label = "oysterforge.copy_command", "Copy Command"
+
+    def run(self, context: Any) -> None:
+        words = equal_command(context.scene)
+        context.window_manager.clipboard = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+        if bpy.data.filepath and bpy.data.is_dirty:
+            self.report({"WARNING"}, "Copied. The command reads the saved file, so save before you run it.")
+        elif not bpy.data.filepath and obstacles.own_objects(context.scene):
+            self.report({"WARNING"}, "Copied, without your own objects. To include them, save and copy again.")
+        else:
+            self.report({"INFO"}, "Copied the command")
+
+
+def equal_command(scene: Any) -> list[str]:
+    """A saved file holds the settings. Without one, those that differ from the defaults are spelt out."""
+    settings, defaults = settings_in_use(scene).flat(), Settings().flat()
+    if bpy.data.filepath:
+        arguments = [f"--blend={bpy.data.filepath}"]
+    elif named := [key for key, value in settings.items() if value and SPECS[key].kind in ("object", "collection")]:
+        raise UserError(f"{named[0]} names something in this file, which is not saved. Save it, then copy again.")
+    else:
+        arguments = [f"--set={assignment(key, value)}" for key, value in settings.items() if value != defaults[key]]
+    return batch_command(bpy.app.binary_path, [str(output_folder(scene)), *arguments])
+
+
+def _replace_settings(scene: Any, settings: Settings) -> None:
+    scene.pop(STORE, None)  # Even those of a newer release
+    store(scene, settings.flat())
+    follow_settings(scene, textures=True)
+
+
+CLASSES = (
+    OYSTERFORGE_OT_load_preset,
+    OYSTERFORGE_OT_load_settings,
+    OYSTERFORGE_OT_save_settings,
+    OYSTERFORGE_OT_use_active,
+    OYSTERFORGE_OT_copy_command,
+)

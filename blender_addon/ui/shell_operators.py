@@ -1,0 +1,81 @@
+# pyright: reportInvalidTypeForm=false
+"""Add > Mesh > Oyster, and the Shell panel's buttons."""
+
+import random
+from typing import Any
+
+from bpy.props import IntProperty
+
+from ...shared.errors import UserError
+from . import specimens
+from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
+from .viewport import FROM_ABOVE, OBLIQUE, look_at
+
+
+class OYSTERFORGE_OT_add_oyster(AsksAboutObstacles, SceneOperator):
+    """Add an oyster at the 3D cursor. It follows the Shell settings until you edit its mesh"""
+
+    bl_idname, bl_label = "oysterforge.add_oyster", "Add Oyster"
+    seed: IntProperty(name="Seed", min=0, options=ONCE)
+
+    def run(self, context: Any) -> None:
+        scene = context.scene
+        others = specimens.specimens(scene)
+        seed = self.seed if self.properties.is_property_set("seed") else len(others)
+        obj = specimens.add_specimen(context, settings_in_use(scene), seed)
+        self.clear_the_way(scene)
+        for selected in context.selected_objects:
+            selected.select_set(False)
+        obj.select_set(True)
+        context.view_layer.objects.active = obj
+        if not any(other.visible_get() for other in others):  # From a new file's view, it would be a speck
+            look_at(context, obj.location, 1.5 * max(obj.dimensions), OBLIQUE)
+
+
+class OYSTERFORGE_OT_new_seed(SceneOperator):
+    """Draw another oyster from the same settings"""
+
+    bl_idname, bl_label = "oysterforge.new_seed", "New Seed"
+
+    def run(self, context: Any) -> None:
+        obj = specimens.shown_specimen(context)
+        if not obj:
+            raise UserError("No oyster follows the Shell settings. Add one with Add > Mesh > Oyster.")
+        specimens.reseed(obj, settings_in_use(context.scene), random.randrange(1_000_000))
+
+
+class OYSTERFORGE_OT_variations(SceneOperator):
+    """Lay out one oyster 25 times, varying μ1, μ2, σ1, σ2 and α along the rows. The grid stays out of renders"""
+
+    bl_idname, bl_label = "oysterforge.variations", "Variations"
+
+    def run(self, context: Any) -> None:
+        obj = specimens.shown_specimen(context)
+        seed = obj[specimens.SEED] if obj else 0
+        width = specimens.lay_out_variations(context.scene, settings_in_use(context.scene), seed)
+        look_at(context, specimens.GRID_CENTRE, width, FROM_ABOVE)
+
+
+class OYSTERFORGE_OT_remove_variations(SceneOperator):
+    """Remove the grid of variations"""
+
+    bl_idname, bl_label = "oysterforge.remove_variations", "Remove Variations"
+
+    def run(self, context: Any) -> None:
+        specimens.remove_variations(context.scene)
+        obj = specimens.shown_specimen(context)
+        centre, width = (obj.location, 1.5 * max(obj.dimensions)) if obj else ((0, 0, 0), 1)
+        look_at(context, centre, width, OBLIQUE)
+
+
+def add_menu_entry(menu: Any, _: Any) -> None:
+    menu.layout.operator_context = "INVOKE_REGION_WIN"
+    menu.layout.operator(OYSTERFORGE_OT_add_oyster.bl_idname, text="Oyster", icon="META_ELLIPSOID")
+
+
+CLASSES = (
+    OYSTERFORGE_OT_add_oyster,
+    OYSTERFORGE_OT_new_seed,
+    OYSTERFORGE_OT_variations,
+    OYSTERFORGE_OT_remove_variations,
+)

@@ -1,0 +1,150 @@
+"""Single oysters that follow the Shell settings as they change, and the grid of variations."""
+
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...shared.errors import UserError
+from ...shared.oyster import Oyster, grow_oysters
+from ...shared.settings import Settings, Shell
+from ...shared.textures import VARIANTS, texture_photos
+from ..materials import GENERATED, shell_material, texture
+from ..objects import STATE, fill_mesh, new_mesh, new_object
+from .storage import scene_settings
+
+SEED = "oyster_seed"
+_AS_GROWN = "oysterforge_as_grown"  # A digest of the vertices, which tells when the user has edited them
+_VARIATION = "oysterforge_variation"
+GRID_CENTRE = (-2.0, 0.0, 0.0)  # Clear of the reef, and of a new file's cube
+# The paper's Table II and Figure 7.
+VARIATIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
+    "mu1": ("μ1", (50, 100, 150, 200, 250)),
+    "mu2": ("μ2", (50, 100, 150, 200, 250)),
+    "sigma1": ("σ1", (50, 100, 150, 200, 250)),
+    "sigma2": ("σ2", (15, 30, 60, 120, 240)),
+    "layers": ("α", ((5, 10), (10, 15), (15, 20), (20, 25), (25, 30))),
+}
+
+
+@lru_cache(maxsize=16)
+def grown(shell: Shell, seed: int) -> Oyster:
+    """A whole, grown oyster: spat and fragments would not show what the settings do."""
+    return grow_oysters(replace(shell, spat_share=0, broken_share=0), 1, np.random.default_rng(seed))[0]
+
+
+def specimens(scene: Any) -> list[Any]:
+    """The oysters from Add > Mesh, less those whose mesh the user has edited."""
+    return [obj for obj in scene.objects if SEED in obj and _is_as_grown(obj)]
+
+
+def shown_specimen(context: Any) -> Any | None:
+    """The one whose splines are drawn: the active one, or else the last."""
+    visible = [obj for obj in specimens(context.scene) if obj.visible_get()]
+    active = context.view_layer.objects.active
+    return active if active in visible else visible[-1] if visible else None
+
+
+def add_specimen(context: Any, settings: Settings, seed: int) -> Any:
+    material, oyster = _material(settings, seed), grown(settings.shell, seed)
+    obj = new_object("Oyster", new_mesh("Oyster", oyster.mesh, material), context.collection)
+    obj.location = context.scene.cursor.location
+    obj[SEED] = seed
+    _note_growth(obj, oyster)
+    return obj
+
+
+def reseed(obj: Any, settings: Settings, seed: int) -> None:
+    _retexture(obj, settings, seed)
+    obj[SEED] = seed
+    _reshape(obj, settings.shell)
+
+
+def follow_settings(scene: Any, textures: bool) -> None:
+    with suppress(UserError):  # A slider has no way to report. The next button does, with the remedy.
+        settings, following = scene_settings(scene), specimens(scene)
+        for obj in following:
+            _reshape(obj, settings.shell)
+        for obj in following if textures else ():
+            _retexture(obj, settings, obj[SEED])
+
+
+def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
+    """One oyster with one setting varied along each row, kept out of renders. Returns the grid's width."""
+    material = _material(settings, seed)
+    remove_variations(scene)
+    collection: Any = bpy.data.collections.new("Oyster variations")
+    collection[_VARIATION] = True
+    scene.collection.children.link(collection)
+    plain = replace(settings.shell, slender_share=0, gaping_share=0, curve=(0, 0))  # They would hide the effects
+    pitch = 1.25 * grown(plain, seed).length
+
+    def place(name: str, data: Any, across: float, down: float) -> None:
+        obj = new_object(name, data, collection)
+        obj.location = np.add(GRID_CENTRE, ((across - 2) * pitch, (2.1 - down) * pitch * 0.85, 0))
+        obj.hide_render = obj[_VARIATION] = True
+
+    for row, (name, (symbol, values)) in enumerate(VARIATIONS.items()):
+        for column, value in enumerate(values):
+            caption = f"{symbol} = {'–'.join(map(str, np.ravel(value)))}"
+            oyster = grown(replace(plain, **{name: value}), seed)
+            place(caption, new_mesh(caption, oyster.mesh, material), column, row)
+            text: Any = bpy.data.curves.new(caption, "FONT")
+            text.body, text.size, text.align_x = caption, pitch / 7, "CENTER"
+            place(f"{caption} caption", text, column, row + 0.48)
+    return 5.2 * pitch
+
+
+def variation_collections(scene: Any) -> list[Any]:
+    return [child for child in scene.collection.children_recursive if _VARIATION in child]
+
+
+def remove_variations(scene: Any) -> None:
+    """What the user has put into the grid's collection stays, and so does what they took out of it."""
+    for collection in variation_collections(scene):
+        ours = [obj for obj in collection.objects if _VARIATION in obj]
+        shapes = {obj.data for obj in ours}
+        bpy.data.batch_remove(ours)
+        bpy.data.batch_remove([shape for shape in shapes if not shape.users])
+        del collection[_VARIATION]
+        if not collection.objects and not collection.children:
+            bpy.data.collections.remove(collection)
+
+
+def _reshape(obj: Any, shell: Shell) -> None:
+    oyster = grown(shell, obj[SEED])
+    fill_mesh(obj.data, oyster.mesh)
+    _note_growth(obj, oyster)
+
+
+def _note_growth(obj: Any, oyster: Oyster) -> None:
+    obj[STATE], obj.data[_AS_GROWN] = oyster.state, _digest(obj.data)
+
+
+def _is_as_grown(obj: Any) -> bool:
+    editable = obj.type == "MESH" and not (obj.data.is_editmode or obj.data.library or obj.data.shape_keys)
+    return editable and GENERATED not in obj and obj.data.get(_AS_GROWN) == _digest(obj.data)
+
+
+def _digest(data: Any) -> str:
+    vertices = np.empty(3 * len(data.vertices), np.float32)
+    data.vertices.foreach_get("co", vertices)
+    return f"{zlib.crc32(vertices.tobytes())} {len(data.polygons)}"
+
+
+def _material(settings: Settings, seed: int) -> Any:
+    sources = texture_photos(settings.shell.textures) or range(VARIANTS)
+    image = texture("shell", sources[seed % len(sources)])
+    return shell_material(image, image, settings.render.bump)
+
+
+def _retexture(obj: Any, settings: Settings, seed: int) -> None:
+    old = obj.active_material
+    if old and GENERATED in old:  # A material of the user's own stays
+        obj.active_material = _material(settings, seed)
+        if not old.users:
+            bpy.data.materials.remove(old)

@@ -1,0 +1,89 @@
+"""Settings in the .blend file. They are one custom property of the scene, which reads the same without the add-on."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ...shared.errors import UserError
+from ...shared.files import check_format
+from ...shared.settings import SPECS, Settings
+
+STORE = "oysterforge_settings"
+FORMAT = 1
+
+
+def scene_settings(scene: Any) -> Settings:
+    """The scene's settings, checked and with whole paths. A scene that has none gives the defaults."""
+    values = _values(scene)
+    folders = {key: absolute_folder(values[key]) for key in values if SPECS[key].kind == "folder"}
+    return Settings().changed(values | folders, _source(scene))
+
+
+def is_readable(scene: Any) -> bool:
+    """For code that draws, and so cannot report."""
+    try:
+        scene_settings(scene)
+    except UserError:
+        return False
+    return True
+
+
+def stored_value(scene: Any, key: str) -> Any:
+    """One setting as it was entered. Objects and collections are given by their present names."""
+    value = scene.get(STORE, {}).get(key, SPECS[key].default)
+    if value is None:  # What it pointed to was deleted
+        return ""
+    if isinstance(value, bpy.types.ID):
+        return value.name
+    return value if isinstance(value, str | int | float) else _tuples(value)
+
+
+def store(scene: Any, changes: dict[str, Any]) -> None:
+    """Change settings. All the others are written too, so that a later release's defaults leave this file alone."""
+    Settings().changed(changes, _source(scene))
+    if STORE not in scene:
+        scene[STORE] = {"format": FORMAT}
+    stored = scene[STORE]
+    check_format(stored.get("format"), FORMAT, _source(scene))
+    for key, spec in SPECS.items():
+        if key in changes or key not in stored:
+            value = spec.check(changes.get(key, spec.default))
+            named = {"object": bpy.data.objects, "collection": bpy.data.collections}.get(spec.kind, {})
+            stored.pop(key, None)  # Or Blender would convert the value to the type of the last one
+            stored[key] = named.get(value, value)  # A pointer follows its object through a renaming
+
+
+def absolute_folder(folder: str) -> str:
+    """Blender's `//` stands for the folder of the .blend file."""
+    if not folder:
+        return ""
+    if folder.startswith("//") and not bpy.data.filepath:
+        raise UserError(f"{folder} is relative to a file that is not saved yet. Save it, or choose the folder again.")
+    whole = Path(bpy.path.abspath(folder.replace("\\", os.sep))).expanduser()
+    return str(Path(os.path.normpath(whole)).resolve())
+
+
+def rebased_folder(folder: str, old_file: str, new_file: str) -> str:
+    """The same folder, for a .blend file that is saved in another place."""
+    old, new = Path(old_file).parent, Path(new_file).parent
+    if not folder.startswith("//") or not old_file or not new_file or old == new:
+        return folder
+    whole = os.path.normpath(old / folder[2:].replace("\\", os.sep))
+    return f"//{os.path.relpath(whole, new)}" if Path(whole).drive == new.drive else whole
+
+
+def _values(scene: Any) -> dict[str, Any]:
+    if STORE not in scene:
+        return {}
+    check_format(scene[STORE].get("format"), FORMAT, _source(scene))
+    return {key: stored_value(scene, key) for key in SPECS}
+
+
+def _tuples(values: Any) -> tuple[Any, ...]:
+    return tuple(value if isinstance(value, int | float) else _tuples(value) for value in values)
+
+
+def _source(scene: Any) -> str:
+    return f"The scene '{scene.name}'"

@@ -1,0 +1,80 @@
+# pyright: reportInvalidTypeForm=false
+"""Browse a folder's frames."""
+
+from pathlib import Path
+from typing import Any
+
+from bpy.props import EnumProperty, IntProperty, StringProperty
+
+from . import viewer
+from .base import INTERNAL, ONCE, Operator
+from .properties import output_folder
+from .storage import absolute_folder
+
+
+class OYSTERFORGE_OT_browse(Operator):
+    """Step through the frames of a dataset, or of a folder of predictions, in the Image Editor"""
+
+    bl_idname, bl_label = "oysterforge.browse", "Browse Folder"
+    directory: StringProperty(subtype="DIR_PATH", options=ONCE)
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def run(self, _: Any) -> None:
+        viewer.open_folder(Path(absolute_folder(self.directory)))
+
+
+class OYSTERFORGE_OT_browse_output(Operator):
+    """Step through the frames of the dataset folder in the Image Editor"""
+
+    bl_idname, bl_label = "oysterforge.browse_output", "View Dataset"
+
+    def run(self, context: Any) -> None:
+        viewer.open_folder(output_folder(context.scene))
+
+
+class OYSTERFORGE_OT_step(Operator):
+    """Show the next or the previous frame"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.step", "Step", INTERNAL
+    by: IntProperty(default=1, options=ONCE)
+
+    def run(self, _: Any) -> None:
+        viewer.show(viewer.shown.position + self.by, viewer.shown.layer)
+
+
+class OYSTERFORGE_OT_go_to(Operator):
+    """Go to a frame by its place in the folder"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.go_to", "Go To", INTERNAL
+    number: IntProperty(name="Number", min=1, default=1)
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        self.number = viewer.shown.position + 1
+        return context.window_manager.invoke_props_dialog(self)
+
+    def run(self, _: Any) -> None:
+        viewer.show(min(self.number, len(viewer.shown.names)) - 1, viewer.shown.layer)
+
+
+class OYSTERFORGE_OT_show_layer(Operator):
+    bl_idname, bl_label, bl_options = "oysterforge.show_layer", "Show", INTERNAL
+    layer: EnumProperty(items=[(name, name.capitalize(), "") for name in viewer.LAYERS], options=ONCE)
+
+    @classmethod
+    def description(cls, _: Any, properties: Any) -> str:
+        return viewer.LAYERS[properties.layer]
+
+    def run(self, _: Any) -> None:
+        viewer.show(viewer.shown.position, self.layer)
+
+
+CLASSES = (
+    OYSTERFORGE_OT_browse,
+    OYSTERFORGE_OT_browse_output,
+    OYSTERFORGE_OT_step,
+    OYSTERFORGE_OT_go_to,
+    OYSTERFORGE_OT_show_layer,
+)

@@ -1,0 +1,77 @@
+"""Rows of a panel, drawn from the settings' declarations."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from ...shared.settings import SPECS
+from .fields import label
+
+_ICONS = {"object": "OBJECT_DATA", "collection": "OUTLINER_COLLECTION"}
+_PIXELS_A_LETTER = 6.0
+
+
+def draw_sections(layout: Any, scene: Any, sections: Sequence[str]) -> None:
+    """The main settings of each section, and the rest folded away under them."""
+    for section in sections:
+        keys = [key for key in SPECS if key.startswith(f"{section}.")]
+        if len(sections) > 1:
+            layout.label(text=section.capitalize(), icon="DOT")
+        _draw_settings(layout, scene, [key for key in keys if SPECS[key].main])
+        rest = [key for key in keys if not SPECS[key].main]
+        if rest and (body := fold(layout, section, f"More: {section}" if len(sections) > 1 else "More")):
+            _draw_settings(body, scene, rest)
+
+
+def fold(layout: Any, name: str, title: str) -> Any | None:
+    """The body of a closed sub-panel, once the user has opened it."""
+    header, body = layout.panel(f"oysterforge_{name}", default_closed=True)
+    header.label(text=title)
+    return body
+
+
+def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
+    """Blender's labels do not wrap."""
+    width = context.region.width / context.preferences.system.ui_scale - 75 if context.region else 200
+    column = layout.column(align=True)
+    column.scale_y = 0.8
+    for number, line in enumerate(textwrap.wrap(text, max(int(width / _PIXELS_A_LETTER), 12))):
+        column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
+
+
+def _draw_settings(layout: Any, scene: Any, keys: Sequence[str]) -> None:
+    column = layout.column()
+    for key in keys:
+        section, name = key.split(".")
+        _draw_setting(column, getattr(scene.oysterforge, section), name, key)
+
+
+def _draw_setting(layout: Any, group: Any, name: str, key: str) -> None:
+    spec = SPECS[key]
+    slider = spec.limits[1] - spec.limits[0] <= 1 or (spec.kind == "float" and key.startswith("shell."))
+    match spec.kind:
+        case "bool" | "int" | "float":
+            layout.prop(group, name, slider=slider)
+        case "range" | "int range":
+            column = layout.column(align=True)
+            column.label(text=label(key))
+            _pair(column, group, name, 0, ("Min", "Max"), slider)
+        case "points":
+            if body := fold(layout, name, f"{label(key)} points"):
+                column = body.column(align=True)
+                for point in range(len(spec.default)):
+                    _pair(column, group, name, 2 * point, (f"X{point + 1}", f"Y{point + 1}"), slider=False)
+        case _:
+            split = layout.split(factor=0.34)
+            split.label(text=label(key))
+            row = split.row(align=True)
+            placeholder = "Procedural" if spec.kind == "folder" else ""
+            row.prop(group, name, text="", icon=_ICONS.get(spec.kind, "NONE"), placeholder=placeholder)
+            if spec.kind in _ICONS:
+                row.operator("oysterforge.use_active", text="", icon="RESTRICT_SELECT_OFF").key = key
+
+
+def _pair(layout: Any, group: Any, name: str, first: int, texts: tuple[str, str], slider: bool) -> None:
+    row = layout.row(align=True)
+    for index, text in enumerate(texts, first):
+        row.prop(group, name, index=index, text=text, slider=slider)
