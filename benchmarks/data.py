@@ -119,6 +119,7 @@ def repeat_clip(clip: Path, path: Path, times: int) -> Path:
             with av.open(clip) as source:
                 stream = stream or container.add_stream_from_template(source.streams.video[0])
                 for packet in filter(lambda packet: packet.size, source.demux()):
+                    assert packet.pts is not None and packet.dts is not None
                     shift = round(turn * CLIP_SECONDS / packet.time_base)
                     packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
                     container.mux(packet)

@@ -81,12 +81,13 @@ class Catalogue:
     def pair(self, stems: dict[Path, Sequence[str]]) -> dict[Path, Path]:
         """The photo of each label file, by the first of the file's stems that a photo has."""
         places = set(map(self.place, stems))
-        # Names repeat from dive to dive, so a label that lies among photos is for one of those.
-        found = {
-            file: self._namesakes(file, options, places, elsewhere=self.place(file) not in self._photo_places)
-            for file, options in stems.items()
-        }
-        return {file: photo for file, photos in found.items() if (photo := self._nearest(photos, file))}
+        pairs = {}
+        for file, options in stems.items():
+            # Names repeat from dive to dive, so a label that lies among photos is for one of those.
+            found = self._namesakes(file, options, places, elsewhere=self.place(file) not in self._photo_places)
+            if photo := self._nearest(found, file):
+                pairs[file] = photo
+        return pairs
 
     def pair_naming(self, names: dict[Path, str], self_contained: Container[Path] = ()) -> dict[Path, Path]:
         """The photo of each label file that names one. Its own stem counts first: renaming leaves the name stale."""

@@ -73,7 +73,7 @@ def dataset_files(root: Path, around: Path) -> list[Path]:
     for entry in sorted((entry for entry in root.iterdir() if not is_hidden(entry.name)), key=natural_key):
         if not entry.is_dir():
             files.append(entry)
-        elif around.is_relative_to(entry) or role_of([entry.name]) or split_of((entry.name,)):
+        elif around.is_relative_to(entry) or role_of((entry.name,)) or split_of((entry.name,)):
             files += files_in(entry)
     return files
 
@@ -104,7 +104,8 @@ def separate_masks(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     return photos, masks
 
 
-def role_of(parts: Sequence[str]) -> set[str]:
+@lru_cache(maxsize=4096)
+def role_of(parts: tuple[str, ...]) -> set[str]:
     """The words of the innermost folder that names a kind of file."""
     return next((set(words(part)) for part in reversed(parts) if _ROLE_WORDS.intersection(words(part))), set())
 

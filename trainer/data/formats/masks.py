@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -37,7 +37,12 @@ class Legend:
     has_border: bool = False
     only_value: int | None = None  # Where other masks of the set have shown which value it is.
 
-    @property
+    @cached_property
+    def class_set(self) -> frozenset[str]:
+        """One for all the masks of a set, which may be tens of thousands."""
+        return frozenset(self.classes)
+
+    @cached_property
     def classes(self) -> list[str]:
         named = [name for name in self.names.values() if name.lower() not in _BACKGROUNDS and name != IGNORE]
         return list(dict.fromkeys(named)) or [OYSTER]
@@ -58,6 +63,9 @@ class Legend:
                 "classes in labelmap.txt or _classes.csv, or call the folder 'instances' if each value is one oyster."
             )
         return {value: names[value] for value in values if names[value].lower() not in _BACKGROUNDS}
+
+
+_UNNAMED = Legend({})
 
 
 def read(catalogue: Catalogue) -> dict[Path, Annotation]:
@@ -83,24 +91,23 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
     for folder in by_folder(file for photo, (file, _) in class_masks.items() if photo not in object_masks):
         catalogue.problems.warn(TOUCHING, folder)
     return {
-        photo: annotate(object_masks.get(photo), *class_masks.get(photo, (None, None)))
+        photo: annotate(object_masks.get(photo), *class_masks.get(photo, (None, _UNNAMED)))
         for photo in class_masks | object_masks
     }
 
 
-def annotate(objects: Path | None, classes: Path | None = None, legend: Legend | None = None) -> Annotation:
+def annotate(objects: Path | None, classes: Path | None = None, legend: Legend = _UNNAMED) -> Annotation:
     file = objects or classes
     assert file
-    legend = legend or Legend({})
-    names = frozenset(legend.classes)
+    names = legend.class_set
     draw = partial(_draw, objects, classes, legend)
     value = _value_name(legend.only_value) if legend.only_value else None
     return Annotation(file, FORMAT, draw, names, names, names_classes=bool(legend.names), mask_value=value)
 
 
-def _stems(file: Path) -> list[str]:
+def _stems(file: Path) -> tuple[str, ...]:
     short = MASK_ENDING.sub("", file.stem)
-    return [file.stem, short, without_suffix(short), short.removeprefix("mask_"), short.replace("mask", "image")]
+    return file.stem, short, without_suffix(short), short.removeprefix("mask_"), short.replace("mask", "image")
 
 
 def _numbers_objects(file: Path, catalogue: Catalogue) -> bool:
