@@ -1,15 +1,19 @@
 # pyright: reportInvalidTypeForm=false
 """What all the operators share."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty
 
+from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.settings import Settings
+from ..export import claim_dataset
 from . import obstacles
+from .properties import output_folder
 from .storage import scene_settings, store
 from .viewport import redraw
 
@@ -27,9 +31,9 @@ class Operator(bpy.types.Operator):
         try:
             self.run(context)
         except UserError as error:
-            self.report({"ERROR"}, str(error))
+            self.report({"ERROR"}, in_lines(str(error)))
         except OSError as error:
-            self.report({"ERROR"}, f"{error}. Check the path, its permissions and the free space.")
+            self.report({"ERROR"}, in_lines(f"{error}. Check the path, its permissions and the free space."))
         else:
             redraw()
             return {"FINISHED"}
@@ -60,25 +64,43 @@ class AsksAboutObstacles:
     def in_the_way(self, scene: Any) -> list[Any]:
         return obstacles.obstacles(scene)
 
+    def offered(self, scene: Any) -> list[Any]:
+        kept = scene.oysterforge.kept.splitlines()
+        return [obj for obj in self.in_the_way(scene) if obj.name not in kept]
+
     def invoke(self: Any, context: Any, event: Any) -> set[str]:
-        kept = context.scene.oysterforge.kept.splitlines()
-        if all(obj.name in kept for obj in self.in_the_way(context.scene)):
+        if not self.offered(context.scene):
             return self.execute(context)
         self.hide_obstacles = self.asked = True
-        return context.window_manager.invoke_props_dialog(self, width=360, confirm_text=self.bl_label)
+        return context.window_manager.invoke_props_dialog(self, width=340, confirm_text=self.bl_label)
 
     def draw(self: Any, context: Any) -> None:
-        found = obstacles.names(self.in_the_way(context.scene))
-        self.layout.label(text="Some of your objects would show in, or cover, every frame.", icon="INFO")
+        found = obstacles.names(self.offered(context.scene))
+        self.layout.label(text="These would cover, light or lie in every frame:", icon="INFO")
         self.layout.prop(self, "hide_obstacles", text=f"Hide {found}", translate=False)
 
     def clear_the_way(self: Any, scene: Any) -> None:
         if self.hide_obstacles:
-            obstacles.hide(self.in_the_way(scene))
+            obstacles.hide(self.offered(scene))
         elif self.asked:
-            scene.oysterforge.kept += "".join(f"{obj.name}\n" for obj in self.in_the_way(scene))
+            scene.oysterforge.kept += "".join(f"{obj.name}\n" for obj in self.offered(scene))
         if warning := obstacles.warning(scene):
             self.report({"WARNING"}, warning)
+
+
+def in_lines(message: str) -> str:
+    """Blender cuts a long report off at the edge of the window, and the remedy comes last."""
+    return re.sub(r"(?<=[.;]) ", "\n", message)
+
+
+def claim_output(scene: Any, settings: Settings) -> DatasetFolder:
+    folder = DatasetFolder(output_folder(scene))
+    try:
+        claim_dataset(folder, scene, settings)
+    except UserError as error:
+        hint = " The + beside the folder picks a new one." if "new folder" in str(error) else ""
+        raise UserError(f"{error}{hint}") from None
+    return folder
 
 
 def settings_in_use(scene: Any) -> Settings:

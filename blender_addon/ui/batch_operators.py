@@ -8,14 +8,21 @@ from typing import Any
 
 import bpy
 
-from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ..devices import gpus
-from ..export import claim_dataset
 from . import obstacles
-from .base import INTERNAL, UNDOABLE, AsksAboutObstacles, Operator, SceneOperator, settings_in_use
+from .base import (
+    INTERNAL,
+    UNDOABLE,
+    AsksAboutObstacles,
+    Operator,
+    SceneOperator,
+    claim_output,
+    in_lines,
+    settings_in_use,
+)
 from .job import Job
-from .properties import output_folder, output_text
+from .properties import output_text
 from .specimens import SEED
 from .storage import absolute_folder
 from .viewport import redraw_sidebars
@@ -56,18 +63,17 @@ class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
 
     def in_the_way(self, scene: Any) -> list[Any]:
         """An oyster that was added to try the sliders would lie in the middle of every frame."""
-        return obstacles.obstacles(scene) + [obj for obj in obstacles.own_objects(scene) if SEED in obj]
+        return obstacles.obstacles(scene) + [obj for obj in obstacles.own_objects() if SEED in obj]
 
     def run(self, context: Any) -> None:
         global latest
         if running():
             raise UserError("A batch is already rendering. Wait for it, or cancel it.")
         scene = context.scene
-        settings, folder = settings_in_use(scene), DatasetFolder(output_folder(scene))
+        settings = settings_in_use(scene)
         gpus(settings.batch.device)
         self.clear_the_way(scene)
-        claim_dataset(folder, scene, settings)
-        latest = Job(folder, settings.batch.count)
+        latest = Job(claim_output(scene, settings), settings.batch.count)
         if not bpy.app.timers.is_registered(watch):
             bpy.app.timers.register(watch, persistent=True)
 
@@ -98,8 +104,10 @@ class OYSTERFORGE_OT_report_batch(bpy.types.Operator):
 
     def modal(self, context: Any, _: Any) -> set[str]:
         context.window_manager.event_timer_remove(self.timer)
-        if latest:
-            self.report({"ERROR" if latest.failed else "INFO"}, latest.outcome)
+        if latest and latest.failed:
+            self.report({"ERROR"}, in_lines(latest.outcome))
+        elif latest:
+            self.report({"INFO"}, latest.outcome)
         return {"FINISHED", "PASS_THROUGH"}
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import bpy
 import numpy as np
 from mathutils import Vector
 
@@ -13,23 +14,29 @@ from .storage import stored_value
 _REEF_HEART = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
 
 
-def own_objects(scene: Any) -> list[Any]:
-    """Those of the user's objects that a render shows."""
-    own = (obj for obj in scene.objects if GENERATED not in obj and not obj.hide_render and obj.type != "CAMERA")
-    return [obj for obj in own if not all(collection.hide_render for collection in obj.users_collection)]
+def own_objects() -> list[Any]:
+    """Those of the user's objects that a render shows. One that is only hidden in the viewport is among them."""
+
+    def rendered(layer: Any) -> list[Any]:
+        if layer.exclude or layer.collection.hide_render:
+            return []
+        own = [obj for obj in layer.collection.objects if GENERATED not in obj]
+        return own + [obj for child in layer.children for obj in rendered(child)]
+
+    found = dict.fromkeys(rendered(bpy.context.view_layer.layer_collection))
+    return [obj for obj in found if not obj.hide_render and obj.type != "CAMERA"]
 
 
 def covers(scene: Any) -> list[Any]:
     """Meshes that enclose the place where the reef grows."""
     if stored_value(scene, "seabed.surface"):
         return []
-    return [obj for obj in own_objects(scene) if obj.type == "MESH" and STATE not in obj and _encloses_reef(obj)]
+    return [obj for obj in own_objects() if obj.type == "MESH" and STATE not in obj and _encloses_reef(obj)]
 
 
 def obstacles(scene: Any) -> list[Any]:
-    """The covers, and with them the lights: a new file's lamp would shine through all water."""
-    found = covers(scene)
-    return found and found + [obj for obj in own_objects(scene) if obj.type == "LIGHT"]
+    """The covers, and the lights: a new file's lamp would shine through all water."""
+    return covers(scene) + [obj for obj in own_objects() if obj.type == "LIGHT"]
 
 
 def warning(scene: Any) -> str:
@@ -51,8 +58,11 @@ def names(objects: list[Any], most: int = 3) -> str:
 
 def _encloses_reef(obj: Any) -> bool:
     corners = transformed(np.array(obj.bound_box), world_pose(obj))
-    if (corners.min(0) > _REEF_HEART[0]).any() or (corners.max(0) < _REEF_HEART[1]).any() or not obj.visible_get():
+    if (corners.min(0) > _REEF_HEART[0]).any() or (corners.max(0) < _REEF_HEART[1]).any():
         return False
     inwards = obj.matrix_world.inverted_safe()
     above_reef, up = inwards @ Vector((0, 0, _REEF_HEART[0, 2])), inwards.to_3x3() @ Vector((0, 0, 1))
-    return obj.ray_cast(above_reef, up)[0]  # A tank that is open at the top is no cover
+    try:
+        return obj.ray_cast(above_reef, up)[0]  # A tank that is open at the top is no cover
+    except RuntimeError:  # Disabled in viewports, it has no mesh to ask
+        return True

@@ -62,7 +62,7 @@ class OYSTERFORGE_PT_actions(_Sidebar):
             if covers := obstacles.covers(scene):
                 box = layout.box()
                 paragraph(box, context, f"The reef is inside {obstacles.names(covers)}.", "ERROR")
-                box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(obstacles.obstacles(scene))}")
+                box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(covers)}", translate=False)
 
         column = layout.column(align=True)
         column.label(text="Viewport colours")
@@ -146,7 +146,7 @@ def draw_viewer_header(header: Any, context: Any) -> None:
         row.operator("oysterforge.go_to", text=f"{shown.position + 1} / {len(shown.names)}")
         row.operator("oysterforge.step", text="", icon="TRIA_RIGHT").by = 1
     row = layout.row(align=True)
-    row.scale_x = 0.75
+    row.scale_x = 0.85
     for layer in viewer.LAYERS:
         row.operator("oysterforge.show_layer", text=layer.capitalize(), depress=layer == shown.layer).layer = layer
     layout.label(text=shown.caption, translate=False)

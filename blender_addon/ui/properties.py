@@ -79,9 +79,10 @@ def after_saving(target: str, *_: Any) -> None:
 
 
 def _rebase_folders(old_file: str, new_file: str) -> None:
-    for scene in bpy.data.scenes:
-        if STORE in scene and not scene.library:
-            stored = scene[STORE]
-            for key in (key for key, spec in SPECS.items() if spec.kind == "folder" and key in stored):
-                stored[key] = rebased_folder(stored[key], old_file, new_file)
-            scene.oysterforge.output = rebased_folder(scene.oysterforge.output, old_file, new_file)
+    if not old_file or not new_file or Path(old_file).parent == Path(new_file).parent:
+        return
+    for scene in (scene for scene in bpy.data.scenes if STORE in scene and not scene.library):
+        stored = scene[STORE]
+        for key in (key for key, spec in SPECS.items() if spec.kind == "folder" and key in stored):
+            stored[key] = rebased_folder(stored[key], old_file, new_file)
+        scene.oysterforge.output = rebased_folder(scene.oysterforge.output, old_file, new_file)

@@ -16,13 +16,12 @@ from ...shared.errors import UserError
 from ...shared.plan import ReefPlan
 from ...shared.settings import SPECS, Settings
 from ..cycles_render import labelled_rendering
-from ..export import claim_dataset, write_contact_sheet
+from ..export import write_contact_sheet
 from ..frame import Frame, capture_frame, write_frame
 from ..objects import oysters_in
 from ..scene import build_frame, clear_reef, reef_collection
 from . import obstacles, viewer
-from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
-from .properties import output_folder
+from .base import ONCE, AsksAboutObstacles, SceneOperator, claim_output, settings_in_use
 from .storage import stored_value
 from .viewport import OBLIQUE, look_at, subject
 
@@ -68,12 +67,12 @@ class OYSTERFORGE_OT_remove_reef(SceneOperator):
 
 
 class OYSTERFORGE_OT_hide_obstacles(SceneOperator):
-    """Hide what covers the reef, and your lights, in the viewport and in renders. Nothing is deleted"""
+    """Hide what covers the reef, in the viewport and in renders. Nothing is deleted"""
 
     bl_idname, bl_label = "oysterforge.hide_obstacles", "Hide"
 
     def run(self, context: Any) -> None:
-        obstacles.hide(obstacles.obstacles(context.scene))
+        obstacles.hide(obstacles.covers(context.scene))
 
 
 class OYSTERFORGE_OT_preview(SceneOperator):
@@ -95,9 +94,9 @@ class OYSTERFORGE_OT_export(SceneOperator):
 
     def run(self, context: Any) -> None:
         scene = context.scene
-        settings, folder = settings_in_use(scene), DatasetFolder(output_folder(scene))
+        settings = settings_in_use(scene)
         frame = _capture(self, scene, settings)
-        claim_dataset(folder, scene, settings)
+        folder = claim_output(scene, settings)
         # Not a number alone, or a batch would take it for one of its own frames.
         name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
         write_frame(folder, name, frame, settings.render.depth)

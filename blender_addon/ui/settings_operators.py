@@ -85,7 +85,7 @@ class OYSTERFORGE_OT_copy_command(Operator):
         context.window_manager.clipboard = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
         if bpy.data.filepath and bpy.data.is_dirty:
             self.report({"WARNING"}, "Copied. The command reads the saved file, so save before you run it.")
-        elif not bpy.data.filepath and obstacles.own_objects(context.scene):
+        elif not bpy.data.filepath and obstacles.own_objects():
             self.report({"WARNING"}, "Copied, without your own objects. To include them, save and copy again.")
         else:
             self.report({"INFO"}, "Copied the command")

@@ -1,14 +1,11 @@
-# pyright: reportInvalidTypeForm=false
 """Add > Mesh > Oyster, and the Shell panel's buttons."""
 
 import random
 from typing import Any
 
-from bpy.props import IntProperty
-
 from ...shared.errors import UserError
-from . import specimens
-from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
+from . import obstacles, specimens
+from .base import AsksAboutObstacles, SceneOperator, settings_in_use
 from .viewport import FROM_ABOVE, OBLIQUE, look_at
 
 
@@ -16,13 +13,15 @@ class OYSTERFORGE_OT_add_oyster(AsksAboutObstacles, SceneOperator):
     """Add an oyster at the 3D cursor. It follows the Shell settings until you edit its mesh"""
 
     bl_idname, bl_label = "oysterforge.add_oyster", "Add Oyster"
-    seed: IntProperty(name="Seed", min=0, options=ONCE)
+
+    def in_the_way(self, scene: Any) -> list[Any]:
+        """Lights alone are no reason to ask yet."""
+        return obstacles.covers(scene) and obstacles.obstacles(scene)
 
     def run(self, context: Any) -> None:
         scene = context.scene
         others = specimens.specimens(scene)
-        seed = self.seed if self.properties.is_property_set("seed") else len(others)
-        obj = specimens.add_specimen(context, settings_in_use(scene), seed)
+        obj = specimens.add_specimen(context, settings_in_use(scene), seed=len(others))
         self.clear_the_way(scene)
         for selected in context.selected_objects:
             selected.select_set(False)

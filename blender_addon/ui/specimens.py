@@ -20,7 +20,7 @@ from .storage import scene_settings
 SEED = "oyster_seed"
 _AS_GROWN = "oysterforge_as_grown"  # A digest of the vertices, which tells when the user has edited them
 _VARIATION = "oysterforge_variation"
-GRID_CENTRE = (-2.0, 0.0, 0.0)  # Clear of the reef, and of a new file's cube
+GRID_CENTRE = (-2.5, -0.5, 0.0)  # Clear of the reef, and of a new file's cube
 # The paper's Table II and Figure 7.
 VARIATIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "mu1": ("μ1", (50, 100, 150, 200, 250)),
@@ -31,7 +31,7 @@ VARIATIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
 }
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def grown(shell: Shell, seed: int) -> Oyster:
     """A whole, grown oyster: spat and fragments would not show what the settings do."""
     return grow_oysters(replace(shell, spat_share=0, broken_share=0), 1, np.random.default_rng(seed))[0]
@@ -81,22 +81,27 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     collection[_VARIATION] = True
     scene.collection.children.link(collection)
     plain = replace(settings.shell, slender_share=0, gaping_share=0, curve=(0, 0))  # They would hide the effects
-    pitch = 1.25 * grown(plain, seed).length
+    cells = {
+        (column - 2, 2 - row): (f"{symbol} = {'–'.join(map(str, np.ravel(value)))}", replace(plain, **{name: value}))
+        for row, (name, (symbol, values)) in enumerate(VARIATIONS.items())
+        for column, value in enumerate(values)
+    }
+    meshes = {cell: grown(shell, seed).mesh for cell, (_, shell) in cells.items()}
+    points = np.concatenate([mesh.vertices[:, :2] for mesh in meshes.values()])
+    letters = float(np.ptp(points[:, 0])) / 5
+    pitch = np.ptp(points, axis=0) + letters
 
-    def place(name: str, data: Any, across: float, down: float) -> None:
+    def place(name: str, data: Any, cell: tuple[int, int], rise: float) -> None:
         obj = new_object(name, data, collection)
-        obj.location = np.add(GRID_CENTRE, ((across - 2) * pitch, (2.1 - down) * pitch * 0.85, 0))
+        obj.location = np.add(GRID_CENTRE, (*(pitch * cell + (0, rise)), 0))
         obj.hide_render = obj[_VARIATION] = True
 
-    for row, (name, (symbol, values)) in enumerate(VARIATIONS.items()):
-        for column, value in enumerate(values):
-            caption = f"{symbol} = {'–'.join(map(str, np.ravel(value)))}"
-            oyster = grown(replace(plain, **{name: value}), seed)
-            place(caption, new_mesh(caption, oyster.mesh, material), column, row)
-            text: Any = bpy.data.curves.new(caption, "FONT")
-            text.body, text.size, text.align_x = caption, pitch / 7, "CENTER"
-            place(f"{caption} caption", text, column, row + 0.48)
-    return 5.2 * pitch
+    for cell, (caption, _) in cells.items():
+        place(caption, new_mesh(caption, meshes[cell], material), cell, 0)
+        text: Any = bpy.data.curves.new(caption, "FONT")
+        text.body, text.size, text.align_x, text.align_y = caption, letters, "CENTER", "TOP"
+        place(f"{caption} caption", text, cell, points[:, 1].min())
+    return 5.8 * float(pitch.max())
 
 
 def variation_collections(scene: Any) -> list[Any]:

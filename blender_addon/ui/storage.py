@@ -68,7 +68,7 @@ def absolute_folder(folder: str) -> str:
 def rebased_folder(folder: str, old_file: str, new_file: str) -> str:
     """The same folder, for a .blend file that is saved in another place."""
     old, new = Path(old_file).parent, Path(new_file).parent
-    if not folder.startswith("//") or not old_file or not new_file or old == new:
+    if not folder.startswith("//"):
         return folder
     whole = os.path.normpath(old / folder[2:].replace("\\", os.sep))
     return f"//{os.path.relpath(whole, new)}" if Path(whole).drive == new.drive else whole
