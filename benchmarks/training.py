@@ -60,7 +60,7 @@ def generate(folder: dataset.DatasetFolder) -> None:
 
 def steps_a_second(step: Step, seconds: float) -> float:
     on_gpu = step().is_cuda
-    for _ in range(40 if on_gpu else 0):
+    for _ in range(100 if on_gpu else 0):
         step()
     step().item()
     started, done = time.perf_counter(), 0

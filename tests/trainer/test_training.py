@@ -53,8 +53,13 @@ def test_a_resumed_run_has_the_weights_of_an_unbroken_one(training, command, ref
     before_step(monkeypatch, 2, lambda stepper: pytest.fail("the run started over"))
     command(*training, "--out", tmp_path / "broken")
 
-    exact = 0 if not torch.cuda.is_available() else 0.05  # A GPU adds in no fixed order.
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), rtol=exact, atol=exact)
+    if torch.cuda.is_available():  # A GPU adds in no fixed order, so only the losses can be compared.
+        broken, unbroken = (RunFolder(tmp_path / name).read_history() for name in ("broken", "unbroken"))
+        assert [row for row in broken if "valid_iou" not in row][-1] == pytest.approx(
+            [row for row in unbroken if "valid_iou" not in row][-1], rel=0.05
+        )
+    else:
+        torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
     assert {path.suffix for path in (tmp_path / "broken").glob("[!.]*")} == {".json", ".safetensors"}
 
 

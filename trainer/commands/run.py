@@ -11,6 +11,7 @@ from .. import options
 from ..pipeline.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
 from ..segmentation import recipes as segmentation
 from ..translation import recipes as translation
+from .frames import add_span
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,6 +22,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--real", type=Path, metavar="DATA", help="labelled frames, to train and score on")
     options.add_classes(parser)
     parser.add_argument("--footage", type=Path, metavar="VIDEO|IMAGES", help="unlabelled, to imitate and predict on")
+    add_span(parser)
     budget = f"about how long to take (default: {DEFAULT_MINUTES}, or {DEMO_MINUTES} for the demo)"
     options.add_effort(parser, "the segmenter's steps (default: from the budget)", budget)
     count = options.above_zero(int)
@@ -48,6 +50,8 @@ def handle(arguments: argparse.Namespace) -> None:
         real=arguments.real,
         classes=arguments.classes,
         footage=arguments.footage,
+        start=arguments.start,
+        end=arguments.end,
         frames=arguments.count,
         translation_steps=arguments.translation_steps,
     )

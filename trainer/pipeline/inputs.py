@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...shared.errors import UserError
 from ...shared.render_options import settings_arguments
+from ..data.folders import spread
 from ..data.frames import extract_frames
 from ..data.images import find_images
 from ..data.labelled import Sample, read_labelled
@@ -13,7 +14,6 @@ from ..data.leakage import refuse_overlap
 from ..data.video import find_videos
 from ..rendering import render
 from ..segmentation.splits import Splits, images_of, split_for_training
-from ..training.pictures import spread
 from ..training.runs import describe_files
 from .request import Request
 
@@ -27,39 +27,41 @@ STAND_IN_SETTINGS = ("--set=water.type=custom", "--set=water.colour=0.3,0.5,0.33
 class Inputs:
     labelled: Splits = field(default_factory=Splits)
     footage: Mapping[str, Path] = field(default_factory=dict)
+    videos: Sequence[Path] = ()
     examples: Sequence[Sample] = ()  # Labelled frames whose look the translator may learn.
 
     @property
     def targets(self) -> list[Path]:
         return [*images_of(self.examples), *self.footage.values()]
 
+    def with_footage(self, footage: Mapping[str, Path]) -> "Inputs":
+        refuse_overlap(footage.values(), images_of(self.labelled.test))
+        return replace(self, footage=footage)
 
-def read_real(request: Request) -> Inputs:
-    if not request.real:
-        return Inputs()
-    real = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
-    if not real.test:
-        raise UserError(f"{request.real} has too few frames to keep some for a test. Label at least five.")
-    refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
-    return Inputs(real, examples=real.train)
+    def identity(self) -> dict[str, str]:
+        real = images_of(self.labelled.train, self.labelled.valid, self.labelled.test)
+        return {"real": describe_files(real), "footage": describe_files(self.videos or self.footage.values())}
 
 
-def describe_inputs(request: Request, real: Splits) -> dict[str, str | None]:
-    footage = request.footage and (find_videos(request.footage) or find_images(request.footage).values())
-    return {
-        "real": describe_files(images_of(real.train, real.valid, real.test)) if request.real else None,
-        "footage": describe_files(footage) if footage else None,
-    }
+def read_inputs(request: Request) -> Inputs:
+    """What can be read and checked without writing anything."""
+    inputs = Inputs()
+    if request.real:
+        real = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
+        if not real.test:
+            raise UserError(f"{request.real} has too few frames to keep some for a test. Label at least five.")
+        refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
+        inputs = Inputs(real, examples=real.train)
+    if not request.footage:
+        return inputs
+    if videos := find_videos(request.footage):
+        return replace(inputs, videos=videos)
+    return inputs.with_footage(dict(spread(list(find_images(request.footage).items()), FOOTAGE_FRAMES)))
 
 
-def with_footage(inputs: Inputs, source: Path, request: Request) -> Inputs:
-    if videos := find_videos(source):
-        frames = extract_frames(videos, request.out.footage, FOOTAGE_FRAMES, request.start, request.end)
-        footage = {path.stem: path for path in frames}
-    else:
-        footage = dict(spread(list(find_images(source).items()), FOOTAGE_FRAMES))
-    refuse_overlap(footage.values(), images_of(inputs.labelled.test))
-    return replace(inputs, footage=footage)
+def with_video_frames(inputs: Inputs, request: Request) -> Inputs:
+    frames = extract_frames(inputs.videos, request.out.footage, FOOTAGE_FRAMES, request.start, request.end)
+    return inputs.with_footage({path.stem: path for path in frames})
 
 
 def stand_in(request: Request) -> Inputs:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...shared.errors import UserError
 from ...shared.files import read_record, write_json
+from ..training.loop import MARGIN
 from .request import FORMAT, Request
 
 RENDER_SHARE = 0.3
@@ -12,7 +13,6 @@ TRANSLATION_SHARE = 0.08
 MOST_FRAMES = 4800  # The size of the paper's synthetic set.
 MOST_TRANSLATION_STEPS = 20_000
 FEWEST_STEPS = 20
-MARGIN = 0.94  # For checkpoints, loading and the drift of a machine's speed.
 
 
 @dataclass(frozen=True)

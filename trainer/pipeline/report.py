@@ -17,12 +17,13 @@ from ...shared.dataset import DatasetFolder
 from ...shared.files import write_text
 from ...shared.labels import overlay
 from ...shared.version import VERSION
+from ..data.folders import spread
 from ..data.images import read_image
 from ..data.labelled import Sample, read_labelled
 from ..segmentation.prediction import PredictionFolder, prediction_names
 from ..segmentation.scores import MEANINGS, Figures, show
 from ..training.checkpoint import History
-from ..training.pictures import at_side, resized_labels, spread
+from ..training.pictures import at_side, resized_labels
 from ..training.runs import RunFolder
 from .inputs import Inputs
 from .plan import Plan
@@ -95,14 +96,14 @@ def _thumbnail(image: np.ndarray, instances: np.ndarray | None = None) -> str:
 def _curves(rows: History, title: str) -> str | None:
     if not rows:
         return None
-    figure = Figure(figsize=(5.4, 3), layout="constrained")
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
     for name in [name for name in rows[0] if name != "step"]:
         label = name.removeprefix("valid_").replace("_", " ")
         axes.plot([row["step"] for row in rows], [row[name] for row in rows], "o-"[len(rows) > 10 :], label=label)
     axes.set(title=title, xlabel="step", ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=4, columnspacing=1)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg")
     return _data_url("image/svg+xml", buffer)

@@ -20,7 +20,7 @@ class RunLayout:
 
     record = property(lambda self: self.root / "run.json")
     plan = property(lambda self: self.root / "plan.json")
-    fitted = property(lambda self: self.root / "fitted.json")
+    fitted = property(lambda self: self.root / "fitted.toml")
     footage = property(lambda self: self.root / "footage")
     stand_in = property(lambda self: self.root / "stand-in")
     synthetic = property(lambda self: self.root / "synthetic")

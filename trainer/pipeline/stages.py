@@ -24,7 +24,7 @@ from ..training.runs import RunFolder, sole_use
 from ..translation.examples import Domain, Oysters, frame_domains
 from ..translation.task import Translation, train_translator
 from ..translation.translator import translate_dataset
-from .inputs import Inputs, describe_inputs, read_real, stand_in, with_footage
+from .inputs import Inputs, read_inputs, stand_in, with_video_frames
 from .plan import Pace, Plan, share_out, stored_plan
 from .report import write_report
 from .request import FORMAT, Request
@@ -38,13 +38,13 @@ FRAME_HANDLING_SECONDS = 0.015  # Reading and writing one frame's files.
 def run(request: Request, started: float) -> None:
     """`started` is when the budget began, by `time.monotonic`."""
     _check(request)
-    out, inputs = request.out, read_real(request)
+    out, inputs = request.out, read_inputs(request)
     recipes = {"segmenter": asdict(request.segmenter), "translator": asdict(request.translator)}
-    identity = {"seed": request.effort.seed, **describe_inputs(request, inputs.labelled), **recipes}
+    identity = {"seed": request.effort.seed, **inputs.identity(), **recipes}
     with sole_use(out.root):
         claim_folder(out.record, FORMAT, identity, oysterforge=VERSION)
-        if request.footage:
-            inputs = with_footage(inputs, request.footage, request)
+        if inputs.videos:
+            inputs = with_video_frames(inputs, request)
         if request.is_demo:
             print("No --real or --footage, so this is a demo. Rendering frames to stand in for footage.")
             inputs = stand_in(request)

@@ -36,7 +36,7 @@ def random_water(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
         mixing = mixing[random.permutation(3)]
     tint = np.exp(random.normal(0, 0.15, (3, 1)))
     curve = ((np.arange(256) / 255) ** _log_uniform(random, 0.6, 1.6) * 255).astype(np.float32)
-    picture = cv2.transform(cv2.LUT(image, curve), tint * mixing)
+    picture: np.ndarray = cv2.transform(cv2.LUT(image, curve), tint * mixing)
 
     def smooth_field(values: np.ndarray) -> np.ndarray:
         return cv2.resize(values.astype(np.float32).repeat(3, axis=2), (width, height))

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..data.folders import spread
 from ..data.labelled import Sample
-from ..training.pictures import PictureCache, at_side, pick, random_tile, resized_labels, side_of, spread
+from ..training.pictures import PictureCache, at_side, pick, random_tile, resized_labels, side_of
 from ..training.runs import describe_files, digest
 from .augment import random_view, random_water
 from .recipes import Recipe
 
-SIDE_LIMITS = (224, 2048)
+SIDE_LIMITS = (256, 2048)
 SURVEYED_FRAMES = 500
 
 

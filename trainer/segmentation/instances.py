@@ -7,15 +7,15 @@ import numpy as np
 
 from ..training.pictures import resized, resized_labels
 
-PEAK_WINDOW = 15
-NEAR_PEAK = 0.85
-SMALLEST_OYSTER = 48  # Pixels at the working size. Smaller specks are noise.
+LEVELS = (*np.geomspace(0.8, 0.12, 19), 0)
+DEEPEST_DIP = 0.8  # Two peaks are one oyster unless the pass between them is below this share of the lower.
+SMALLEST_OYSTER = 64  # Pixels at the working size. Smaller specks are noise.
 
 
 @dataclass(frozen=True)
 class Thresholds:
     mask: float = 0.5
-    core: float = 0.4  # How high a peak of the edge distance must be to start an oyster.
+    core: float = 0.3  # How high a peak of the edge distance must be to start an oyster.
 
 
 def find_instances(maps: np.ndarray, thresholds: Thresholds, height: int, width: int) -> np.ndarray:
@@ -34,13 +34,16 @@ def find_instances(maps: np.ndarray, thresholds: Thresholds, height: int, width:
 
 
 def _split_blobs(blobs: np.ndarray, blob_count: int, distance: np.ndarray, least_peak: float) -> np.ndarray:
-    """Grow each peak of the distance downhill through its blob. A blob with no peak stays whole."""
-    nearby_peak = cv2.dilate(distance, np.ones((PEAK_WINDOW, PEAK_WINDOW)))
-    cores = (blobs > 0) & (distance > least_peak) & (distance >= NEAR_PEAK * nearby_peak)
-    grown = cv2.connectedComponents(cores.view(np.uint8))[1].astype(np.float32)
-    for level in np.linspace(0.9, 0, 10):
+    """A watershed, from the peaks of the distance downwards. A blob with no peak stays whole."""
+    grown = np.zeros(blobs.shape, np.float32)  # OpenCV dilates no 32-bit integers.
+    for level in LEVELS:
         unclaimed = (blobs > 0) & (distance >= level) & (grown == 0)
         while (reached := unclaimed & ((neighbour := cv2.dilate(grown, np.ones((3, 3)))) > 0)).any():
             np.copyto(grown, neighbour, where=reached)
             unclaimed &= ~reached
+        # An island that is still apart this far below its peak is an oyster, and not a bump on another.
+        high = unclaimed & (distance >= max(level / DEEPEST_DIP, least_peak))
+        if high.any():
+            islands = cv2.connectedComponents(unclaimed.view(np.uint8))[1]
+            np.copyto(grown, islands + grown.max(), where=np.isin(islands, np.unique(islands[high])))
     return np.where(grown > 0, grown.astype(np.int32) + blob_count, blobs)

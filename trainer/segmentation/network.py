@@ -28,6 +28,9 @@ def _body(design: Design) -> smp.Unet | smp.FPN:
 class Network(nn.Module):
     """(N, 3, H, W) in [0, 1], with sides that STRIDE divides, to logits (N, 1 or 2, H, W): mask, then distance."""
 
+    mean: Tensor
+    spread: Tensor
+
     def __init__(self, design: Design) -> None:
         super().__init__()
         # timm would also take a hub address here, and a model file must not be able to name one.

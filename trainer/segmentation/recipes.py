@@ -29,7 +29,7 @@ class Recipe:
     cross_entropy: bool = True  # Added to the Jaccard loss.
     augment: bool = True
     oyster_size: int | None = 32  # Frames are resized until the median oyster is this many pixels across.
-    real_share: float | None = 0.6  # Of each batch. None draws every frame equally often.
+    real_share: float | None = 0.5  # Of each batch. None draws every frame equally often.
     epochs: int | None = None
     steps: int = 3000
 

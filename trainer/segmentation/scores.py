@@ -53,7 +53,7 @@ class Tally:
             "count_error": (self.miscounted, self.labelled),
             "count_bias": (self.found - self.labelled, self.labelled),
         }
-        return {"frames": self.frames} | {name: round(a / b, 3) if b else None for name, (a, b) in ratios.items()}
+        return {"frames": self.frames, **{name: round(a / b, 3) if b else None for name, (a, b) in ratios.items()}}
 
 
 def table(scores: Mapping[str, Figures]) -> str:

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...shared.errors import UserError
+from ..data.folders import spread
 from ..data.labelled import Labels, Sample
 from ..training.effort import Effort
 from ..training.hardware import to_network
 from ..training.loop import train
-from ..training.pictures import resized_labels, spread
+from ..training.pictures import resized_labels
 from ..training.runs import RunFolder, describe_files, digest
 from ..training.task import Part, Task, Update
 from .examples import Source, Tiles
@@ -26,8 +27,9 @@ from .scores import Tally
 from .segmenter import KIND, Segmenter
 
 VALIDATION_FRAMES = 48
-MASK_THRESHOLDS = (0.5, 0.4, 0.3, 0.6)
-CORE_THRESHOLDS = (0.4, 0.3, 0.5, 0.6)
+MASK_THRESHOLDS = (0.3, 0.35, 0.4, 0.5, 0.6)
+IOU_TOLERANCE = 0.015
+CORE_THRESHOLDS = (0.3, 0.2, 0.4, 0.5)
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class Segmentation(Task):
         best = Thresholds()
         if self.valid and self.recipe.design.separates:
             frames = self._validation_frames(self.segmenter)
-            best = max((replace(best, mask=t) for t in MASK_THRESHOLDS), key=lambda t: _figure("iou", frames, t))
+            ious = {mask: _figure("iou", frames, Thresholds(mask)) for mask in MASK_THRESHOLDS}
+            # At a new site the network is less sure than on validation frames, so the lowest good threshold is safest.
+            best = Thresholds(min(mask for mask, iou in ious.items() if iou >= max(ious.values()) - IOU_TOLERANCE))
             best = max((replace(best, core=t) for t in CORE_THRESHOLDS), key=lambda t: _figure("f1", frames, t))
         learnt = [digest([sample.image.read_bytes()]) for source in self.data.real for sample in source.samples]
         return self.segmenter.network, replace(self.segmenter, thresholds=best).settings() | {"learnt": learnt}

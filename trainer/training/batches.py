@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import cv2
 import numpy as np
@@ -14,16 +15,18 @@ from ...shared.errors import UserError
 from .task import Examples, Task
 
 MOST_WORKERS = 14
+DELIVERY = 64  # Examples that a worker hands over at once. Handing over a small batch takes longer than a GPU's step.
 
 
 class _Batches(Dataset):
     def __init__(self, examples: Examples, seed: int, slots: range) -> None:
         self.examples, self.seed, self.slots = examples, seed, slots
 
-    def __getitem__(self, step: int) -> list[torch.Tensor] | UserError:
+    def __getitem__(self, steps: range) -> list[torch.Tensor] | UserError:
+        """The examples of several steps, end to end."""
         cv2.setNumThreads(0)  # OpenCV's pool would fight PyTorch's for the cores.
         try:
-            drawn = [self.examples(np.random.default_rng([self.seed, step, slot])) for slot in self.slots]
+            drawn = [self.examples(np.random.default_rng([self.seed, *place])) for place in product(steps, self.slots)]
         except UserError as error:
             return error  # Raised in a worker, it would reach the user wrapped in a traceback.
         return [torch.from_numpy(np.stack(field)) for field in zip(*drawn, strict=True)]
@@ -39,14 +42,18 @@ def batches(task: Task, accelerator: Accelerator, seed: int, steps: range) -> It
     """This process's share of the batch of each step."""
     share = math.ceil(task.batch_size / accelerator.num_processes)
     first = accelerator.process_index * share
+    workers = loader_workers(accelerator.device)
+    together = math.ceil(DELIVERY / share) if workers else 1
     loader = DataLoader(
         _Batches(task.examples, seed, range(first, first + share)),
         batch_size=None,
-        sampler=steps,
-        num_workers=loader_workers(accelerator.device),
+        sampler=(steps[start : start + together] for start in range(0, len(steps), together)),
+        num_workers=workers,
         pin_memory=accelerator.device.type == "cuda",
     )
-    for batch in loader:
-        if isinstance(batch, UserError):
-            raise batch
-        yield [field.to(accelerator.device, non_blocking=True) for field in batch]
+    for delivery in loader:
+        if isinstance(delivery, UserError):
+            raise delivery
+        yield from zip(
+            *(field.to(accelerator.device, non_blocking=True).split(share) for field in delivery), strict=True
+        )

@@ -1,6 +1,7 @@
 """The training loop of every model."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -27,6 +28,8 @@ CHECKPOINT_SECONDS = 60
 CURVE_POINTS = 100
 LONGEST_UNCHECKED_STEPS = 200
 VALIDATIONS = 5
+TIMING_ROUNDS = 5
+MARGIN = 0.95  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
 
 
 def train(
@@ -45,8 +48,10 @@ def train(
         if accelerator.is_main_process:
             held.enter_context(sole_use(run.root))
             claim_folder(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
-        accelerator.wait_for_everyone()
-        steps = _planned_steps(run, build_task, effort, preset_steps, accelerator)
+        record = _from_main(read_record(run.record, FORMAT) if accelerator.is_main_process else None)
+        steps = _planned_steps(run, record.get("steps"), build_task, effort) or preset_steps
+        if accelerator.is_main_process:
+            write_json(run.record, record | {"steps": steps})
         if run.finished_steps() == steps:
             accelerator.print(f"The {kind} in {run.root} is already trained for {steps} steps.")
         else:
@@ -62,24 +67,20 @@ def start_stepper(build_task: Callable[[], Task], effort: Effort, accelerator: A
     return Stepper(build_task(), accelerator, effort.seed, effort.compiled)
 
 
-def _planned_steps(
-    run: RunFolder, build_task: Callable[[], Task], effort: Effort, preset_steps: int, accelerator: Accelerator
-) -> int:
+def _from_main(value: Any) -> Any:
+    """The main process's value, in every process."""
+    return broadcast_object_list([value])[0]
+
+
+def _planned_steps(run: RunFolder, stored: int | None, build_task: Callable[[], Task], effort: Effort) -> int | None:
     """A budget becomes a step count once. After that, only a higher `steps` changes it."""
-    record = read_record(run.record, FORMAT)
-    stored = record.get("steps")
     if stored and effort.steps and effort.steps < stored:
         raise UserError(f"{run.root} was started for {stored} steps. Ask for that or more, or choose a new folder.")
-    steps = effort.steps or stored
-    if not steps and effort.minutes:
-        started, seconds = time.monotonic(), effort.minutes * 60
-        pace = seconds_per_step(build_task, effort, seconds)
-        steps = max(1, int(0.95 * (seconds - (time.monotonic() - started)) / pace))
-    steps = broadcast_object_list([steps or preset_steps])[0]
-    accelerator.wait_for_everyone()
-    if accelerator.is_main_process:
-        write_json(run.record, record | {"steps": steps})
-    return steps
+    if effort.steps or stored or not effort.minutes:
+        return effort.steps or stored
+    started, seconds = time.monotonic(), effort.minutes * 60
+    pace = seconds_per_step(build_task, effort, seconds)
+    return _from_main(max(1, int((MARGIN * seconds - (time.monotonic() - started)) / pace)))
 
 
 def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seconds: float) -> float:
@@ -93,11 +94,11 @@ def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seco
         for step, batch in enumerate(islice(stream, count)):
             losses = stepper(batch, step, 10**9)
         next(iter(losses.values())).item()  # pyright: ignore[reportPossiblyUnboundVariable]
-        return broadcast_object_list([time.perf_counter() - started])[0]
+        return _from_main(time.perf_counter() - started)
 
-    timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 30)  # Also drains prefetched batches.
-    count = math.ceil(min(budget_seconds / 150, 15) / timed(1))
-    return timed(count) / count
+    timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 1)
+    count = math.ceil(min(budget_seconds / 100, 25) / TIMING_ROUNDS / timed(1))
+    return statistics.median(timed(count) for _ in range(TIMING_ROUNDS)) / count  # A busy moment counts for little.
 
 
 def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> None:

@@ -11,12 +11,6 @@ T = TypeVar("T")
 CACHE_BYTES = 400 * 2**20
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
-    """Up to `most` items, evenly spaced."""
-    count = min(most, len(items))
-    return [items[number * len(items) // count] for number in range(count)]
-
-
 def pick(items: Sequence[T], random: np.random.Generator) -> T:
     return items[random.integers(len(items))]
 

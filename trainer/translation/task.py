@@ -65,7 +65,8 @@ class Translation(Task):
         if recipe.tile % STRIDE or recipe.tile < SMALLEST_TILE:
             raise UserError(f"--tile is {recipe.tile}. Use a multiple of {STRIDE}, from {SMALLEST_TILE} up.")
         self.recipe = recipe
-        self.generator, self.discriminator = (build() for build in NETWORKS[recipe.networks])
+        build_generator, build_discriminator = NETWORKS[recipe.networks]
+        self.generator, self.discriminator = build_generator(), build_discriminator()
         contrastive = ContrastiveGenerator(self.generator, recipe.patches, recipe.projection)
         self.parts = {
             "generator": Part(contrastive, recipe.learning_rate, BETAS),

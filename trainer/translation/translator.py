@@ -13,9 +13,10 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import claim_folder, replacing
 from ...shared.labels import sheet
+from ..data.folders import spread
 from ..data.images import read_image, write_image
 from ..training.hardware import choose_device, inference_precision, to_network
-from ..training.pictures import at_side, spread
+from ..training.pictures import at_side
 from ..training.runs import RunFolder, sole_use
 from .networks import NETWORKS, STRIDE, Generator
 from .task import KIND

@@ -1,0 +1,93 @@
+import json
+import re
+import tomllib
+from dataclasses import replace
+
+import pytest
+
+from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.trainer.pipeline.plan import MOST_FRAMES, Pace, share_out
+from oysterforge.trainer.pipeline.request import Request, RunLayout
+from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.runs import RunFolder
+
+SMALL = ["--size", 64, "--encoder", "test_resnet", "--no-pretrained", "--set", "reef.density=60"]
+COUNTS = ["--count", 3, "--translation-steps", 2, "--steps", 2]
+PLAIN = Request(RunLayout(None), None, None, Effort(), None)
+
+
+def seconds_of(plan, pace):
+    translating = plan.translation_steps * pace.translation_step
+    return plan.frames * pace.frame + translating + plan.segmentation_steps * pace.segmentation_step
+
+
+@pytest.mark.parametrize("pace", [Pace(0.4, 0.03, 0.2), Pace(2, 0.2, 1.1), Pace(0.02, 0.002, 0.004)])
+@pytest.mark.parametrize("request_", [PLAIN, replace(PLAIN, frames=40), replace(PLAIN, translation_steps=50)])
+@pytest.mark.parametrize("seconds", [200, 2700, 36000])
+def test_a_plan_fills_its_budget(pace, request_, seconds):
+    plan = share_out(seconds, pace, request_, frames_done=0)
+    assert 0.9 * seconds < seconds_of(plan, pace) < seconds
+    assert plan.frames <= MOST_FRAMES
+    assert request_.frames in (None, plan.frames)
+    assert request_.translation_steps in (None, plan.translation_steps)
+
+
+def test_a_spent_budget_still_gives_every_stage_some_work():
+    plan = share_out(-5, Pace(1, 1, 1), PLAIN, frames_done=10)
+    assert min(plan.frames, plan.translation_steps, plan.segmentation_steps) >= 10
+
+
+def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
+    out = RunLayout(tmp_path / "demo")
+    command("run", "--out", out.root, *SMALL, "--budget", 0.01, "--steps", 2)
+    page = out.report.read_text(encoding="utf-8")
+    assert "its scores are on synthetic frames" in page
+    sources = re.findall(r'(?:src|href)="([^"]{5})', page)
+    assert len(sources) > 40
+    assert set(sources) == {"data:"}
+    assert json.loads(out.scores.read_text())["frames"] == "synthetic"
+
+    plan, trained = out.plan.read_text(), RunFolder(out.model).weights.stat().st_mtime_ns
+    out.report.unlink()
+    command("run", "--out", out.root, *SMALL, "--budget", 30)
+    assert out.report.exists()
+    assert (out.plan.read_text(), RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
+    assert "other inputs" in refusal("run", "--out", out.root, *SMALL, "--seed", 1)
+
+
+def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusal, tmp_path):
+    out = RunLayout(tmp_path / "Tom & Jerry's")
+    words = "run", "--out", out.root, "--real", reef, *SMALL, *COUNTS
+    command(*words)
+    assert sorted(path.stem for path in (out.predictions / "instances").iterdir()) == ["000012", "000013"]
+    page = out.report.read_text(encoding="utf-8")
+    assert f"{json.loads(out.scores.read_text())['scores']['all']['iou']:.3f}" in page
+    assert "Tom &amp; Jerry&#39;s" in page
+    assert "Tom & Jerry" not in page
+    assert "--count 3" in refusal(*words, "--count", 4)
+
+    command(*words, "--steps", 3)
+    predicted_by = json.loads((out.predictions / "dataset.json").read_text())["model"]
+    assert (RunFolder(out.model).finished_steps(), RunFolder(out.model).weights_digest()) == (3, predicted_by)
+
+
+def test_a_run_on_footage_fits_the_scene_and_ends_in_overlays(green_reef, command, tmp_path):
+    out, config = RunLayout(tmp_path / "run"), tmp_path / "mine.toml"
+    config.write_text("[camera]\nbrightness = [0.3, 0.58]\n")
+    command("run", "--out", out.root, "--footage", green_reef / "images", "--config", config, *SMALL, *COUNTS)
+    fitted, used = tomllib.loads(out.fitted.read_text("utf-8")), DatasetFolder(out.synthetic).read_record()["settings"]
+    assert used["water"]["colour"] == fitted["water"]["colour"]
+    assert used["water"]["colour"][1] > 1.5 * used["water"]["colour"][0]
+    assert used["camera"]["brightness"] == [0.3, 0.58] != fitted["camera"]["brightness"]
+    assert len(list((out.footage_predictions / "overlays").iterdir())) == 8
+    assert not out.scores.exists()
+    assert "There is no score" in out.report.read_text(encoding="utf-8")
+
+
+def test_mistakes_are_refused_before_anything_is_written(reef, refusal, tmp_path):
+    words = "run", "--out", tmp_path / "run", *SMALL
+    assert "does not exist" in refusal(*words, "--real", tmp_path / "missing")
+    assert "does not exist" in refusal(*words, "--footage", tmp_path / "missing.mp4")
+    assert "reef.density" in refusal(*words, "--set", "reef.densty=3")
+    assert "test frames" in refusal(*words, "--real", reef, "--footage", reef)
+    assert not (tmp_path / "run" / "run.json").exists()
