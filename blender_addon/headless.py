@@ -94,8 +94,8 @@ def _render(options: argparse.Namespace) -> None:
 
 def _open_scene(blend: Path | None) -> Any:
     if blend:
-        try:
-            bpy.ops.wm.open_mainfile(filepath=str(blend.resolve()), load_ui=False, use_scripts=False)
+        try:  # The active view layer is stored with the interface
+            bpy.ops.wm.open_mainfile(filepath=str(blend.resolve()), load_ui=True, use_scripts=False)
         except RuntimeError as error:
             raise UserError(f"Cannot open {blend} ({str(error).strip()}). Check the path and the file.") from None
     elif not bpy.data.filepath:  # The start-up file's cube would bury the reef

@@ -59,6 +59,18 @@ def test_a_batch_takes_unsaved_changes_and_leaves_the_file_alone(scene, state, o
     assert_panel_gives(DatasetFolder(tmp_path / "frames"), 1)
 
 
+def test_a_batch_renders_the_active_view_layer(scene, state, ops, assert_panel_gives):
+    bpy.ops.mesh.primitive_cube_add()
+    scene.collection.children.link(props := bpy.data.collections.new("Props"))
+    props.objects.link(bpy.context.object)
+    scene.collection.objects.unlink(bpy.context.object)
+    bpy.context.window.view_layer = layer = scene.view_layers.new("Without props")
+    layer.layer_collection.children["Props"].exclude = True
+    ops.render_batch()
+    assert not watch().failed
+    assert_panel_gives(DatasetFolder(output_folder(scene)), 0)
+
+
 def test_cancel_stops_every_worker_and_the_batch_resumes(scene, state, ops):
     state.batch.count, state.batch.workers = 5000, 2
     state.render.samples = 64  # So that the signal comes during a render
