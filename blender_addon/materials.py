@@ -66,7 +66,7 @@ class _Graph:
     def finish(self, colour: Any, height: Any, bump: float) -> Any:
         outputs = self.node("BsdfDiffuse", colour)
         if bump:
-            relief = self.node("Bump", bump, 0.004)[0]
+            relief = self.node("Bump", bump, 0.008)[0]
             self.tree.links.new(height, next(s for s in relief.node.inputs if s.identifier == "Height"))
             self.tree.links.new(relief, next(s for s in outputs[0].node.inputs if s.identifier == "Normal"))
         self.node("OutputMaterial", outputs[0])

@@ -7,9 +7,10 @@ import numpy as np
 
 from .mesh import Mesh, grid_triangles
 from .noise import Waves
+from .settings import Seabed
 
 HORIZON = 300.0  # Metres of seabed beyond the reef, so that no view reaches an edge
-_CELL = 0.015
+_CELL = 0.01
 _MOST_CELLS = 400
 
 
@@ -61,19 +62,28 @@ class Surface(Ground, Protocol):
 class Terrain:
     """The generated seabed."""
 
-    waves: Waves
+    bumps: Waves
+    lumps: Waves
     relief: float  # Metres
+    rubble: float
+
+    @classmethod
+    def draw(cls, seabed: Seabed, rng: np.random.Generator) -> Self:
+        relief, rubble = (rng.uniform(*span) / 1000 for span in (seabed.relief_mm, seabed.rubble_mm))
+        return cls(Waves.draw(rng, 0.09, 1.6), Waves.draw(rng, 0.04, 0.2), relief, rubble)
 
     def height(self, points: np.ndarray) -> np.ndarray:
-        return self.relief * self.waves(points)
+        # Folding the waves leaves creases between the lumps.
+        return self.relief * self.bumps(points) + self.rubble * 2 * (np.abs(self.lumps(points)) - 0.8)
 
     def mesh(self, region: Region, texture_width: float, texture_offset: np.ndarray) -> Mesh:
         """A grid that is fine under the region and widens to the horizon."""
-        beyond = np.geomspace(2 * _CELL, HORIZON, 16 if self.relief else 1)
+        uneven = self.relief or self.rubble
+        beyond = np.geomspace(2 * _CELL, HORIZON, 16 if uneven else 1)
         beyond[-1] = HORIZON
         axes = []
         for low, high in zip(*region.bounds, strict=True):
-            cells = min(int((high - low) / _CELL), _MOST_CELLS) if self.relief else 0
+            cells = min(int((high - low) / _CELL), _MOST_CELLS) if uneven else 0
             axes.append(np.concatenate([low - beyond[::-1], np.linspace(low, high, cells + 2), high + beyond]))
         points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         vertices = np.column_stack([points, self.height(points)]).astype(np.float32)

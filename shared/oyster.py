@@ -61,11 +61,12 @@ def _grow_batch(shell: Shell, count: int, layer_count: int, rng: np.random.Gener
 
     cup = with_inside(layers.rings, shell.hollow)
     lid = cup * np.array([1, 1, -shell.lid_depth], np.float32)
-    flutes = _flutes(shell, cup, form_rng)
-    cup[..., 2] += flutes
-    lid[..., 2] += flutes - 0.004  # A dark seam shows between closed valves
+    warp = _dents(shell, cup, form_rng)
+    warp[..., 2] += _flutes(shell, cup, form_rng)
+    cup += warp
+    lid += warp - (0, 0, 0.004)  # A dark seam shows between closed valves
     cup_vertices = _broken(capped(cup), broken, form_rng)
-    hinges = layers.rings[:, 0, :1]
+    hinges = cup[:, _INNER_RINGS, :1]
     opening = rotation(1, np.radians(rng.uniform(*shell.gape, count)) * gaping)
     lid_vertices = (capped(lid) - hinges) @ opening.swapaxes(1, 2).astype(np.float32) + hinges
 
@@ -92,7 +93,9 @@ def _formed(shell: Shell, layers: Layers, rng: np.random.Generator) -> Layers:
     """Layers of length 1, centred, then narrowed, bent and ridged."""
     count, layer_count = layers.rings.shape[:2]
     each = (count, 1, 1)
-    along = layers.rings[..., 0].reshape(count, -1)
+    ridge_rng, frill_rng = rng.spawn(2)
+    ragged = _frilled(shell, layers.rings, frill_rng)
+    along = ragged[..., 0].reshape(count, -1)
     start, length = along.min(1).reshape(each), np.ptp(along, axis=1).reshape(each)
     width = rng.uniform(*shell.width, each) * np.where(rng.random(each) < shell.slender_share, SLENDER_WIDTH, 1)
     bend = rng.uniform(*shell.curve, each) * rng.choice([-1, 1], each)
@@ -103,11 +106,27 @@ def _formed(shell: Shell, layers: Layers, rng: np.random.Generator) -> Layers:
         y = y * width / length + bend * (2 * x**2 - 0.2)
         return np.stack([x, y, z], axis=-1, dtype=np.float32).reshape(points.shape)
 
-    rings = formed(layers.rings)
+    rings = formed(ragged)
     # Every other layer lifts its edge, by a different amount all the way round.
-    lift = rng.spawn(1)[0].random(rings[:, 1::2].shape[:-1])
+    lift = ridge_rng.random(rings[:, 1::2].shape[:-1])
     rings[:, 1::2, :, 2] += shell.ridges * shell.layer_depth * 1.5 * lift
     return Layers(formed(layers.controls), rings)
+
+
+def _frilled(shell: Shell, rings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each layer's edge grows unevenly, and the newest spreads into a thin lip."""
+    jitter = rng.standard_normal(rings.shape[:-1], dtype=np.float32)
+    growth = shell.frill * 0.045 * (jitter + np.roll(jitter, 1, axis=-1))
+    ragged = rings.copy()
+    ragged[..., :2] += (rings[..., :2] - rings[:, -1:, :, :2].mean(2, keepdims=True)) * growth[..., None]
+    ragged[:, 1, :, 2] *= 1 - shell.frill
+    return ragged
+
+
+def _dents(shell: Shell, rings: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A smooth displacement. It depends on x and y alone, so both valves take it and still meet."""
+    spots = rings[..., :2] + rng.uniform(0, 50, (len(rings), 1, 1, 2))
+    return shell.lumps * np.stack([Waves.draw(rng, 0.22, 0.7, count=5)(spots) for _ in range(3)], -1) * (0.4, 0.6, 1)
 
 
 def with_inside(outside: np.ndarray, hollow: float) -> np.ndarray:

@@ -10,7 +10,6 @@ from .clutter import KINDS, UNDER_OYSTERS, strew
 from .errors import UserError
 from .ground import Ground, Region, Surface, Terrain
 from .mesh import Mesh
-from .noise import Waves
 from .pile import Pile
 from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
@@ -56,7 +55,7 @@ def frame_view(settings: Settings, plan: ReefPlan, index: int) -> View:
 
 def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     rng = stream(settings, number, "reef")
-    terrain = Terrain(Waves.draw(rng, 0.09, 1.6), rng.uniform(*settings.seabed.relief_mm) / 1000)
+    terrain = Terrain.draw(settings.seabed, rng)
     ground: Ground = own.surface or terrain
     density = rng.uniform(*settings.reef.density)
     bare = rng.random() < settings.reef.bare_share and not settings.transect.enabled
@@ -132,6 +131,6 @@ def _clear_of_pile(
     """Raise the camera to aim at the top of the reef, and further if it would be inside it."""
     around = rng.uniform(-shell_length, shell_length, (200, 2))
     tops = pile.height(target + around)
-    lift = np.mean(tops[np.isfinite(tops)] - level) if np.isfinite(tops).any() else 0
-    nearest = pile.height(view.position[:2] + around).max() + shell_length / 2
+    lift = np.percentile(tops[np.isfinite(tops)] - level, 75) if np.isfinite(tops).any() else 0
+    nearest = pile.height(view.position[:2] + around).max() + shell_length
     return view.moved(np.array([0, 0, max(lift, nearest - view.position[2])]))

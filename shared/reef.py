@@ -121,7 +121,7 @@ def _clump(shapes: Sequence[np.ndarray], foot: np.ndarray, pile: Pile, rng: np.r
     first_heading = rng.uniform(0, 2 * np.pi)
     for number, vertices in enumerate(shapes):
         heading = rotation(2, first_heading + 2.4 * number)  # The golden angle spreads any number evenly
-        lean = np.radians(rng.uniform(2, 14) + 14 * number**0.5)
+        lean = np.radians(rng.uniform(2, 14) + 10 * number**0.5)
         turn = heading @ rotation(1, min(lean, 1.2) - np.pi / 2) @ rotation(0, rng.normal(np.pi, 0.7))
         length = np.ptp(vertices[:, 0])
         root = foot + heading[:, 0] * length * 0.13 * number**0.5

@@ -26,7 +26,7 @@ class Shell:
 
     length_mm: Range = setting((60.0, 120.0), "Hinge to lip, of grown oysters", (2, 400), "mm", main=True)
     mu1: float = setting(0.0, "μ1: mean shift of the control points, which skews the shell", (-300, 300), main=True)
-    sigma1: float = setting(84.0, "σ1: spread of the control points, which makes layers ragged", (0, 400), main=True)
+    sigma1: float = setting(83.0, "σ1: spread of the control points, which makes layers ragged", (0, 400), main=True)
     mu2: float = setting(
         0.0, "μ2: mean shift of the knots, which moves the bulk along the shell", (-300, 300), main=True
     )
@@ -34,42 +34,44 @@ class Shell:
     layers: IntRange = setting((9, 11), "α: number of growth layers", (3, 60), main=True)
     textures: str = setting("", "Folder of close-up shell photos; empty for procedural ones", kind="folder", main=True)
     ingrowth: float = setting(0.85, "r: size of each layer over the one below", (0.5, 0.99))
-    layer_depth: float = setting(0.0272, "d: height of one layer over the shell's length", (0.002, 0.1))
+    layer_depth: float = setting(0.0234, "d: height of one layer over the shell's length", (0.002, 0.1))
     roundness: float = setting(1.81, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
-    apex: float = setting(0.39, "Where the layers converge, from hinge (0) to lip (1)", (0.1, 0.9))
+    apex: float = setting(0.4, "Where the layers converge, from hinge (0) to lip (1)", (0.1, 0.9))
     outline: Points = setting(_OUTLINE, "Control points of the two splines, in shell lengths", (-2, 2), kind="points")
-    width: Range = setting((0.82, 1.17), "Stretch of the outline's width", (0.2, 2))
-    slender_share: float = setting(0.25, "Share of shells that grew narrow, as crowded ones do", SHARE)
+    width: Range = setting((0.81, 1.17), "Stretch of the outline's width", (0.2, 2))
+    slender_share: float = setting(0.5, "Share of shells that grew narrow, as crowded ones do", SHARE)
     curve: Range = setting((0.0, 0.2), "Sideways bend, in shell lengths", (0, 0.6))
     ridges: float = setting(0.5, "Height of the growth ridges, in layers", (0, 1))
     flutes: Range = setting((0.0, 0.035), "Height of the waves in the lip, in shell lengths", (0, 0.1))
+    frill: float = setting(0.35, "How ragged and flared the edges of the layers are", SHARE)
+    lumps: float = setting(0.016, "Unevenness of the whole shell, in shell lengths", (0, 0.06))
     hollow: float = setting(0.7, "Depth of a valve's inside over its outside; 0 is solid", (0, 0.8))
     lid_depth: float = setting(0.35, "Depth of the lid over that of the cupped valve", (0.05, 1))
     gape: Range = setting((4.0, 16.0), "Opening of a gaping oyster", (1, 60), "°")
-    gaping_share: float = setting(0.25, "Share of two-valved oysters that gape", SHARE)
-    empty_share: float = setting(0.25, "Share of shells that are one empty valve", SHARE)
-    broken_share: float = setting(0.35, "Share of empty valves that are broken", SHARE)
-    spat_share: float = setting(0.1, "Share of shells that are spat", SHARE)
+    gaping_share: float = setting(0.15, "Share of two-valved oysters that gape", SHARE)
+    empty_share: float = setting(0.4, "Share of shells that are one empty valve", SHARE)
+    broken_share: float = setting(0.1, "Share of empty valves that are broken", SHARE)
+    spat_share: float = setting(0.05, "Share of shells that are spat", SHARE)
     spat_mm: Range = setting((12.0, 40.0), "Hinge to lip, of spat", (2, 100), "mm")
     barnacles: IntRange = setting((0, 6), "Barnacles on a shell", (0, 60))
     algae: Range = setting((0.0, 0.6), "Cover of algae on a shell", SHARE)
-    points: int = setting(32, "Vertices around each layer; raise it for close-ups", (12, 256))
+    points: int = setting(40, "Vertices around each layer; raise it for close-ups", (12, 256))
 
 
 @dataclass(frozen=True)
 class Reef:
     """How oysters lie on the seabed. Ranges are drawn for each frame."""
 
-    density: Range = setting((60.0, 320.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
+    density: Range = setting((60.0, 260.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
     count: int = setting(0, "Oysters in one square patch; 0 fills the camera's view", (0, MAX_OYSTERS), main=True)
-    upright_share: Range = setting((0.0, 0.7), "Share of oysters that stand in clumps", SHARE, main=True)
-    silt: Range = setting((0.2, 1.0), "Cover of silt, which gives shells the seabed's colour", SHARE, main=True)
-    bare_share: float = setting(0.2, "Share of frames with no oyster", SHARE, main=True)
-    patchiness: Range = setting((0.0, 0.9), "0 spreads oysters evenly; 1 leaves bare ground between patches", SHARE)
+    upright_share: Range = setting((0.0, 0.6), "Share of oysters that stand in clumps", SHARE, main=True)
+    silt: Range = setting((0.0, 0.8), "Cover of silt, which gives shells the seabed's colour", SHARE, main=True)
+    bare_share: float = setting(0.15, "Share of frames with no oyster", SHARE, main=True)
+    patchiness: Range = setting((0.0, 0.6), "0 spreads oysters evenly; 1 leaves bare ground between patches", SHARE)
     patch_m: float = setting(0.5, "Distance from one patch to the next", (0.05, 50), "m")
-    clump: IntRange = setting((3, 8), "Oysters in a clump", (1, 40))
-    burial: Range = setting((0.0, 0.4), "Share of a shell's height that may sink into the seabed", (0, 0.95))
-    tilt: float = setting(8.0, "Largest random tilt of a lying shell from its resting pose", (0, 90), "°")
+    clump: IntRange = setting((1, 4), "Oysters in a clump", (1, 40))
+    burial: Range = setting((0.0, 0.25), "Share of a shell's height that may sink into the seabed", (0, 0.95))
+    tilt: float = setting(25.0, "Largest random tilt of a lying shell from its resting pose", (0, 90), "°")
     cup_up_share: float = setting(0.55, "Share of lying shells whose cupped valve bulges upwards", SHARE)
     collection: str = setting("", "Collection whose meshes are scattered as the oysters", kind="collection")
 
@@ -95,6 +97,7 @@ class Seabed:
     textures: str = setting("", "Folder of seabed photos; empty for procedural ones", kind="folder", main=True)
     relief_mm: Range = setting((2.0, 22.0), "Typical height of the seabed's bumps", (0, 200), "mm", main=True)
     surface: str = setting("", "Mesh to scatter on, in place of the generated seabed", kind="object", main=True)
+    rubble_mm: Range = setting((0.0, 9.0), "Typical height of shell-sized lumps, as of buried reef", (0, 50), "mm")
     texture_m: Range = setting((0.25, 0.8), "Width of seabed that one texture covers", (0.02, 20), "m")
 
 
@@ -115,7 +118,7 @@ class Water:
     """The water and the light in it. Ranges are drawn for each frame."""
 
     type: str = setting("mixed", "Kind of water, which sets its colour", choices=WATER_TYPES, main=True)
-    turbidity: Range = setting((0.05, 1.2), "Scattering by suspended silt, seen as haze", (0, 20), "per m", main=True)
+    turbidity: Range = setting((0.05, 0.8), "Scattering by suspended silt, seen as haze", (0, 20), "per m", main=True)
     depth_m: Range = setting((0.5, 4.0), "Water above the reef, which colours the daylight", (0, 60), "m")
     colour: Colour = setting((0.45, 0.5, 0.3), "Mean colour of a frame in custom water", (0.01, 1), kind="colour")
     sun: Range = setting((0.1, 0.75), "Share of the daylight that comes straight from the sun", SHARE)
@@ -129,16 +132,16 @@ class Camera:
     """The viewpoint, lens and sensor. Ranges are drawn for each frame."""
 
     scale: Range = setting(
-        (20.0, 55.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
+        (17.0, 85.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
     )
-    tilt: Range = setting((0.0, 60.0), "Angle from straight down", (0, 80), "°", main=True)
-    field_of_view: Range = setting((45.0, 70.0), "Horizontal field of view in water", (10, 120), "°")
+    tilt: Range = setting((0.0, 70.0), "Angle from straight down", (0, 80), "°", main=True)
+    field_of_view: Range = setting((30.0, 55.0), "Horizontal field of view in water", (10, 120), "°")
     object: str = setting("", "Camera to render through, in place of a generated one", kind="object")
     distortion: Range = setting((0.0, 0.1), "Barrel distortion, of labels too", (0, 0.5))
-    blur: Range = setting((0.0, 0.3), "Softness of the whole picture, over frame width", (0, 3), "%")
-    defocus: Range = setting((0.0, 0.8), "Blur far from the focus, over frame width", (0, 5), "%")
-    motion_blur: Range = setting((0.0, 0.6), "Length of the motion streak, over frame width", (0, 10), "%")
-    white_balance: Range = setting((0.3, 0.9), "Share of the colour cast that the camera removes", SHARE)
+    blur: Range = setting((0.0, 0.2), "Softness of the whole picture, over frame width", (0, 3), "%")
+    defocus: Range = setting((0.0, 0.4), "Blur far from the focus, over frame width", (0, 5), "%")
+    motion_blur: Range = setting((0.0, 0.3), "Length of the motion streak, over frame width", (0, 10), "%")
+    white_balance: Range = setting((0.15, 0.85), "Share of the colour cast that the camera removes", SHARE)
     brightness: Range = setting((0.3, 0.58), "Mean brightness that the exposure aims for", (0.02, 0.95))
     contrast: Range = setting((0.08, 0.22), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
     noise: Range = setting((0.0, 0.015), "Sensor noise, over full brightness", (0, 0.2))
@@ -160,7 +163,7 @@ class Transect:
 class Labels:
     """Which oysters in view count as labels."""
 
-    min_visible: float = setting(0.35, "Least share of an oyster that must show", SHARE, main=True)
+    min_visible: float = setting(0.15, "Least share of an oyster that must show", SHARE, main=True)
     min_size: float = setting(4.0, "Least root of the visible area, over frame width", (0, 50), "%")
     live: bool = setting(True, "Label closed oysters")
     gaping: bool = setting(True, "Label gaping oysters")

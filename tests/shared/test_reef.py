@@ -49,7 +49,13 @@ def test_scale_is_shell_length_over_frame_width():
 
 @pytest.mark.parametrize("number", range(6))
 def test_nothing_floats(number):
-    changes = {"reef.count": 60, "reef.density": 400, "seabed.relief_mm": 0, "clutter.presence": 0}
+    changes = {
+        "reef.count": 60,
+        "reef.density": 400,
+        "seabed.relief_mm": 0,
+        "seabed.rubble_mm": 0,
+        "clutter.presence": 0,
+    }
     shells = bodies(plan(FULL.changed(changes), number))
     for i, shell in enumerate(shells):
         nearest = KDTree(np.concatenate(shells[:i] + shells[i + 1 :])).query(shell)[0].min()
