@@ -118,7 +118,11 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
             overrides.set(obj, pass_index=indices.get(obj, 0))
         path = Path(scratch) / "passes.exr"
         overrides.set(scene.camera.data.dof, use_dof=False)  # It would move the ids
-        overrides.set(scene, world=world)
+        camera = scene.camera  # A marker switches cameras when a render begins, and when it is set or set back
+        overrides.callback(setattr, scene, "camera", camera)
+        for marker in scene.timeline_markers:
+            overrides.set(marker, camera=None)
+        overrides.set(scene, world=world, camera=camera)
         bpy.ops.render.render(scene=scene.name)
         result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
         result.save_render(str(path), scene=scene)

@@ -12,7 +12,7 @@ import numpy as np
 from ..shared.dataset import FORMAT, DatasetFolder, frame_name
 from ..shared.errors import UserError
 from ..shared.files import claim_folder, files_in, write_json
-from ..shared.labels import overlay, sheet
+from ..shared.labels import overlay, resized_labels, sheet
 from ..shared.plan import frame_view
 from ..shared.settings import Settings
 from ..shared.textures import texture_photos
@@ -38,7 +38,7 @@ def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings) -> None
         "seed": settings.batch.seed,
         "settings": {name: values for name, values in asdict(settings).items() if name != "batch"},
         "textures": digest.hexdigest()[:16] if photos else "",
-        "own_objects": fingerprint(scene, own_parts(scene, settings)),
+        "own_objects": fingerprint(own_parts(scene, settings)),
     }
     denoised = settings.render.denoise and has_denoiser()
     claim_folder(
@@ -68,10 +68,7 @@ def write_contact_sheet(folder: DatasetFolder) -> None:
     tiles = []
     for name in folder.complete_frames()[:_SHEET_FRAMES]:
         image, instances = read_photo(folder.image(name), _SHEET_TILE), read_picture(folder.instances(name))[..., 0]
-        rows, columns = (
-            ((np.arange(image.shape[i]) + 0.5) * instances.shape[i] / image.shape[i]).astype(int) for i in (0, 1)
-        )
-        tiles += [image, overlay(image, instances[np.ix_(rows, columns)])]
+        tiles += [image, overlay(image, resized_labels(instances, *image.shape[:2]))]
     if tiles:
         write_picture(folder.contact_sheet, sheet(tiles, columns=8))
 

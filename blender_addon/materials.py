@@ -19,11 +19,9 @@ _PROCEDURAL = {"shell": shell_texture, "seabed": seabed_texture}
 def texture(kind: str, source: Path | int) -> Any:
     """The Blender image of a photo or of a procedural variant. It is packed, so a saved file reopens whole."""
     key = f"{kind} {source} {source.stat().st_mtime_ns if isinstance(source, Path) else ''}"
-    ours = [image for image in bpy.data.images if _TEXTURE_KEY in image]
-    for image in ours:
-        if image[_TEXTURE_KEY] == key:
+    for image in bpy.data.images:
+        if image.get(_TEXTURE_KEY) == key:
             return image
-    bpy.data.batch_remove([image for image in ours if not image.users][_MOST_IDLE_TEXTURES:])
     pixels = read_photo(source, 1024) if isinstance(source, Path) else _PROCEDURAL[kind](source)
     name = source.stem if isinstance(source, Path) else source
     image = bpy.data.images.new(f"Oysterforge {kind} {name}", pixels.shape[1], pixels.shape[0])
@@ -31,6 +29,12 @@ def texture(kind: str, source: Path | int) -> Any:
     image.pack()
     image[_TEXTURE_KEY] = key
     return image
+
+
+def drop_spare_textures() -> None:
+    """Bounds memory with a large folder of photos. Call it before fetching any: a fetched one has no user yet."""
+    idle = [image for image in bpy.data.images if _TEXTURE_KEY in image and not image.users]
+    bpy.data.batch_remove(idle[_MOST_IDLE_TEXTURES:])
 
 
 def fill_image(image: Any, pixels: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """Meshes and oysters as Blender objects, and back as arrays."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
@@ -59,6 +60,28 @@ def mesh_arrays(obj: Any, depsgraph: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def world_pose(obj: Any) -> np.ndarray:
     return np.array(obj.matrix_world)
+
+
+def rendered_collections() -> list[Any]:
+    """Those that a render of the view layer shows, the scene's own among them."""
+
+    def shown(layer: Any) -> list[Any]:
+        if layer.exclude or layer.collection.hide_render:
+            return []
+        return [layer.collection, *(collection for child in layer.children for collection in shown(child))]
+
+    return shown(bpy.context.view_layer.layer_collection)
+
+
+def users_own(objects: Iterable[Any]) -> list[Any]:
+    """Those that the next reef keeps. A generated object is the user's once it leaves the reef's collection."""
+    in_reef = {obj for collection in bpy.data.collections if GENERATED in collection for obj in collection.objects}
+    return sorted({obj for obj in objects if GENERATED not in obj or obj not in in_reef}, key=lambda obj: obj.name)
+
+
+def own_rendered_objects() -> list[Any]:
+    """One that is only hidden in the viewport is among them."""
+    return users_own(obj for collection in rendered_collections() for obj in collection.objects if not obj.hide_render)
 
 
 def oysters_in(scene: Any) -> list[Any]:

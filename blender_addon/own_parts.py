@@ -14,8 +14,7 @@ from ..shared.plan import OwnParts
 from ..shared.reef import Model
 from ..shared.settings import Settings
 from ..shared.view import View
-from .materials import GENERATED
-from .objects import mesh_arrays, world_pose
+from .objects import mesh_arrays, own_rendered_objects, users_own, world_pose
 
 
 class MeshSurface:
@@ -61,23 +60,24 @@ def camera_view(camera: Any, settings: Settings) -> View:
     return View(pose, float(projection[0, 0] * width / 2), centre, width, height)
 
 
-def fingerprint(scene: Any, own: OwnParts) -> str:
+def fingerprint(own: OwnParts) -> str:
     """Changes when the user's objects do, and not when their file is merely saved again. Empty without any."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     parts = [model.vertices.tobytes() for model in (*own.oysters, *own.clutter)]
-    for obj in sorted(scene.objects, key=lambda obj: obj.name):
-        if GENERATED not in obj and not obj.hide_render:
-            materials = [slot.name for slot in obj.material_slots]
-            parts.append(repr((obj.name, materials, (world_pose(obj).round(5) + 0).tolist())).encode())
-            if obj.type == "MESH":
-                parts.append(mesh_arrays(obj, depsgraph)[0].tobytes())
+    for obj in own_rendered_objects():
+        if obj.type == "CAMERA":
+            continue
+        looks = (obj.data.energy, *obj.data.color) if obj.type == "LIGHT" else [s.name for s in obj.material_slots]
+        parts.append(repr((obj.name, looks, (world_pose(obj).round(5) + 0).tolist())).encode())
+        if obj.type == "MESH":
+            parts.append(mesh_arrays(obj, depsgraph)[0].tobytes())
     if own.view:
-        parts.append(repr((own.view.focal, own.view.centre)).encode())
+        parts.append(repr((own.view.focal, own.view.centre, (own.view.pose.round(5) + 0).tolist())).encode())
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16] if parts else ""
 
 
 def _own_object(scene: Any, key: str, name: str, kind: str) -> Any:
-    known = {obj.name: obj for obj in scene.objects if obj.type == kind and GENERATED not in obj}
+    known = {obj.name: obj for obj in users_own(scene.objects) if obj.type == kind}
     if name not in known:
         raise UserError(f"{key}: the scene has no {kind.lower()} of your own named '{name}'. {suggestion(name, known)}")
     return known[name]
@@ -90,9 +90,9 @@ def _models(key: str, name: str) -> list[Model]:
     if name not in collections:
         raise UserError(f"{key}: the file has no collection '{name}'. {suggestion(name, collections.keys())}")
     depsgraph = bpy.context.evaluated_depsgraph_get()
-    meshes = [obj for obj in collections[name].all_objects if obj.type == "MESH" and GENERATED not in obj]
+    meshes = [obj for obj in users_own(collections[name].all_objects) if obj.type == "MESH"]
     models = []
-    for obj in sorted(meshes, key=lambda obj: obj.name):
+    for obj in meshes:
         vertices = mesh_arrays(obj, depsgraph)[0]
         if len(vertices) >= 3:
             models.append(Model(obj.name, vertices @ own_turn(obj)[:3, :3].T))

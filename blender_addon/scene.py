@@ -6,14 +6,15 @@ import bpy
 import numpy as np
 from mathutils import Euler, Matrix
 
+from ..shared.errors import UserError
 from ..shared.plan import ReefPlan, frame_view, plan_reef, reef_number, stream
 from ..shared.reef import Model, Placed
 from ..shared.settings import Settings
 from ..shared.textures import VARIANTS, texture_photos
 from ..shared.view import View
 from ..shared.water import Conditions
-from .materials import GENERATED, empty_node_tree, seabed_material, shell_material, texture
-from .objects import OYSTER_ID, STATE, new_mesh, new_object
+from .materials import GENERATED, drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
+from .objects import OYSTER_ID, STATE, new_mesh, new_object, rendered_collections
 from .own_parts import own_parts, own_turn
 
 _SHELL_TEXTURES_A_FRAME = 4
@@ -22,10 +23,14 @@ _SENSOR_MM = 36
 
 def build_frame(scene: Any, settings: Settings, index: int) -> ReefPlan:
     """Replace the generated reef by that of a frame. The user's own objects stay, and bad settings change nothing."""
+    existing = reef_collection(scene)
+    if existing and existing not in rendered_collections():
+        raise UserError(f"The collection '{existing.name}' is disabled in renders. Enable it in the Outliner.")
     number = reef_number(settings, index)
     plan = plan_reef(settings, number, own_parts(scene, settings))
     rng = stream(settings, number, "materials")
     shell_photos, seabed_photos = texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures)
+    drop_spare_textures()
     seabed_image = _textures("seabed", seabed_photos, 1, rng)[0]
     shell_images = _textures("shell", shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
 

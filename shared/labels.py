@@ -28,6 +28,12 @@ def is_label(oyster: dict[str, Any], settings: Settings) -> bool:
     return getattr(rule, oyster["state"]) and oyster["visible"] >= rule.min_visible and large_enough
 
 
+def resized_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Each new pixel takes the label under its centre."""
+    rows, columns = ((np.arange(new) + 0.5) * old / new for old, new in zip(labels.shape, (height, width), strict=True))
+    return labels[rows.astype(int)][:, columns.astype(int)]
+
+
 def id_colours(ids: np.ndarray) -> np.ndarray:
     """A bright 8-bit colour for each id, and black for 0. Golden-ratio hues keep neighbouring ids apart."""
     hues = np.arange(int(ids.max(initial=0)) + 1)[:, None] * 0.618034 + np.array([0, 2 / 3, 1 / 3])

@@ -10,6 +10,7 @@ import bpy
 
 from ...shared.errors import UserError
 from ..devices import gpus
+from ..objects import own_rendered_objects
 from . import obstacles
 from .base import (
     INTERNAL,
@@ -63,7 +64,7 @@ class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
 
     def in_the_way(self, scene: Any) -> list[Any]:
         """An oyster that was added to try the sliders would lie in the middle of every frame."""
-        return obstacles.obstacles(scene) + [obj for obj in obstacles.own_objects() if SEED in obj]
+        return obstacles.obstacles(scene) + [obj for obj in own_rendered_objects() if SEED in obj]
 
     def run(self, context: Any) -> None:
         global latest

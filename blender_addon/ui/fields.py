@@ -9,6 +9,7 @@ import bpy
 from ...shared.declaration import Spec
 from ...shared.settings import SECTIONS, SPECS
 from ..materials import GENERATED
+from ..objects import users_own
 from .storage import store, stored_value
 
 FOLDER_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
@@ -75,7 +76,7 @@ def candidates(scene: Any, key: str) -> list[str]:
     if SPECS[key].kind == "collection":
         return [collection.name for collection in bpy.data.collections if GENERATED not in collection]
     kind = "CAMERA" if key.startswith("camera.") else "MESH"
-    return [obj.name for obj in scene.objects if obj.type == kind and GENERATED not in obj]
+    return [obj.name for obj in users_own(scene.objects) if obj.type == kind]
 
 
 def _choice_label(name: str) -> str:

@@ -2,41 +2,26 @@
 
 from typing import Any
 
-import bpy
 import numpy as np
 from mathutils import Vector
 
 from ...shared.mesh import transformed
-from ..materials import GENERATED
-from ..objects import STATE, world_pose
+from ..objects import STATE, own_rendered_objects, world_pose
 from .storage import stored_value
 
 _REEF_HEART = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
-
-
-def own_objects() -> list[Any]:
-    """Those of the user's objects that a render shows. One that is only hidden in the viewport is among them."""
-
-    def rendered(layer: Any) -> list[Any]:
-        if layer.exclude or layer.collection.hide_render:
-            return []
-        own = [obj for obj in layer.collection.objects if GENERATED not in obj]
-        return own + [obj for child in layer.children for obj in rendered(child)]
-
-    found = dict.fromkeys(rendered(bpy.context.view_layer.layer_collection))
-    return [obj for obj in found if not obj.hide_render and obj.type != "CAMERA"]
 
 
 def covers(scene: Any) -> list[Any]:
     """Meshes that enclose the place where the reef grows."""
     if stored_value(scene, "seabed.surface"):
         return []
-    return [obj for obj in own_objects() if obj.type == "MESH" and STATE not in obj and _encloses_reef(obj)]
+    return [obj for obj in own_rendered_objects() if obj.type == "MESH" and STATE not in obj and _encloses_reef(obj)]
 
 
 def obstacles(scene: Any) -> list[Any]:
     """The covers, and the lights: a new file's lamp would shine through all water."""
-    return covers(scene) + [obj for obj in own_objects() if obj.type == "LIGHT"]
+    return covers(scene) + [obj for obj in own_rendered_objects() if obj.type == "LIGHT"]
 
 
 def warning(scene: Any) -> str:

@@ -15,7 +15,7 @@ from ...shared.errors import UserError
 from ...shared.launch import batch_command
 from ...shared.settings import SPECS, Settings
 from ...shared.settings_files import assignment, load_preset, load_settings, preset_names, save_settings
-from . import obstacles
+from ..objects import own_rendered_objects
 from .base import ONCE, UNDOABLE, Operator, settings_in_use
 from .fields import candidates
 from .properties import output_folder
@@ -85,7 +85,7 @@ class OYSTERFORGE_OT_copy_command(Operator):
         context.window_manager.clipboard = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
         if bpy.data.filepath and bpy.data.is_dirty:
             self.report({"WARNING"}, "Copied. The command reads the saved file, so save before you run it.")
-        elif not bpy.data.filepath and obstacles.own_objects():
+        elif not bpy.data.filepath and own_rendered_objects():
             self.report({"WARNING"}, "Copied, without your own objects. To include them, save and copy again.")
         else:
             self.report({"INFO"}, "Copied the command")

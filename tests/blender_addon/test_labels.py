@@ -8,7 +8,8 @@ from PIL import Image
 from oysterforge.blender_addon.cycles_render import labelled_rendering
 from oysterforge.blender_addon.frame import capture_frame
 from oysterforge.blender_addon.objects import OYSTER_ID, oysters_in
-from oysterforge.blender_addon.scene import build_frame
+from oysterforge.blender_addon.own_parts import fingerprint, own_parts
+from oysterforge.blender_addon.scene import build_frame, reef_collection
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.optics import Lens
 from oysterforge.shared.settings import Settings
@@ -152,3 +153,38 @@ def test_rebuilding_leaves_nothing_behind(scene):
     for index in (1, 2, 0):
         build_frame(scene, REEF, index)
     assert blocks() == first
+
+
+def test_a_large_folder_of_photos_takes_bounded_memory(scene, tmp_path):
+    for number in range(150):
+        Image.new("RGB", (4, 4)).save(tmp_path / f"{number}.png")
+    for index in range(40):
+        build_frame(scene, PAPER.changed({"shell.textures": str(tmp_path), "reef.count": 1}), index)
+    assert len(bpy.data.images) < 60
+
+
+def test_a_marker_cannot_switch_the_camera(scene):
+    before = rendered(scene, PAPER)
+    camera = scene.camera
+    bpy.ops.object.camera_add(location=(0.1, 0, 1))
+    scene.timeline_markers.new("cut", frame=1).camera = bpy.context.object
+    scene.camera = camera
+    np.testing.assert_array_equal(capture(scene, PAPER).instances, before.instances)
+    assert scene.camera == camera != scene.timeline_markers[0].camera
+
+
+def test_a_reef_that_renders_would_not_show_is_refused(scene):
+    build_frame(scene, PAPER, 0)
+    reef_collection(scene).hide_render = True
+    with pytest.raises(UserError, match="disabled in renders"):
+        build_frame(scene, PAPER, 1)
+
+
+def test_an_oyster_moved_out_of_the_reef_is_the_users_own(scene):
+    build_frame(scene, PAPER, 0)
+    assert fingerprint(own_parts(scene, PAPER)) == ""
+    kept = oysters_in(scene)[0]
+    scene.collection.objects.link(kept)
+    reef_collection(scene).objects.unlink(kept)
+    build_frame(scene, PAPER, 1)
+    assert len(oysters_in(scene)) == 51 and fingerprint(own_parts(scene, PAPER)) != ""

@@ -16,7 +16,9 @@ def seconds(text: str) -> float:
 
 def add_span(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start", type=seconds, metavar="TIME", help="skip the descent of each dive: 90 or 1:30")
-    parser.add_argument("--end", type=seconds, metavar="TIME", help="stop here; -60 is a minute before a dive's end")
+    parser.add_argument(
+        "--end", type=seconds, metavar="TIME", help="stop here; --end=-1:00 is a minute before a dive's end"
+    )
 
 
 def add_parser(subparsers: Any) -> None:

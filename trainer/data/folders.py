@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -25,6 +26,8 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
+_RECORDS = ("dataset.json", "run.json", "training.json")
+_UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
 _UNSAFE = re.compile(r'[<>:"\\|?*\x00-\x1f]')
 
@@ -67,14 +70,37 @@ def dataset_root(folder: Path) -> Path:
     return folder.parent if split_of((folder.name,)) else folder
 
 
+def source_files(folder: Path) -> list[Path]:
+    """The user's files below a folder. Runs and predictions that were written into it are no part of the data."""
+    files = files_in(folder)
+    outputs = [path.parent for path in files if path.name in _RECORDS and path.parent != folder and _is_output(path)]
+    files = [path for path in files if not any(map(path.is_relative_to, outputs))] if outputs else files
+    _tell_unreadable(tuple(path for path in files if path.suffix.lower() in _UNREADABLE))
+    return files
+
+
+def _is_output(record: Path) -> bool:
+    """Other tools use the same names, and a rendered dataset, which has images, is data."""
+    return b'"oysterforge":' in record.read_bytes() and not DatasetFolder(record.parent).image("any").parent.is_dir()
+
+
+@lru_cache(maxsize=16)  # Said once, however often the folder is read
+def _tell_unreadable(paths: tuple[Path, ...]) -> None:
+    if paths:
+        names = ", ".join(map(str, paths[:3])) + f" and {len(paths) - 3} more" * (len(paths) > 3)
+        print(f"warning: left out until converted to JPEG, PNG or MP4: {names}", file=sys.stderr)
+
+
 def dataset_files(root: Path, around: Path) -> list[Path]:
     """The files that may go with the folder `around`. `root` is a guess, and may be someone's whole home folder."""
     files = []
     for entry in sorted((entry for entry in root.iterdir() if not is_hidden(entry.name)), key=natural_key):
         if not entry.is_dir():
             files.append(entry)
+        elif any((entry / name).is_file() and _is_output(entry / name) for name in _RECORDS):
+            continue
         elif around.is_relative_to(entry) or role_of((entry.name,)) or split_of((entry.name,)):
-            files += files_in(entry)
+            files += source_files(entry)
     return files
 
 

@@ -7,8 +7,8 @@ from PIL import Image
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import IMAGE_SUFFIXES, files_in, replacing
-from .folders import located, name_images, separate_masks
+from ...shared.files import IMAGE_SUFFIXES, replacing
+from .folders import located, name_images, separate_masks, source_files
 from .pixels import opened, orientation_of, turn
 from .text import read_lines
 
@@ -47,7 +47,7 @@ def find_images(source: Path) -> dict[str, Path]:
         dataset.read_record()
         found = {name: dataset.image(name) for name in dataset.complete_frames()}
     elif source.is_dir():
-        found = name_images(separate_masks(source, files_in(source))[0], source)
+        found = name_images(separate_masks(source, source_files(source))[0], source)
     elif not source.exists():
         raise UserError(f"{source} does not exist. Check the path.")
     elif source.suffix.lower() == ".txt":

@@ -7,11 +7,21 @@ from pathlib import Path
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError, suggestion
-from ...shared.files import IMAGE_SUFFIXES, files_in
+from ...shared.files import IMAGE_SUFFIXES
 from . import formats
 from .annotation import Annotation
 from .catalogue import NO_LABELS, Catalogue, Problems
-from .folders import SPLITS, by_folder, dataset_files, dataset_root, located, name_images, split_of, spread
+from .folders import (
+    SPLITS,
+    by_folder,
+    dataset_files,
+    dataset_root,
+    located,
+    name_images,
+    source_files,
+    split_of,
+    spread,
+)
 from .formats import masks
 from .images import find_images, is_dataset_folder
 from .sample import Labels, Sample
@@ -127,7 +137,7 @@ def open_labelled(source: Path) -> LabelledData:
         return _open_label_file(source)
     if not source.is_dir():
         return _open_images(find_images(source))
-    catalogue, labels = _read_folder(source, files_in(source))
+    catalogue, labels = _read_folder(source, source_files(source))
     images = name_images(catalogue.photos, source)
     if images and not (labels or catalogue.problems.errors) and dataset_root(source.resolve()) != source.resolve():
         return _open_images(images)
@@ -157,11 +167,11 @@ def _open_label_file(file: Path) -> LabelledData:
     if file.suffix.lower() in (".yaml", ".yml"):
         return open_labelled(file.parent)
     file = located(file)
-    catalogue, labels = _read_folder(file.parent, files_in(file.parent), only=file)
+    catalogue, labels = _read_folder(file.parent, source_files(file.parent), only=file)
     if not catalogue.photos:
         root = file.parent.parent
         catalogue, labels = _read_folder(root, dataset_files(root, file.parent), only=file)
-    return _without_splits(_collect(name_images(list(labels)), labels, catalogue.classes, catalogue.problems))
+    return _without_lone_split(_collect(name_images(list(labels)), labels, catalogue.classes, catalogue.problems))
 
 
 def _open_images(images: dict[str, Path]) -> LabelledData:
@@ -190,11 +200,13 @@ def _open_images(images: dict[str, Path]) -> LabelledData:
         if chosen.issuperset(catalogue.photos):  # Otherwise they may be about photos that were not chosen.
             for heading, files in catalogue.problems.warnings.items():
                 problems.warnings.setdefault(heading, []).extend(files)
-    return _without_splits(_collect(images, labels, classes, problems))
+    return _without_lone_split(_collect(images, labels, classes, problems))
 
 
-def _without_splits(data: LabelledData) -> LabelledData:
-    """What the user picked out by hand is one set."""
+def _without_lone_split(data: LabelledData) -> LabelledData:
+    """One split that the user picked out is simply the data. Several stay apart, or test frames would be trained on."""
+    if len(data.splits) > 1:
+        return data
     return replace(data, samples=[replace(sample, split=None) for sample in data.samples])
 
 

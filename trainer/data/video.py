@@ -17,8 +17,7 @@ from av.error import FFmpegError, InvalidDataError
 from av.stream import Disposition
 
 from ...shared.errors import UserError
-from ...shared.files import files_in
-from .folders import located, name_images
+from .folders import located, name_images, source_files
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".webm"})
 # GOPR0294, GP010294, GP020294 are one recording, as are GX010294, GX020294 on newer cameras.
@@ -98,7 +97,7 @@ def find_videos(source: Path) -> list[Path]:
     """The file itself or the videos below a folder, with chapters in order. Empty if it is something else."""
     if not source.exists():
         raise UserError(f"{source} does not exist. Check the path.")
-    files = files_in(source) if source.is_dir() else [source]
+    files = source_files(source) if source.is_dir() else [source]
     videos = (path for path in files if path.suffix.lower() in VIDEO_SUFFIXES)
     return [path for chapters in _recordings(videos) for path in chapters]
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.files import files_in
 from ...shared.settings_files import save_settings
+from ..data.folders import source_files
 from ..data.frames import extract_frames
 from ..data.images import find_images
 from ..data.labelled import Sample, open_labelled, read_labelled
@@ -31,7 +31,7 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     photos: list[Path] = []
     samples: list[Sample] = []
     for source in sources:
-        files = files_in(source) if source.is_dir() else [source]
+        files = source_files(source) if source.is_dir() else [source]
         its_videos = find_videos(source)
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
