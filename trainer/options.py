@@ -70,7 +70,7 @@ def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> Non
 def add_network(parser: argparse.ArgumentParser) -> None:
     """The options that choose the segmenter's encoder."""
     parser.add_argument("--encoder", metavar="NAME", help="a convolutional timm model (default: resnet18)")
-    text = "start the encoder from random weights: needs no download, scores far lower"
+    text = "start the encoder from random weights, which needs no download"
     parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", default=None, help=text)
 
 

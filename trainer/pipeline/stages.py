@@ -118,6 +118,7 @@ def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: f
     validated = min(len(inputs.labelled.valid), VALIDATION_FRAMES) * (VALIDATIONS / 2 + 1)
     closing = CLOSING_SECONDS + predicting * (len(inputs.labelled.test) + len(inputs.footage) + validated)
     pace = Pace(rendering + translating + FRAME_HANDLING_SECONDS, translation, segmentation)
+    print(f"Seconds each: frame {pace.frame:.2f}, translator step {translation:.3f}, segmenter step {segmentation:.3f}")
     return share_out(budget - (time.monotonic() - started) - closing, pace, request, len(finished))
 
 

@@ -108,8 +108,10 @@ class Retoucher(Generator):
             return Skip(convolve(width, width), convolve(width, width))
 
         encoder = [convolve(3, width // 2, 2), convolve(width // 2, width, 2), block()]
-        detail = nn.Conv2d(width, 3 * STRIDE**2, 1)
-        super().__init__(encoder, [block(), detail, nn.PixelShuffle(STRIDE)], {0: width // 2, 1: width, 2: width})
+        detail = nn.Conv2d(width // 2, 3, 3, padding=1, padding_mode="replicate")
+        double = nn.Upsample(scale_factor=2, mode="bilinear")  # Learnt upsampling prints a grid on the picture.
+        decoder = [block(), convolve(width, width // 2), double, detail, double]
+        super().__init__(encoder, decoder, {0: width // 2, 1: width, 2: width})
         self.grade = nn.Linear(width, 7)
         for parameter in (*detail.parameters(), *self.grade.parameters()):
             nn.init.zeros_(parameter)  # Training starts from the identity.
