@@ -28,8 +28,11 @@ from .scene import aim, build_frame
 _SHEET_FRAMES, _SHEET_TILE = 24, 256
 
 
-def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings) -> None:
-    """Start the dataset, or check that it was started with these settings, textures and objects."""
+def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings, hand_arranged: bool = False) -> None:
+    """Start the dataset, or check that it was started with these settings, textures and objects.
+
+    Frames that are arranged by hand differ in their objects on purpose.
+    """
     photos = [*texture_photos(settings.shell.textures), *texture_photos(settings.seabed.textures)]
     digest = hashlib.sha256()
     for photo in photos:
@@ -38,12 +41,10 @@ def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings) -> None
         "seed": settings.batch.seed,
         "settings": {name: values for name, values in asdict(settings).items() if name != "batch"},
         "textures": digest.hexdigest()[:16] if photos else "",
-        "own_objects": fingerprint(own_parts(scene, settings)),
     }
-    denoised = settings.render.denoise and has_denoiser()
-    claim_folder(
-        folder.record, FORMAT, identity, oysterforge=VERSION, blender=bpy.app.version_string, denoised=denoised
-    )
+    notes = {"oysterforge": VERSION, "blender": bpy.app.version_string}
+    (notes if hand_arranged else identity)["own_objects"] = fingerprint(own_parts(scene, settings))
+    claim_folder(folder.record, FORMAT, identity, denoised=settings.render.denoise and has_denoiser(), **notes)
 
 
 def render_frames(

@@ -93,10 +93,10 @@ def in_lines(message: str) -> str:
     return re.sub(r"(?<=[.;]) ", "\n", message)
 
 
-def claim_output(scene: Any, settings: Settings) -> DatasetFolder:
+def claim_output(scene: Any, settings: Settings, hand_arranged: bool = False) -> DatasetFolder:
     folder = DatasetFolder(output_folder(scene))
     try:
-        claim_dataset(folder, scene, settings)
+        claim_dataset(folder, scene, settings, hand_arranged)
     except UserError as error:
         hint = " The + beside the folder picks a new one." if "new folder" in str(error) else ""
         raise UserError(f"{error}{hint}") from None

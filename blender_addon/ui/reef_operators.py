@@ -96,7 +96,7 @@ class OYSTERFORGE_OT_export(SceneOperator):
         scene = context.scene
         settings = settings_in_use(scene)
         frame = _capture(self, scene, settings)
-        folder = claim_output(scene, settings)
+        folder = claim_output(scene, settings, hand_arranged=True)
         # Not a number alone, or a batch would take it for one of its own frames.
         name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
         write_frame(folder, name, frame, settings.render.depth)

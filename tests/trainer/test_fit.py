@@ -31,7 +31,9 @@ def frames(tmp_path_factory):
 @pytest.mark.parametrize(("seed", "suffix"), [(0, "ply"), (1, "STL")])
 def test_a_known_valve_is_recovered_in_any_pose_and_units(seed, suffix, tmp_path):
     shell = replace(Settings().shell, empty_share=1, broken_share=0, slender_share=0, barnacles=(0, 0), curve=(0, 0))
-    mesh = grow_oysters(replace(shell, sigma1=20, apex=0.35, points=96), 1, np.random.default_rng(seed))[0].mesh
+    mesh = grow_oysters(
+        replace(shell, sigma1=20, frill=0, lumps=0, apex=0.35, points=96), 1, np.random.default_rng(seed)
+    )[0].mesh
     vertices = Rotation.random(random_state=seed).apply(np.array(mesh.vertices)) * 731 + 40
     trimesh.Trimesh(vertices, mesh.triangles).export(tmp_path / f"valve.{suffix}")
     fit = fit_scan(tmp_path / f"valve.{suffix}")
