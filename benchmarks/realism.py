@@ -21,7 +21,7 @@ from torch.nn import functional as F
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json
-from oysterforge.shared.labels import is_label
+from oysterforge.shared.labels import is_label, resized_labels
 from oysterforge.shared.render_options import add_settings_options, resolve_settings
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import assignment, parse_assignment
@@ -31,7 +31,7 @@ from oysterforge.trainer.segmentation.examples import edge_distance
 from oysterforge.trainer.segmentation.instances import Thresholds, find_instances
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.training.hardware import inference_precision, to_network
-from oysterforge.trainer.training.pictures import resized, resized_labels
+from oysterforge.trainer.training.pictures import resized
 
 SIZE, MAP, STEPS, BATCH = 224, 64, 400, 8
 SCORED_SIZE = 128

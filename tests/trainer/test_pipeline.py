@@ -3,9 +3,11 @@ import re
 import tomllib
 from dataclasses import replace
 
+import av
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.pipeline.plan import MOST_FRAMES, Pace, share_out
 from oysterforge.trainer.pipeline.request import Request, RunLayout
 from oysterforge.trainer.training.effort import Effort
@@ -91,3 +93,17 @@ def test_mistakes_are_refused_before_anything_is_written(reef, refusal, tmp_path
     assert "reef.density" in refusal(*words, "--set", "reef.densty=3")
     assert "test frames" in refusal(*words, "--real", reef, "--footage", reef)
     assert not (tmp_path / "run" / "run.json").exists()
+
+
+def test_footage_may_be_video_beside_photos(green_reef, command, tmp_path):
+    footage, out = tmp_path / "dive", RunLayout(tmp_path / "dive" / "run")
+    write_image(footage / "still.png", read_image(green_reef / "images" / "000000.png"))
+    with av.open(footage / "GOPR0001.MP4", "w") as video:
+        stream = video.add_stream("libx264", rate=1, width=64, height=64)
+        for path in sorted(green_reef.glob("images/*.png")):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(read_image(path), "rgb24")))
+        video.mux(stream.encode())
+    for _ in range(2):
+        command("run", "--out", out.root, "--footage", footage, *SMALL, *COUNTS)
+    overlays = [path.stem for path in (out.footage_predictions / "overlays").iterdir()]
+    assert "still" in overlays and any(name.startswith("GOPR0001") for name in overlays)

@@ -21,10 +21,7 @@ def handle(arguments: argparse.Namespace) -> None:
     from ..data.images import find_images
     from ..segmentation.prediction import predict
 
-    out = arguments.out.resolve()
     found = find_images(arguments.images)
-    if not arguments.images.resolve().is_relative_to(out):  # --out may lie inside IMAGES; its pictures are no input.
-        found = {name: path for name, path in found.items() if not path.resolve().is_relative_to(out)}
     folder = predict(arguments.model, found, arguments.out, arguments.device)
     oysters = sum(len(read_json(folder.frame(name))["oysters"]) for name in found)
     print(f"Oysters found: {oysters}. Images: {len(found)}. See {arguments.out / 'overlays'}.")

@@ -31,7 +31,7 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..data.labelled import read_labelled
     from ..data.leakage import refuse_overlap
-    from ..segmentation.splits import Splits, choose_split, images_of, split_for_training
+    from ..segmentation.splits import Splits, images_of, split_for_training
     from ..segmentation.task import TrainingData, train_segmenter
 
     recipe = options.overridden(
@@ -45,10 +45,11 @@ def handle(arguments: argparse.Namespace) -> None:
         real = split_for_training(labelled, arguments.real, make_valid=not arguments.valid)
     if arguments.valid:
         labelled = read_labelled(arguments.valid, arguments.classes)
-        real = replace(real, valid=choose_split(labelled, arguments.valid, None, ["valid"])[1])
-    if real.test:
-        refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
+        given = labelled.splits.get("valid") or split_for_training(labelled, arguments.valid, make_valid=False).train
+        real = replace(real, valid=given)
     synthetic = [split_for_training(read_labelled(path), path, make_valid=False).train for path in arguments.synthetic]
+    if real.test:
+        refuse_overlap(images_of(real.train, real.valid, *synthetic), images_of(real.test))
 
     data = TrainingData.survey(real.train, synthetic, real.valid, recipe)
     print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")

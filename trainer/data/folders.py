@@ -99,7 +99,12 @@ def dataset_files(root: Path, around: Path) -> list[Path]:
             files.append(entry)
         elif any((entry / name).is_file() and _is_output(entry / name) for name in _RECORDS):
             continue
-        elif around.is_relative_to(entry) or role_of((entry.name,)) or split_of((entry.name,)):
+        elif (
+            around.is_relative_to(entry)
+            or role_of((entry.name,))
+            or split_of((entry.name,))
+            or plain(entry.name) == "imagesets"
+        ):
             files += source_files(entry)
     return files
 

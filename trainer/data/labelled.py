@@ -27,7 +27,7 @@ from .images import find_images, is_dataset_folder
 from .sample import Labels, Sample
 from .shapes import IGNORE, OYSTER, bottom_first
 
-__all__ = ["LabelledData", "Labels", "Sample", "open_labelled", "read_labelled"]
+__all__ = ["LabelledData", "Labels", "Sample", "images_to_learn_from", "open_labelled", "read_labelled"]
 
 TWICE = "Some images are labelled twice, and these files are passed over for them"
 BOXED = "Boxes are not masks, so oysters that have only a box are neither learnt nor scored"
@@ -124,6 +124,19 @@ def read_labelled(source: Path, classes: Sequence[str] = ()) -> LabelledData:
     boxed = [str(sample.image) for sample in data.samples if not sample.annotation.boxed.isdisjoint(data.classes)]
     Problems(warnings={BOXED: boxed} if boxed else {}).tell()
     return data
+
+
+def images_to_learn_from(source: Path) -> dict[str, Path]:
+    """The photos of a source, labelled or not, less its test split."""
+    held_out = {located(sample.image) for sample in open_labelled(source).splits.get("test", [])}
+    kept = {
+        name: path
+        for name, path in find_images(source).items()
+        if split_of(tuple(name.split("/")[:-1])) != "test" and not (held_out and located(path) in held_out)
+    }
+    if not kept:
+        raise UserError(f"{source} holds only test frames, which nothing may learn from. Choose other frames.")
+    return kept
 
 
 def open_labelled(source: Path) -> LabelledData:

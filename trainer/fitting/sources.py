@@ -12,8 +12,8 @@ from ...shared.errors import UserError
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
 from ..data.frames import extract_frames
-from ..data.images import find_images
-from ..data.labelled import Sample, open_labelled, read_labelled
+from ..data.images import has_photos
+from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
 from ..data.video import find_videos
 from .frames import fit_frames, fit_labels
 from .scans import fit_scan, pooled_settings
@@ -35,14 +35,11 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
         its_videos = find_videos(source)
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
-        elif (labels := open_labelled(source) if source not in its_videos else None) and (
-            labels.samples or labels.problems.errors
-        ):
+        elif source not in its_videos and ((labels := open_labelled(source)).samples or labels.problems.errors):
             samples += [sample for sample in read_labelled(source, classes).samples if sample.split != "test"]
-        elif its_videos:
-            videos += its_videos
         else:
-            photos += find_images(source).values()
+            videos += its_videos
+            photos += images_to_learn_from(source).values() if not its_videos or has_photos(source) else []
     if textures and not samples:
         raise UserError("--textures needs frames with outlined oysters, to tell shell from seabed. Give labelled data.")
 

@@ -8,8 +8,8 @@ from ...shared.errors import UserError
 from ...shared.render_options import settings_arguments
 from ..data.folders import spread
 from ..data.frames import extract_frames
-from ..data.images import find_images
-from ..data.labelled import Sample, read_labelled
+from ..data.images import has_photos
+from ..data.labelled import Sample, images_to_learn_from, read_labelled
 from ..data.leakage import refuse_overlap
 from ..data.video import find_videos
 from ..rendering import render
@@ -40,7 +40,7 @@ class Inputs:
 
     def identity(self) -> dict[str, str]:
         real = images_of(self.labelled.train, self.labelled.valid, self.labelled.test)
-        return {"real": describe_files(real), "footage": describe_files(self.videos or self.footage.values())}
+        return {"real": describe_files(real), "footage": describe_files([*self.videos, *self.footage.values()])}
 
 
 def read_inputs(request: Request) -> Inputs:
@@ -54,14 +54,14 @@ def read_inputs(request: Request) -> Inputs:
         inputs = Inputs(real, examples=real.train)
     if not request.footage:
         return inputs
-    if videos := find_videos(request.footage):
-        return replace(inputs, videos=videos)
-    return inputs.with_footage(dict(spread(list(find_images(request.footage).items()), FOOTAGE_FRAMES)))
+    videos = find_videos(request.footage)
+    photos = images_to_learn_from(request.footage) if not videos or has_photos(request.footage) else {}
+    return replace(inputs, videos=videos).with_footage(dict(spread(list(photos.items()), FOOTAGE_FRAMES)))
 
 
 def with_video_frames(inputs: Inputs, request: Request) -> Inputs:
     frames = extract_frames(inputs.videos, request.out.footage, FOOTAGE_FRAMES, request.start, request.end)
-    return inputs.with_footage({path.stem: path for path in frames})
+    return inputs.with_footage({**inputs.footage, **{path.stem: path for path in frames}})
 
 
 def stand_in(request: Request) -> Inputs:

@@ -15,7 +15,7 @@ from PIL import Image
 from ... import assets
 from ...shared.dataset import DatasetFolder
 from ...shared.files import write_text
-from ...shared.labels import overlay
+from ...shared.labels import overlay, resized_labels
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import read_image
@@ -23,7 +23,7 @@ from ..data.labelled import Sample, read_labelled
 from ..segmentation.prediction import PredictionFolder, prediction_names
 from ..segmentation.scores import MEANINGS, Figures, show
 from ..training.checkpoint import History
-from ..training.pictures import at_side, resized_labels
+from ..training.pictures import at_side
 from ..training.runs import RunFolder
 from .inputs import Inputs
 from .plan import Plan

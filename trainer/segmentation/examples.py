@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ...shared.labels import resized_labels
 from ..data.folders import spread
 from ..data.labelled import Sample
-from ..training.pictures import PictureCache, at_side, pick, random_tile, resized_labels, side_of
+from ..training.pictures import PictureCache, at_side, pick, random_tile, side_of
 from ..training.runs import describe_files, digest
 from .augment import random_view, random_water
 from .recipes import Recipe

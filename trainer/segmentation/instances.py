@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..training.pictures import resized, resized_labels
+from ...shared.labels import resized_labels
+from ..training.pictures import resized
 
 LEVELS = (*np.geomspace(0.8, 0.12, 19), 0)
 DEEPEST_DIP = 0.8  # Two peaks are one oyster unless the pass between them is below this share of the lower.

@@ -43,8 +43,12 @@ def predict(model: Path, images: Mapping[str, Path], out: Path, device: str = "a
             write_image(folder.instances(name), instances)
             write_image(folder.mask(name), instances > 0)
             write_image(folder.overlay(name), overlay(image, instances))
-            frame = {"image": str(images[name]), "size": image.shape[1::-1], "oysters": describe_instances(instances)}
-            write_json(folder.frame(name), frame)
+            frame = {
+                "image": str(images[name].absolute()),
+                "size": image.shape[1::-1],
+                "oysters": describe_instances(instances),
+            }
+            write_json(folder.frame(name), {"format": dataset.FORMAT, **frame})
     return folder
 
 

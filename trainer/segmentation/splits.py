@@ -20,7 +20,7 @@ class Splits:
 
 def split_for_training(data: LabelledData, source: Path, make_valid: bool = True, make_test: bool = False) -> Splits:
     """The data's own splits. Missing ones are cut from the end of `train`, so neighbouring frames stay together."""
-    train = data.splits.get("train") if data.splits else data.samples
+    train = [sample for sample in data.samples if sample.split in (None, "train")]
     if not train:
         raise UserError(f"{source} has no frames to train on, only {' and '.join(data.splits)}. Add a train folder.")
     valid, test = data.splits.get("valid", []), data.splits.get("test", [])

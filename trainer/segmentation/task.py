@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...shared.errors import UserError
+from ...shared.labels import resized_labels
 from ..data.folders import spread
 from ..data.labelled import Labels, Sample
 from ..training.effort import Effort
 from ..training.hardware import to_network
 from ..training.loop import train
-from ..training.pictures import resized_labels
 from ..training.runs import RunFolder, describe_files, digest
 from ..training.task import Part, Task, Update
 from .examples import Source, Tiles

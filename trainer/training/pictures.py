@@ -25,11 +25,6 @@ def resized(picture: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def resized_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:
-    rows, columns = ((np.arange(new) + 0.5) * old / new for old, new in zip(labels.shape, (height, width), strict=True))
-    return labels[rows.astype(int)][:, columns.astype(int)]
-
-
 def at_side(picture: np.ndarray, side: float | None) -> np.ndarray:
     """The picture with the area of a square of this side, in its own proportions. None keeps its size."""
     scale = side / side_of(picture) if side else 1

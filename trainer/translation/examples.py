@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.labels import describe_instances
-from ..data.folders import split_of
-from ..data.images import find_images, read_image
-from ..data.labelled import Sample, read_labelled
+from ..data.images import read_image
+from ..data.labelled import Sample, images_to_learn_from, read_labelled
+from ..segmentation.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
-
-T = TypeVar("T")
 
 SMALLEST_CROP = 16
 LOAD_SCALE = 286 / 256  # CUT loads at 286 pixels and crops to 256.
@@ -76,17 +74,11 @@ def frame_domains(source: Sequence[Path], target: Sequence[Path]) -> tuple[Domai
 def read_domains(source: Path, target: Path, cut: str, classes: Sequence[str]) -> tuple[Domain, Domain]:
     """Both domains, without their test splits."""
 
-    def refuse_empty(kept: list[T], origin: Path) -> list[T]:
-        if not kept:
-            raise UserError(f"{origin} holds only test frames, which nothing may learn from. Choose other frames.")
-        return kept
+    def frames(origin: Path) -> list[Path]:
+        return list(images_to_learn_from(origin).values())
 
     def oysters(origin: Path) -> Oysters:
-        return Oysters(refuse_empty([s for s in read_labelled(origin, classes).samples if s.split != "test"], origin))
-
-    def frames(origin: Path) -> list[Path]:
-        found = find_images(origin).items()
-        return refuse_empty([path for name, path in found if split_of(tuple(name.split("/")[:-1])) != "test"], origin)
+        return Oysters(split_for_training(read_labelled(origin, classes), origin, make_valid=False).train)
 
     return (oysters(source), oysters(target)) if cut == "oysters" else frame_domains(frames(source), frames(target))
 
