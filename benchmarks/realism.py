@@ -36,7 +36,7 @@ from oysterforge.trainer.training.pictures import resized
 SIZE, MAP, STEPS, BATCH = 224, 64, 400, 8
 SCORED_SIZE = 128
 THRESHOLDS = [Thresholds(mask, core) for mask, core in itertools.product((0.5, 0.7, 0.85), (0.4, 0.55))]
-EVERY_OYSTER = {"min_visible": 0, "min_size": 0, "live": True, "gaping": True, "empty": True}
+EVERY_OYSTER = {"min_visible": 0, "min_area": 0, "live": True, "gaping": True, "empty": True}
 CPU = torch.device("cpu")
 
 

@@ -24,7 +24,7 @@ def describe_instances(instances: np.ndarray) -> list[dict[str, Any]]:
 def is_label(oyster: dict[str, Any], settings: Settings) -> bool:
     """Whether an oyster in a frame's record shows plainly enough, and is of a kind, to be labelled."""
     rule = settings.labels
-    large_enough = oyster["area"] >= (rule.min_size / 100 * settings.render.width) ** 2
+    large_enough = oyster["area"] >= rule.min_area * min(settings.render.width / 256, 1) ** 2
     return getattr(rule, oyster["state"]) and oyster["visible"] >= rule.min_visible and large_enough
 
 

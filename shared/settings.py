@@ -164,7 +164,7 @@ class Labels:
     """Which oysters in view count as labels."""
 
     min_visible: float = setting(0.15, "Least share of an oyster that must show", SHARE, main=True)
-    min_size: float = setting(4.0, "Least root of the visible area, over frame width", (0, 50), "%")
+    min_area: int = setting(105, "Least visible area; it shrinks with frames under 256 wide", (0, 1_000_000), "px")
     live: bool = setting(True, "Label closed oysters")
     gaping: bool = setting(True, "Label gaping oysters")
     empty: bool = setting(True, "Label empty valves")

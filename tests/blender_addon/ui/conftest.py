@@ -20,7 +20,7 @@ QUICK = {
     "camera.tilt": 0,
     "camera.distortion": 0,
     "labels.min_visible": 0,
-    "labels.min_size": 0,
+    "labels.min_area": 0,
     "labels.live": True,
     "labels.gaping": True,
     "labels.empty": True,
