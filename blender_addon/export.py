@@ -1,6 +1,8 @@
 """Frames into a dataset folder."""
 
+import ctypes
 import hashlib
+import platform
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -26,6 +28,9 @@ from .pictures import read_photo, read_picture, write_picture
 from .scene import aim, build_frame
 
 _SHEET_FRAMES, _SHEET_TILE = 24, 256
+# glibc keeps the memory of the largest reef so far until it is told to give it back.
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_FRAMES_BETWEEN_TRIMS = 5
 
 
 def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings, hand_arranged: bool = False) -> None:
@@ -53,7 +58,7 @@ def render_frames(
     """Build, render and write each frame, and yield its index."""
     plan = None
     with _freed_if_refused(folder), labelled_rendering(scene, settings, worker, workers):
-        for index in indices:
+        for done, index in enumerate(indices, 1):
             if plan and settings.transect.enabled:
                 aim(scene.camera, frame_view(settings, plan, index))
             else:
@@ -61,6 +66,8 @@ def render_frames(
                 if settings.transect.enabled:
                     _write_transect(folder, scene, plan.region.corners, plan.region.area)
             write_frame(folder, frame_name(index), capture_frame(scene, settings, index), settings.render.depth)
+            if _GLIBC and done % _FRAMES_BETWEEN_TRIMS == 0:
+                _GLIBC.malloc_trim(0)
             yield index
 
 
