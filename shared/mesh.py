@@ -50,7 +50,6 @@ def capped(rings: np.ndarray) -> np.ndarray:
     return np.concatenate([rings.reshape(count, ring_count * points, channels), rings[:, [0, -1]].mean(2)], axis=1)
 
 
-@cache
 def grid_triangles(rows: int, columns: int, wrap: bool = False) -> np.ndarray:
     index = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
     if wrap:

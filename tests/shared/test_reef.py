@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import trimesh
@@ -135,3 +137,13 @@ def test_rays_lead_back_to_their_pixels():
 def test_too_many_oysters_are_refused():
     with pytest.raises(UserError, match=r"limit is 20,000.*reef\.density"):
         plan(FULL.changed({"reef.density": 5000, "camera.scale": 1}))
+
+
+def test_planning_keeps_nothing_of_past_frames():
+    plan(FULL)
+    tracemalloc.start()
+    for number in range(1, 15):
+        plan(FULL, number)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 500_000
