@@ -60,10 +60,6 @@ def find_images(source: Path) -> dict[str, Path]:
     return found
 
 
-def has_photos(source: Path) -> bool:
-    return source.is_dir() and bool(separate_masks(source, source_files(source))[0])
-
-
 def is_dataset_folder(source: Path) -> bool:
     """Whether oysterforge wrote the folder. Other tools also write a dataset.json, but no frames/ beside it."""
     dataset = DatasetFolder(source)

@@ -11,9 +11,9 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
+from ..data.footage import find_footage
 from ..data.frames import extract_frames
-from ..data.images import has_photos
-from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
+from ..data.labelled import Sample, open_labelled, read_labelled
 from ..data.video import find_videos
 from .frames import fit_frames, fit_labels
 from .scans import fit_scan, pooled_settings
@@ -32,14 +32,18 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     samples: list[Sample] = []
     for source in sources:
         files = source_files(source) if source.is_dir() else [source]
-        its_videos = find_videos(source)
+        if not source.exists():
+            raise UserError(f"{source} does not exist. Check the path.")
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
-        elif source not in its_videos and ((labels := open_labelled(source)).samples or labels.problems.errors):
+        elif source not in find_videos(source) and (
+            (labels := open_labelled(source)).samples or labels.problems.errors
+        ):
             samples += [sample for sample in read_labelled(source, classes).samples if sample.split != "test"]
         else:
+            its_videos, its_photos = find_footage(source)
             videos += its_videos
-            photos += images_to_learn_from(source).values() if not its_videos or has_photos(source) else []
+            photos += its_photos.values()
     if textures and not samples:
         raise UserError("--textures needs frames with outlined oysters, to tell shell from seabed. Give labelled data.")
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from ...shared.errors import UserError
 from ...shared.render_options import settings_arguments
 from ..data.folders import spread
+from ..data.footage import find_footage
 from ..data.frames import extract_frames
-from ..data.images import has_photos
-from ..data.labelled import Sample, images_to_learn_from, read_labelled
+from ..data.labelled import Sample, read_labelled
 from ..data.leakage import refuse_overlap
-from ..data.video import find_videos
 from ..rendering import render
 from ..segmentation.splits import Splits, images_of, split_for_training
 from ..training.runs import describe_files
@@ -54,8 +53,7 @@ def read_inputs(request: Request) -> Inputs:
         inputs = Inputs(real, examples=real.train)
     if not request.footage:
         return inputs
-    videos = find_videos(request.footage)
-    photos = images_to_learn_from(request.footage) if not videos or has_photos(request.footage) else {}
+    videos, photos = find_footage(request.footage)
     return replace(inputs, videos=videos).with_footage(dict(spread(list(photos.items()), FOOTAGE_FRAMES)))
 
 
