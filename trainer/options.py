@@ -36,6 +36,7 @@ def add_device(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     text = "a folder that `train` wrote, or the `model` folder of a `run`"
     parser.add_argument("--model", type=Path, required=True, metavar="RUN", help=text)
+    parser.add_argument("--fast", action="store_true", help="about three times as fast, and a little less right")
     add_device(parser)
 
 

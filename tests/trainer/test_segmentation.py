@@ -114,11 +114,11 @@ def test_windows_agree_with_one_pass(model, make_reef, tmp_path, monkeypatch):
     image = np.tile(read_labelled(make_reef(tmp_path, 1, seed=3)).samples[0].load_image(), (2, 3, 1))
     segmenter = Segmenter.load(model)
     segmenter.side = 550
-    whole = segmenter(image) > 0
+    whole = segmenter(image).instances > 0
     monkeypatch.setattr(segmenter_module, "WINDOW", 288)
     monkeypatch.setattr(segmenter_module, "WINDOW_OVERLAP", 96)
     assert whole.any()
-    assert ((segmenter(image) > 0) == whole).mean() > 0.98
+    assert ((segmenter(image).instances > 0) == whole).mean() > 0.98
 
 
 def test_evaluate_agrees_with_the_reference_scorer(model, real_data, command, capsys, tmp_path):

@@ -19,6 +19,13 @@ class Thresholds:
     core: float = 0.3  # How high a peak of the edge distance must be to start an oyster.
 
 
+@dataclass(frozen=True)
+class Found:
+    instances: np.ndarray  # (H, W), numbered from 1.
+    confidences: np.ndarray  # Of each oyster in turn, from 0 to 1.
+    doubt: float  # Higher where the model is less sure of the frame.
+
+
 def find_instances(maps: np.ndarray, thresholds: Thresholds, height: int, width: int) -> np.ndarray:
     """(1 or 2, h, w) maps at the working size to an (height, width) instance map, numbered from 1."""
     blob_count, blobs = cv2.connectedComponents((maps[0] > thresholds.mask).view(np.uint8))

@@ -39,7 +39,7 @@ def predict(model: Path, images: Mapping[str, Path], out: Path, device: str = "a
         claim_folder(folder.record, dataset.FORMAT, identity | segmenter.settings(), oysterforge=VERSION)
         for name in tqdm([name for name in images if not folder.frame(name).exists()], "Predicting", unit="frame"):
             image = read_image(images[name])
-            instances = segmenter(image)
+            instances = segmenter(image).instances
             write_image(folder.instances(name), instances)
             write_image(folder.mask(name), instances > 0)
             write_image(folder.overlay(name), overlay(image, instances))
@@ -64,7 +64,7 @@ def evaluate(model: Path, samples: Sequence[Sample], out: Path | None, device: s
         predictions = map(folder.read_instances, names)
     else:
         segmenter = Segmenter.load(model, device)
-        predictions = (segmenter(sample.load_image()) for sample in tqdm(samples, "Predicting", unit="frame"))
+        predictions = (segmenter(sample.load_image()).instances for sample in tqdm(samples, "Predicting", unit="frame"))
     scenes: dict[str, list[Tally]] = defaultdict(list)
     for predicted, sample in zip(predictions, samples, strict=True):
         scenes[sample.image.stem.split("-")[0]].append(Tally.of_frame(predicted, sample.load_labels()))

@@ -10,9 +10,9 @@ import torch
 
 from ...shared.errors import UserError
 from ..training.hardware import choose_device, inference_precision, to_network
-from ..training.pictures import at_side
+from ..training.pictures import at_side, resized
 from ..training.runs import RunFolder
-from .instances import Thresholds, find_instances
+from .instances import Found, Thresholds, find_instances
 from .network import STRIDE, Network
 from .recipes import Design
 
@@ -27,9 +27,12 @@ class Segmenter:
     side: int | None  # Pictures are resized to the area of a square of this side.
     flips: bool  # Average over a picture and its mirror images.
     thresholds: Thresholds = field(default_factory=Thresholds)
+    identity: dict[str, Any] = field(default_factory=dict)
+    measured: dict[str, Any] | None = None
+    label_rule: str = "It counts what its training labels mark as an oyster."
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> "Segmenter":
+    def load(cls, folder: Path, device: str = "auto", fast: bool = False) -> "Segmenter":
         run = RunFolder(folder)
         stored = run.read_model(KIND)
         try:
@@ -39,15 +42,20 @@ class Segmenter:
             raise UserError(f"{run.model} is incomplete or edited ({error}). Restore it.") from error
         run.load_weights(network)
         network.to(choose_device(device), memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
+        segmenter.flips &= not fast
+        segmenter.identity = {"model": run.weights_digest(), **segmenter.settings()}
         return segmenter
 
     def settings(self) -> dict[str, Any]:
         design, thresholds = asdict(self.network.design), asdict(self.thresholds)
         return {"design": design, "side": self.side, "flips": self.flips, "thresholds": thresholds}
 
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        """(H, W, 3) 8-bit to an (H, W) instance map."""
-        return find_instances(self.maps(image), self.thresholds, *image.shape[:2])
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+        """`image` is (H, W, 3) and 8-bit."""
+        maps = self.maps(image)
+        instances = find_instances(maps, self.thresholds, *image.shape[:2])
+        sums = np.bincount(instances.ravel(), resized(maps[0], *image.shape[:2]).ravel())
+        return Found(instances, sums[1:] / np.bincount(instances.ravel())[1:], float((maps[0] * (1 - maps[0])).mean()))
 
     def maps(self, image: np.ndarray) -> np.ndarray:
         """(1 or 2, h, w) at the working size: the probability of oyster, then the edge distance."""
