@@ -26,7 +26,7 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
-_RECORDS = ("dataset.json", "run.json", "training.json")
+_RECORDS = ("dataset.json", "run.json", "training.json", "survey.json")
 _UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
 _UNSAFE = re.compile(r'[<>:"\\|?*\x00-\x1f]')
@@ -71,7 +71,7 @@ def dataset_root(folder: Path) -> Path:
 
 
 def source_files(folder: Path) -> list[Path]:
-    """The user's files below a folder. Runs and predictions that were written into it are no part of the data."""
+    """The user's files below a folder. What our commands wrote into it is no part of the data."""
     files = files_in(folder)
     outputs = [path.parent for path in files if path.name in _RECORDS and path.parent != folder and _is_output(path)]
     files = [path for path in files if not any(map(path.is_relative_to, outputs))] if outputs else files

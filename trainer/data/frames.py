@@ -17,7 +17,7 @@ from ...shared.errors import UserError
 from ...shared.files import claim_folder, write_json
 from .images import write_image
 from .quality import SIDE, Look
-from .video import Dive, Frame, open_dives
+from .video import Dive, Frame, frame_stem, open_dives
 
 FORMAT = 1
 _CANDIDATES = 5  # Frames looked at for each one kept.
@@ -75,9 +75,7 @@ def extract_frames(
 
 
 def _describe(dive: Dive, time: float) -> dict[str, Any]:
-    seconds, thousandths = divmod(round(time * 1000), 1000)
-    clock = f"{seconds // 3600:02d}h{seconds // 60 % 60:02d}m{seconds % 60:02d}s{thousandths:03d}"
-    return {"file": f"{dive.name}-{clock}.jpg", "dive": dive.name, "seconds": time}
+    return {"file": f"{frame_stem(dive.name, time)}.jpg", "dive": dive.name, "seconds": time}
 
 
 class _Footage:

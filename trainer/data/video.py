@@ -18,6 +18,7 @@ from av.stream import Disposition
 
 from ...shared.errors import UserError
 from .folders import located, name_images, source_files
+from .pixels import Size
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".webm"})
 # GOPR0294, GP010294, GP020294 are one recording, as are GX010294, GX020294 on newer cameras.
@@ -32,6 +33,12 @@ class Frame:
     time: float  # Seconds from the start of the dive.
     _picture: av.VideoFrame
     _pixel_aspect: float
+
+    @property
+    def size(self) -> Size:
+        """Upright, in square pixels."""
+        size = Size(self._picture.height, round(self._picture.width * self._pixel_aspect))
+        return Size(*size[::-1]) if round(self._picture.rotation / 90) % 2 else size
 
     def rgb(self, longest_side: int | None = None) -> np.ndarray:
         """Upright (H, W, 3) 8-bit pixels, scaled down to `longest_side` if larger."""
@@ -91,6 +98,12 @@ class Dive:
             if own := [time for time in times if 0 <= time - chapter.start + _INSTANT < chapter.duration]:
                 with _reading(chapter) as reader:
                     yield from reader.keyframes_at(own) if keyframes else reader.frames_at(own)
+
+
+def frame_stem(dive: str, time: float) -> str:
+    """A file name that says where in a dive its frame is."""
+    seconds, thousandths = divmod(round(time * 1000), 1000)
+    return f"{dive}-{seconds // 3600:02d}h{seconds // 60 % 60:02d}m{seconds % 60:02d}s{thousandths:03d}"
 
 
 def find_videos(source: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """COCO: one JSON file for many images, with polygons, run-length masks or boxes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -113,18 +113,26 @@ def _decode(label: str, counts: str | list[int], size: Size) -> Region:
 
 def write(export: Export) -> None:
     """A folder for each split, with images/ and annotations.json."""
-    numbers = {label: number for number, label in enumerate(export.classes, 1)}
+    pages = export.pages(lambda split: Path(split or "", "images"))
+    write_pages(
+        ((page.image.parent.parent / "annotations.json", page) for page in pages), export.classes, export.polygons
+    )
+
+
+def write_pages(pages: Iterable[tuple[Path, Page]], classes: Sequence[str], polygons: bool) -> None:
+    """Each page into the file that it comes with."""
+    numbers = {label: number for number, label in enumerate(classes, 1)}
     documents: dict[Path, dict[str, list[Any]]] = defaultdict(lambda: {"images": [], "annotations": []})
-    for page in export.pages(lambda split: Path(split or "", "images")):
-        images, annotations = documents[page.image.parent.parent].values()
+    for file, page in pages:
+        images, annotations = documents[file].values()
         images.append({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()})
         for shape in page.shapes:
             ids = {"id": len(annotations) + 1, "image_id": len(images)}
             ids["category_id"] = numbers.setdefault(shape.label, len(numbers) + 1)
-            annotations.append(ids | _entry(shape, page, export.polygons))
+            annotations.append(ids | _entry(shape, page, polygons))
     categories = [{"id": number, "name": label} for label, number in numbers.items()]
-    for folder, document in documents.items():
-        write_json(folder / "annotations.json", {"info": {}, "licenses": [], "categories": categories, **document})
+    for file, document in documents.items():
+        write_json(file, {"info": {}, "licenses": [], "categories": categories, **document})
 
 
 def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict[str, Any]:

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from ....shared.files import write_json
 from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
 from ..catalogue import Catalogue
+from ..export import Page
 from ..shapes import Box, Mark, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..tracing import polygons_of
 
 FORMAT = "LabelMe"
 
@@ -41,6 +44,17 @@ def read(files: Sequence[LabelMeFile], catalogue: Catalogue) -> Iterator[tuple[P
     names = {file.annotation.file: file.image_name for file in files}
     photos = catalogue.pair_naming(names, self_contained={f.annotation.file for f in files if f.holds_image})
     return ((photos[file.annotation.file], file.annotation) for file in files if file.annotation.file in photos)
+
+
+def write_page(page: Page) -> None:
+    """Beside the image, where LabelMe looks for it. The pieces of one object share a group."""
+    shapes = []
+    for number, shape in enumerate(page.shapes, 1):
+        parts = polygons_of(shape)
+        entry = {"label": shape.label, "group_id": number if len(parts) > 1 else None, "shape_type": "polygon"}
+        shapes += [entry | {"points": part.round(2).tolist(), "flags": {}} for part in parts]
+    image = {"imagePath": page.image.name, "imageData": None, "imageHeight": page.size[0], "imageWidth": page.size[1]}
+    write_json(page.image.with_suffix(".json"), {"version": "5.5.0", "flags": {}, "shapes": shapes, **image}, None)
 
 
 def _shape(entry: dict[str, Any]) -> Shape:

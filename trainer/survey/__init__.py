@@ -1,0 +1,1 @@
+"""From dive video or quadrat photos to counts, density and sizes."""

@@ -1,0 +1,143 @@
+"""Frames with the model's outlines, out to a labelling tool and back."""
+
+import math
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...shared.errors import UserError
+from ...shared.files import images_in, replacing
+from ..data.export import Page
+from ..data.folders import plain, separate_masks, source_files
+from ..data.formats import coco, labelme
+from ..data.labelled import Sample, open_labelled
+from ..data.pixels import Size
+from ..data.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
+from ..data.tracing import polygons_of
+from .camera import as_complex, values_at
+from .logbook import Keyframe, Logbook
+from .sightings import outlines, sightings_in
+
+FEWEST_CHECKED = 5
+Frames = Mapping[str, tuple[Logbook, Keyframe]]  # By name.
+
+
+def least_sure(doubts: np.ndarray, count: int) -> list[int]:
+    """The most doubtful keyframe of each of up to `count` stretches, so that no one bad minute supplies all."""
+    stretches = np.array_split(np.arange(len(doubts)), min(count, math.ceil(len(doubts) / 3)))
+    return [int(stretch[doubts[stretch].argmax()]) for stretch in stretches]
+
+
+def export_frames(folder: Path, frames: Frames, exported: Sequence[str]) -> None:
+    """LabelMe files beside the pictures, and one COCO file for CVAT. What the user has been given is theirs."""
+    if set(exported).issuperset(frames):
+        return
+    pages = [_page(folder / f"{name}.jpg", *source) for name, source in frames.items()]
+    for page, (name, (book, frame)) in zip(pages, frames.items(), strict=True):
+        if name not in exported and not page.image.with_suffix(".json").exists():
+            with replacing(page.image) as partial:
+                partial.write_bytes(book.jpeg(frame))
+            labelme.write_page(page)
+    # Outside the folder, where it would label each picture a second time.
+    coco.write_pages(((folder.with_name(f"{folder.name}-for-cvat.json"), page) for page in pages), [OYSTER], True)
+
+
+def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequence[str]) -> tuple[dict[str, int], int]:
+    """The user's count in each of the `frames` that `source` labels, and how many still have the model's outlines."""
+    names = {plain(name): name for name in frames}
+    counts: dict[str, int] = {}
+    unchanged = 0
+    with _with_pictures(source, folder) as readable:
+        data = open_labelled(readable).checked(source).picking(classes)
+        used = set().union(*(sample.annotation.classes for sample in data.samples)).intersection(data.classes)
+        if len(used) > 1 and not classes:
+            raise UserError(f"{source} has the classes {', '.join(sorted(used))}. Say which to count with --classes.")
+        for sample in data.samples:
+            if name := names.get(plain(sample.image.stem)):
+                if name in counts:
+                    raise UserError(f"{source} labels {name} twice. Keep only the corrected copy.")
+                counts[name], is_unchanged = _count(sample, *frames[name])
+                unchanged += is_unchanged
+    if len(counts) < min(FEWEST_CHECKED, max(len(frames), 2)):
+        raise UserError(
+            f"{source} labels {len(counts)} of the {len(frames)} frames in {folder}, and {FEWEST_CHECKED} are needed. "
+            "Only those were drawn at random: correct them, and keep their names."
+        )
+    if unchanged and unchanged >= np.count_nonzero(list(counts.values())):
+        raise UserError(
+            f"{source} still holds the model's own outlines, so it would only confirm itself. "
+            "Correct the frames in LabelMe or CVAT, save them, and run this again."
+        )
+    if others := len(data.samples) - len(counts):
+        print(f"warning: {others} frames of {source} were not drawn at random, and are left out.", file=sys.stderr)
+    return counts, unchanged
+
+
+def _page(image: Path, book: Logbook, frame: Keyframe) -> Page:
+    instances = book.instances(frame)
+    size, plan = Size(*instances.shape), book.plan(frame)
+    labels = {sighting.label for sighting in sightings_in(instances, plan)}
+    regions = [
+        Region(OYSTER, pixels, rows.start, columns.start)
+        for label, pixels, (rows, columns), _ in outlines(instances * plan.shown(size))
+        if label in labels
+    ]
+    regions.append(Region(IGNORE, ~plan.counted_in_picture(size)))
+    shapes = (_editable(region, max(size) / 500) for region in regions if region.area)
+    return Page(image, None, size, [shape for shape in shapes if shape.parts])
+
+
+def _editable(region: Region, tolerance: float) -> Outline:
+    """With few enough corners to drag by hand."""
+    parts = (cv2.approxPolyDP(part.astype(np.float32), tolerance, True)[:, 0] for part in polygons_of(region))
+    return Outline(region.label, tuple(part.astype(float) for part in parts if len(part) > 2))
+
+
+def _count(sample: Sample, book: Logbook, frame: Keyframe) -> tuple[int, bool]:
+    """By the survey's own rule for the edge. A point or a box marks an oyster as well as an outline does."""
+    shapes, size = sample.load_shapes()
+    shapes, plan = [shape for shape in shapes if shape.label != IGNORE], book.plan(frame)
+    if any(isinstance(shape, Mark) and sum(map(len, shape.parts)) > 1 for shape in shapes):
+        raise UserError(f"{sample.annotation.file} has a line or a set of points. Give each oyster a shape of its own.")
+    centres = np.array([shape.bounds.reshape(2, 2).mean(axis=0) for shape in shapes if isinstance(shape, Mark | Box)])
+    marked = values_at(plan.counted_in_picture(size), as_complex(centres.reshape(-1, 2) - 0.5))
+    instances = paint_instances(shapes, size)
+    count = int(marked.sum()) + sum(sighting.inside for sighting in sightings_in(instances, plan))
+    given = [shape for shape in _page(sample.image, book, frame).shapes if shape.label != IGNORE]
+    changed = np.count_nonzero((paint_instances(given, size) > 0) != (instances > 0))
+    return count, count > 0 and len(given) == len(shapes) and changed < 0.002 * np.count_nonzero(instances)
+
+
+@contextmanager
+def _with_pictures(source: Path, folder: Path) -> Iterator[Path]:
+    """CVAT exports a zip, and by default leaves the pictures out of it."""
+    if not source.exists():
+        raise UserError(f"{source} does not exist. Check the path.")
+    if source.is_dir() and separate_masks(source, source_files(source))[0]:
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "corrected")
+        if source.is_dir():
+            shutil.copytree(source, copy)
+        elif zipfile.is_zipfile(source):
+            shutil.unpack_archive(source, copy, "zip")
+        else:
+            copy.mkdir()
+            shutil.copy(source, copy)
+        if not separate_masks(copy, source_files(copy))[0]:
+            for picture in images_in(folder):
+                shutil.copy(picture, copy)
+        try:
+            yield copy
+        except UserError as error:
+            raise UserError(
+                str(error).replace(str(copy / source.name), str(source)).replace(str(copy), str(source))
+            ) from error

@@ -1,0 +1,139 @@
+"""The seabed as one picture, in sheets of a bounded size, each with its density map."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from ..data.images import write_image
+from ..data.pixels import Size
+from .camera import SIDE, as_complex, grid, pairs, values_at
+from .charts import density_map
+from .layout import Layout
+from .registration import Similarity
+from .summary import CountedDive
+
+_LONGEST, _WIDEST = 2800, 1500  # Pixels between the middles of a sheet's frames.
+_BLEND = 12  # Pixels over which one frame gives way to the next.
+_COARSE = 8  # Pixels of a sheet to one of its density map.
+_SMOOTHING_M = 0.15
+
+
+@dataclass(frozen=True)
+class Sheet:
+    keyframes: list[int]
+    picture: Path
+
+    @property
+    def map(self) -> Path:
+        return self.picture.with_stem(f"{self.picture.stem}-density")
+
+
+def sheets_of(dive: CountedDive, folder: Path) -> list[Sheet]:
+    """A photo that overlaps no other makes no mosaic, and gets no sheet."""
+    segments = (np.flatnonzero(dive.layout.segments == number + 1) for number in range(dive.totals.segments))
+    runs = (run for own in segments if len(own) > 1 or dive.is_video for run in _runs(dive.layout, own.tolist()))
+    return [Sheet(run, folder / f"{dive.name}-{number:03d}.jpg") for number, run in enumerate(runs, 1)]
+
+
+def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet], factor: float | None, highest: float) -> None:
+    """`factor` is the calibration's, and `highest` the density at the top of the colour scale."""
+    # What the sheets depend on, of all that may change from one run to the next.
+    state = [dive.totals.area, dive.layout.is_scaled, factor, highest]
+    is_current = dive.book.note("mosaics") == state
+    for sheet in tqdm(sheets, f"{dive.name}: drawing the mosaic", unit="sheet", leave=False, disable=None):
+        if is_current and sheet.picture.exists():
+            continue
+        view, size = _framing(dive, sheet.keyframes)
+        picture, covered = _paint(dive, sheet.keyframes, view, size)
+        if dive.layout.is_scaled:
+            places = view(_oysters(dive, sheet.keyframes))
+            places = places[values_at(covered, places)]
+            metres = 1 / abs(view.factor)
+            density = _density(places, covered, metres) * (1 if factor is None else factor)
+            label = f"oysters per m², {'uncalibrated' if factor is None else 'corrected'}"
+            write_image(sheet.map, density_map(picture, density, places, metres, highest, label))
+        write_image(sheet.picture, picture)
+    dive.book.keep_note("mosaics", state)
+
+
+def _runs(layout: Layout, keyframes: Sequence[int]) -> Iterator[list[int]]:
+    run: list[int] = []
+    for number in keyframes:
+        centres = layout.centres[[*run, number]] / _pixel(layout, [*run, number])
+        sides = sorted(cv2.minAreaRect(pairs(centres - centres[0]).astype(np.float32))[1])
+        if sides[0] > _WIDEST or sides[1] > _LONGEST:
+            yield run
+            run = []
+        run.append(number)
+    yield run
+
+
+def _pixel(layout: Layout, keyframes: Sequence[int]) -> float:
+    """No frame is drawn at more than twice its size."""
+    sizes = [abs(layout.poses[number].factor) for number in keyframes]
+    return max(float(np.median(sizes)), max(sizes) / 2)
+
+
+def _framing(dive: CountedDive, keyframes: Sequence[int]) -> tuple[Similarity, Size]:
+    """From the seabed to a sheet on which the camera travels from left to right."""
+    centres = dive.layout.centres[keyframes]
+    axis = np.exp(0.5j * np.angle(np.sum((centres - centres.mean()) ** 2)))
+    axis *= 1 if ((centres.mean() - centres[0]) / axis).real >= 0 else -1
+    turn = Similarity(complex(1 / axis / _pixel(dive.layout, keyframes)))
+    corners = pairs(turn(np.concatenate([_corners(dive, number) for number in keyframes])))
+    width, height = np.ceil(np.ptp(corners, axis=0)).astype(int).tolist()
+    return Similarity(turn.factor, -complex(*corners.min(axis=0))), Size(height, width)
+
+
+def _corners(dive: CountedDive, number: int) -> np.ndarray:
+    """Of the counted part of a keyframe, on the seabed."""
+    counted = dive.book.plan(dive.layout.keyframes[number]).counted
+    contours, _ = cv2.findContours(counted.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return dive.layout.poses[number](as_complex(np.concatenate(contours)[:, 0]))
+
+
+def _paint(dive: CountedDive, keyframes: Sequence[int], view: Similarity, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Each place is taken from the frame that has it furthest from an edge. Averaging would blur what stands up."""
+    picture, best = np.full((*size, 3), 255, np.uint8), np.zeros(size, np.float32)
+    for number in keyframes:
+        frame = dive.layout.keyframes[number]
+        plan = dive.book.plan(frame)
+        left, top, width, height = cv2.boundingRect(pairs(view(_corners(dive, number))).clip(0).astype(np.float32))
+        window = np.s_[top : top + height, left : left + width]
+        matrix = Similarity(1, -complex(left, top)).after(view).after(dive.layout.poses[number]).matrix[:2]
+        # The margin alone is level along a strip, where the frames would blend over their whole length.
+        merit = np.sqrt(plan.margin / SIDE) * (SIDE - np.abs(grid(plan.size) - plan.centre)).clip(1)
+        colours, merit = (
+            cv2.warpAffine(raster, matrix, best[window].shape[::-1], borderMode=border)
+            for raster, border in (
+                (plan.draw(dive.book.picture(frame)), cv2.BORDER_REPLICATE),
+                (merit, cv2.BORDER_CONSTANT),
+            )
+        )
+        share = np.where(best[window] > 0, ((merit - best[window]) / _BLEND + 0.5).clip(0, 1), 1) * (merit > 0)
+        share = share.astype(np.float32)
+        picture[window] = cv2.blendLinear(colours, picture[window], share, 1 - share)
+        np.maximum(best[window], merit, out=best[window])
+    return picture, best > 0
+
+
+def _oysters(dive: CountedDive, keyframes: Sequence[int]) -> np.ndarray:
+    around = set(keyframes).union(*map(dive.layout.near, keyframes))
+    query = "select place from oysters where keyframe = ? and counted"
+    return np.array([place for number in around for (place,) in dive.book.sql(query, [number])], complex)
+
+
+def _density(places: np.ndarray, covered: np.ndarray, metres: float) -> np.ndarray:
+    """Oysters over surveyed area, both smoothed alike, so that density does not fade towards the edges."""
+    area = covered[_COARSE // 2 :: _COARSE, _COARSE // 2 :: _COARSE].astype(float)
+    counts = np.histogram2d(places.imag, places.real, area.shape, [(0, side) for side in covered.shape])[0]
+    cell = metres * _COARSE
+    reach = min(max(_SMOOTHING_M / cell, 1), max(area.shape))
+    counts, near = (
+        cv2.GaussianBlur(values, (0, 0), reach, borderType=cv2.BORDER_CONSTANT) for values in (counts, area)
+    )
+    return np.where(area > 0, counts / np.maximum(near, 1e-9) / cell**2, np.nan)

@@ -1,0 +1,117 @@
+"""What the user asks of a survey, and the folder that it is written to. No heavy imports: `--help` reads this."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from ...shared.errors import UserError
+
+FORMAT = 1
+SCALES = ("mm_per_pixel", "frame_width", "altitude", "telemetry")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are absolute text, so that the request can be stored and need not be typed again."""
+
+    sources: list[str] = field(default_factory=list)
+    start: float | None = None
+    end: float | None = None
+    ignore: str | None = None
+    separate: bool = False
+    mm_per_pixel: float | None = None
+    frame_width: float | None = None
+    altitude: float | None = None
+    telemetry: str | None = None
+    video_start: list[float] = field(default_factory=list)
+    fov: float | None = None
+    fov_in: str | None = None
+    tilt: float = 0
+    distortion: float = 0
+    far_field: float = 60
+    model: str | None = None
+    fast: bool = False
+    size_classes: list[str] = field(default_factory=lambda: ["spat=0", "small=40", "market=76"])
+    check_frames: int = 20
+    retrain_frames: int = 20
+    overlay: bool = True
+
+    @classmethod
+    def of(cls, given: dict[str, Any], stored: dict[str, Any]) -> Self:
+        """What is not given stays as it was. One way to give the scale replaces another."""
+        if not given.keys().isdisjoint(SCALES):
+            stored = {name: value for name, value in stored.items() if name not in SCALES}
+        return cls(**stored | given)
+
+    def __post_init__(self) -> None:
+        if self.fov and not self.fov_in:
+            raise UserError(
+                f"Is --fov {self.fov:g} the angle in air or in water? Add `--fov-in air` for the maker's figure behind "
+                "a flat port, which narrows it, or `--fov-in water` if you measured it under water or use a dome. "
+                "The wrong one changes the area by about 1.8 times."
+            )
+        needs = {"--altitude": self.altitude or self.telemetry, "--tilt": self.tilt, "--fov-in": self.fov_in}
+        for option, value in needs.items():
+            if value and not self.fov:
+                raise UserError(f"{option} needs the field of view. Add --fov DEGREES, with --fov-in water or air.")
+        limits = [limit for _, limit in self.classes]
+        if limits != sorted(set(limits)):
+            raise UserError(f"--size-classes {' '.join(self.size_classes)} must rise, as spat=0 small=40 market=76.")
+
+    @property
+    def classes(self) -> list[tuple[str, float]]:
+        """The name of each size class, which may be empty, and its lower limit. The first starts at 0."""
+        parts = [entry.rpartition("=") for entry in self.size_classes]
+        classes = [(name, float(limit)) for name, _, limit in parts]
+        return classes if not classes[0][1] else [("", 0), *classes]
+
+
+@dataclass(frozen=True)
+class SurveyFolder:
+    root: Path
+
+    @property
+    def record(self) -> Path:
+        return self.root / "survey.json"
+
+    @property
+    def summary(self) -> Path:
+        return self.root / "summary.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def oysters(self) -> Path:
+        return self.root / "oysters.csv"
+
+    @property
+    def frames(self) -> Path:
+        return self.root / "frames.csv"
+
+    @property
+    def check(self) -> Path:
+        return self.root / "check"
+
+    @property
+    def retrain(self) -> Path:
+        return self.root / "retrain"
+
+    @property
+    def mosaics(self) -> Path:
+        return self.root / "mosaics"
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    @property
+    def ignore(self) -> Path:
+        return self.work / "ignore.png"
+
+    def logbook(self, dive: str) -> Path:
+        return self.work / f"{dive}.sqlite"
+
+    def overlay(self, dive: str) -> Path:
+        return self.root / "overlays" / f"{dive}.mp4"

@@ -1,0 +1,148 @@
+"""A survey from end to end."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...shared.errors import UserError
+from ...shared.files import read_record, write_json
+from ...shared.version import VERSION
+from ..data.images import read_image
+from ..training.runs import sole_use
+from . import tables
+from .calibration import Calibration, draw_frames
+from .corrections import Frames, export_frames, least_sure, read_corrections
+from .counting import Model, camera_of, count, scale_of
+from .footage import open_footage
+from .layout import lay_out
+from .logbook import open_logbook
+from .mosaic import sheets_of, write_mosaics
+from .overlay import write_overlay
+from .report import write_report
+from .request import FORMAT, Request, SurveyFolder
+from .summary import CountedDive, cautions, figures, rounded, segment_starts
+from .totals import Totals, total_up
+
+# Given only these, a survey that is counted needs neither its footage nor its model again.
+_REPORT_OPTIONS = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames"}
+
+
+def survey(
+    out: Path,
+    given: dict[str, Any],
+    load_model: Callable[[Request], Model],
+    check: Path | None = None,
+    classes: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Start, resume or calibrate the survey in `out`, and return its summary. `given` holds fields of `Request`."""
+    folder = SurveyFolder(out)
+    record = read_record(folder.record, FORMAT) if folder.record.exists() else {"request": {}}
+    request = Request.of(given, record["request"])
+    if not request.sources or (check and not folder.summary.exists()):
+        raise UserError(f"{out} holds no finished survey. Run `oysterforge survey VIDEO --out DIR` first.")
+    with sole_use(out), ExitStack() as stack:
+        footage = []
+        is_counted = folder.summary.exists() and all(
+            folder.logbook(name).exists() for name, _ in record.get("footage", ())
+        )
+        if not (is_counted and _REPORT_OPTIONS.issuperset(given) and (given or check)) or request.telemetry != record[
+            "request"
+        ].get("telemetry"):
+            mask = Path(request.ignore) if request.ignore else None
+            footage = open_footage([Path(source) for source in request.sources], request.start, request.end, mask)
+            record = count(folder, request, footage, load_model(request))
+        record["request"] = asdict(request)
+
+        camera = camera_of(request, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
+        dives = []
+        for name, _ in record["footage"]:
+            book = stack.enter_context(open_logbook(folder.logbook(name), camera))
+            layout = lay_out(book, scale_of(request))
+            dives.append(CountedDive(name, name not in record["photos"], book, layout, total_up(book, layout)))
+        labelled = _exchange_frames(folder, record, request, dives, check, classes)
+        write_json(folder.record, record)
+        summary = _publish(folder, record, request, dives, labelled)
+        for source, dive in zip(footage, dives, strict=False):
+            if request.overlay and not folder.overlay(dive.name).exists():
+                print(f"The report is ready. Writing {folder.overlay(dive.name)}.", file=sys.stderr)
+                write_overlay(folder.overlay(dive.name), source, dive)
+    return summary
+
+
+def _exchange_frames(
+    folder: SurveyFolder,
+    record: dict[str, Any],
+    request: Request,
+    dives: Sequence[CountedDive],
+    check: Path | None,
+    classes: Sequence[str],
+) -> dict[int, int]:
+    """Hand out the frames to correct and take in corrections, noting both in the record. Returns counts by keyframe."""
+    keyframes = [(dive.book, frame) for dive in dives for frame in dive.layout.keyframes]
+
+    def named(numbers: Sequence[int]) -> Frames:
+        return {keyframes[number][1].name: keyframes[number] for number in sorted(numbers)}
+
+    drawn = draw_frames(len(keyframes), max(request.check_frames, len(record["exported"]["check"])))
+    doubts = np.concatenate([dive.book.column("found", "doubt") for dive in dives])
+    for place, numbers in ((folder.check, drawn), (folder.retrain, least_sure(doubts, request.retrain_frames))):
+        exported = record["exported"][place.name] if place.exists() else []
+        export_frames(place, named(numbers), exported)
+        record["exported"][place.name] = sorted({*exported, *named(numbers)})
+    if check:
+        counts, unchanged = read_corrections(check, folder.check, named(drawn), classes)
+        record["corrections"] = {"counts": counts, "unchanged": unchanged}
+    counts = record["corrections"]["counts"]
+    return {number: counts[frame.name] for number, (_, frame) in enumerate(keyframes) if frame.name in counts}
+
+
+def _publish(
+    folder: SurveyFolder,
+    record: dict[str, Any],
+    request: Request,
+    dives: Sequence[CountedDive],
+    labelled: dict[int, int],
+) -> dict[str, Any]:
+    site, is_scaled = Totals.joined([dive.totals for dive in dives]), any(dive.layout.is_scaled for dive in dives)
+    calibration = Calibration.of(site, labelled) if labelled else None
+    overall = figures(site, is_scaled, request, calibration)
+    summary = {
+        "format": FORMAT,
+        "oysterforge": VERSION,
+        "counted": f"Oysters visible at the surface. {record['rule']}",
+        "model_error": record["measured"],
+        "calibration": calibration
+        and {
+            "frames": calibration.frames,
+            "labelled": calibration.labelled,
+            "surveyed": calibration.surveyed,
+            "bias": rounded(calibration.bias, 3),
+        },
+        "warnings": cautions(dives, overall, record["corrections"]["unchanged"]),
+        **overall,
+        "dives": [
+            {
+                "name": dive.name,
+                **figures(dive.totals, is_scaled, request, calibration),
+                "segment_starts": segment_starts(dive),
+            }
+            for dive in dives
+        ],
+    }
+    oysters = (row for dive in dives for row in tables.oyster_rows(dive, request.classes))
+    tables.write_table(folder.oysters, tables.OYSTER_COLUMNS, oysters)
+    tables.write_table(folder.frames, tables.FRAME_COLUMNS, (row for dive in dives for row in tables.frame_rows(dive)))
+
+    factor = calibration.factor if calibration and not calibration.by_area else None
+    highest = max(1.25 * float(np.percentile(site.held / site.footprints, 95)) * (factor or 1), 10)
+    sheets = [sheets_of(dive, folder.mosaics) for dive in dives]
+    for dive, own in zip(dives, sheets, strict=True):
+        write_mosaics(dive, own, factor, highest)
+    write_report(folder, request, summary, dives, sheets, factor)
+    write_json(folder.summary, summary)
+    return summary

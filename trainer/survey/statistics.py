@@ -1,0 +1,58 @@
+"""Intervals. Errors are variances of logarithms, so that they add up and no interval reaches below zero."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+_NONE_SEEN = 3.69  # The most that are expected, at 95 %, where a count is zero.
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float | None
+    high: float | None
+
+
+class Error(NamedTuple):
+    variance: float
+    freedom: float
+
+
+def estimate(value: float, unit: float, *errors: Error | None) -> Estimate:
+    """With its 95 % interval. `unit` is what one more oyster would add to a value of zero."""
+    if not value:
+        return Estimate(0, 0, _NONE_SEEN * unit)
+    known = [error for error in errors if error]
+    if len(known) < len(errors):
+        return Estimate(value, None, None)
+    if not (variance := sum(error.variance for error in known)):
+        return Estimate(value, value, value)
+    freedom = variance**2 / sum(error.variance**2 / error.freedom for error in known)  # Welch and Satterthwaite
+    reach = math.exp(stdtrit(freedom, 0.975) * math.sqrt(variance))
+    return Estimate(value, value / reach, value * reach)
+
+
+def patchiness(counts: np.ndarray, areas: np.ndarray, blocks: int | None = None) -> Error | None:
+    """How far density on the surveyed seabed may be from that of the reef around it.
+
+    Quadrats are independent. Neighbouring frames are not, and are pooled into `blocks` stretches of equal area.
+    """
+    if blocks:
+        stretches = ((np.cumsum(areas) - areas / 2) / areas.sum() * blocks).astype(int).clip(max=blocks - 1)
+        counts, areas = np.bincount(stretches, counts), np.bincount(stretches, areas)
+    counts, areas = counts[areas > 0], areas[areas > 0]
+    if len(areas) < 2 or not counts.any():
+        return None
+    variance = np.var(counts / counts.sum() - areas / areas.sum(), ddof=1) * len(areas)
+    return Error(max(float(variance), 1 / counts.sum()), len(areas) - 1)  # No reef is more even than chance.
+
+
+def ratio(labelled: np.ndarray, surveyed: np.ndarray) -> tuple[float, Error]:
+    """Of two sums over the same frames, with its jackknife error."""
+    frames = len(labelled)
+    # Half an oyster keeps the logarithm finite where one frame holds them all.
+    without_each = np.log((labelled.sum() - labelled + 0.5) / (surveyed.sum() - surveyed + 0.5))
+    variance = max((frames - 1) * np.var(without_each), 1 / (labelled.sum() + 1) ** 2)
+    return float(labelled.sum() / surveyed.sum()), Error(float(variance), frames - 1)

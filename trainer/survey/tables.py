@@ -1,0 +1,57 @@
+"""oysters.csv and frames.csv."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ...shared.files import replacing
+from .summary import CountedDive
+from .tracking import COUNTED
+
+OYSTER_COLUMNS = "dive,oyster,counted,segment,frame,seconds,x_m,y_m,shell_height_mm,size_class,sightings,confidence"
+FRAME_COLUMNS = (
+    "dive,frame,seconds,frames,status,segment,x_m,y_m,footprint_m2,new_area_m2,oysters,new_oysters,cover,doubt"
+)
+
+
+def write_table(path: Path, columns: str, rows: Iterable[Sequence[object]]) -> None:
+    # Without the byte-order mark, Excel misreads names that are not ASCII.
+    with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns.split(","))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def oyster_rows(dive: CountedDive, classes: Sequence[tuple[str, float]]) -> Iterator[list[object]]:
+    layout = dive.layout
+    rows = dive.book.sql("select * from oysters order by key")
+    for _, number, keyframe, place, length, sightings, confidence, counted in rows:
+        frame = layout.keyframes[keyframe]
+        height = round(length * 1000, 1) if length and layout.is_scaled else None
+        size_class = height and [name or f"from {limit:g}" for name, limit in classes if limit <= height][-1]
+        where = [layout.segments[keyframe], frame.name, frame.time if dive.is_video else None, *_position(dive, place)]
+        yield [dive.name, number, counted, *where, height, size_class, sightings, confidence]
+
+
+def frame_rows(dive: CountedDive) -> Iterator[list[object]]:
+    layout, totals, doubts = dive.layout, dive.totals, dive.book.column("found", "doubt")
+    for time, name, frames, status, number, factor, shift in dive.book.sql("select * from looks order by time"):
+        row = [dive.name, name, time if dive.is_video else None, frames, status]
+        if number is not None:
+            centre = dive.book.plan(layout.keyframes[number]).centre * factor + shift
+            row += [layout.segments[number], *_position(dive, layout.poses[number].at(centre))]
+        if status == COUNTED:
+            row += [totals.footprints[number], totals.areas[number]] if layout.is_scaled else [None, None]
+            row += [totals.held[number], totals.counts[number], totals.covers[number], doubts[number]]
+        yield row + [None] * (FRAME_COLUMNS.count(",") + 1 - len(row))
+
+
+def _position(dive: CountedDive, place: complex) -> list[float | None]:
+    """As on a map: y runs towards the top of the segment's first frame."""
+    return [place.real, -place.imag] if dive.layout.is_scaled else [None, None]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"  # A spreadsheet would run it.
+    return f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".") if isinstance(value, float) else value

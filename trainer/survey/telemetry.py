@@ -1,0 +1,162 @@
+"""The camera's altitude, from the log of a vehicle or an altimeter."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from ...shared.errors import UserError
+from ..data.folders import plain, words
+from ..data.text import find_table
+from .footage import Footage, Photos, Video
+
+_LONGEST_GAP = 5  # Seconds between two readings that are still joined.
+_DAY = 86400
+_ALTITUDE_WORDS = ("altitude", "alt", "altimeter", "height", "range")
+_TIME_WORDS = ("time", "seconds", "elapsed", "timestamp", "datetime", "utc", "t")
+_FILE_WORDS = ("file", "filename", "photo", "image", "video", "dive")
+_METRES = {"mm": 0.001, "cm": 0.01, "ft": 0.3048, "feet": 0.3048, "inches": 0.0254, "m": 1}
+_METRES |= {"millimetres": 0.001, "millimeters": 0.001, "centimetres": 0.01, "centimeters": 0.01}
+_SECONDS = {"ms": 0.001, "milliseconds": 0.001, "us": 1e-6, "usec": 1e-6, "min": 60, "minutes": 60}
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"})
+_CLOCK = re.compile(
+    r"(?P<date>.*[ T])?(?P<time>\d+:\d\d(:\d\d)?([.,]\d+)?)\s*(?P<half>[AP]M)?\s*(Z|UTC|[+-][\d:]+)?", re.I
+)
+
+
+@dataclass(frozen=True)
+class Altitudes:
+    times: np.ndarray
+    metres: np.ndarray
+    reach: float  # How far from a reading its value holds.
+
+    def at(self, time: float) -> float | None:
+        after = int(np.searchsorted(self.times, time))
+        if np.abs(self.times[max(after - 1, 0) : after + 1] - time).min(initial=np.inf) > self.reach:
+            return None
+        return float(np.interp(time, self.times, self.metres))
+
+
+def read_altitudes(path: Path, dives: Sequence[Footage], video_starts: Sequence[float]) -> list[Altitudes]:
+    """For each dive. `video_starts` are the log's times at which the videos begin, if it does not count from there."""
+    rows = find_table(path, lambda header: bool(_columns(header, _ALTITUDE_WORDS)) and len(header) > 1)
+    if not rows:
+        raise UserError(
+            f"{path} has no readings under a header such as 'time,altitude_m'. "
+            "Altitude is the camera's height above the seabed, not its depth."
+        )
+    videos = [dive.name for dive in dives if isinstance(dive, Video)]
+    if video_starts and len(video_starts) != len(videos):
+        raise UserError(f"--video-start needs one time for each video, in this order: {', '.join(videos)}.")
+    log, starts = _Log(path, rows), dict(zip(videos, video_starts, strict=False))
+    return [
+        log.of_photos(dive) if isinstance(dive, Photos) else log.of_video(dive, starts.get(dive.name), len(videos))
+        for dive in dives
+    ]
+
+
+def _columns(header: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns that hold the first of the names that any does. The name alone, or with a unit, wins."""
+    for name in names:
+        if found := [column for column in header if name in words(column)]:
+            bare = {name, "in", "s", "sec", "seconds", "metres", "meters", *_METRES, *_SECONDS}
+            return [column for column in found if bare.issuperset(words(column))] or found
+    return []
+
+
+def _unit(column: str, units: Mapping[str, float]) -> float:
+    return next((units[word] for word in reversed(words(column)) if word in units), 1)
+
+
+class _Log:
+    def __init__(self, path: Path, rows: list[dict[str, str]]) -> None:
+        self.path, self.header = path, list(rows[0])
+        column = self._column(_ALTITUDE_WORDS, "altitude")
+        rows = [row for row in rows if plain(row[column]) not in _MISSING and list(row.values()) != self.header]
+        metres = np.array([self._number(row[column], column, _METRES) for row in rows])
+        # Altimeters log zero or less when they have lost the bottom.
+        self.rows, self.metres = [row for row, value in zip(rows, metres, strict=True) if value > 0], metres[metres > 0]
+        if not self.rows or not 0.05 <= np.median(self.metres) <= 10:
+            raise UserError(
+                f"{path}: '{column}' is typically {np.median(self.metres) if self.rows else 0:g} m, at which no "
+                "oysters show. Name the unit in the header, as altitude_m, altitude_cm, altitude_mm or altitude_ft."
+            )
+
+    def of_photos(self, dive: Photos) -> Altitudes:
+        column = self._column(_FILE_WORDS, "file")
+        logged: dict[str, set[float]] = {}
+        for row, metres in zip(self.rows, self.metres, strict=True):
+            logged.setdefault(_stem(row[column]), set()).add(metres)
+        found = [logged.get(_stem(path.name), set()) for path in dive.files]
+        if twice := [path.name for path, values in zip(dive.files, found, strict=True) if len(values) > 1]:
+            raise UserError(f"{self.path} gives several altitudes for {twice[0]}. Give each photo a name of its own.")
+        numbers = [number for number, values in enumerate(found) if values]
+        altitudes = Altitudes(np.array(numbers), np.array([min(found[number]) for number in numbers]), 0)
+        return self._checked(altitudes, dive, f"Name the photos in its '{column}' column.")
+
+    def of_video(self, dive: Video, start: float | None, videos: int) -> Altitudes:
+        column = self._column(_TIME_WORDS, "time")
+        own = np.array([plain(row[column]) not in _MISSING for row in self.rows])
+        naming = [name for name in _columns(self.header, _FILE_WORDS) if name != column]
+        names = {_stem(row[naming[0]]) for row in self.rows} if naming else set()
+        if start is None and (videos > 1 or len(names) > 1):
+            naming = naming[0] if naming else self._column(("video",), "video")
+            own &= [_stem(row[naming]) in (plain(dive.name), _stem(dive.files[0].name)) for row in self.rows]
+        stamps = [self._time(row[column], column) for row, is_own in zip(self.rows, own, strict=True) if is_own]
+        times = np.array([seconds for seconds, _ in stamps]) - (start or 0)
+        if start is not None and start < _DAY and any(":" in row[column] for row in self.rows):
+            times = (times + _DAY / 2) % _DAY - _DAY / 2
+        dates = {date for time, (_, date) in zip(times, stamps, strict=True) if 0 <= time <= dive.end}
+        if len(dates) > 1 + ((start or 0) + dive.end > _DAY):
+            raise UserError(f"{self.path} has that time of day on several dates. Keep the rows of the dive's date.")
+        order = np.argsort(times, kind="stable")
+        advice = "Its times must count from the video's start; or give the log's time at that start as --video-start."
+        return self._checked(Altitudes(times[order], self.metres[own][order], _LONGEST_GAP / 2), dive, advice)
+
+    def _checked(self, altitudes: Altitudes, dive: Footage, advice: str) -> Altitudes:
+        covered = np.mean([altitudes.at(time) is not None for time in np.arange(dive.start, dive.end)])
+        if not covered:
+            raise UserError(f"{self.path} has no altitude for {dive.name}. {advice}")
+        if covered < 0.9:
+            print(f"warning: {self.path} covers {covered:.0%} of {dive.name}. The rest is skipped.", file=sys.stderr)
+        return altitudes
+
+    def _column(self, names: Sequence[str], wanted: str) -> str:
+        if len(found := _columns(self.header, names)) != 1:
+            raise UserError(
+                f"{self.path} needs one '{wanted}' column, and has: {', '.join(found or self.header):.300}."
+            )
+        return found[0]
+
+    def _time(self, text: str, column: str) -> tuple[float, str]:
+        """Seconds, and the date if there is one. Dates are only compared, so their order of day and month is free."""
+        if not (clock := _CLOCK.fullmatch(text)):
+            return self._number(text, column, _SECONDS), ""
+        parts = [float(part) for part in clock["time"].replace(",", ".").split(":")]
+        if len(parts) == 2 and (clock["date"] or clock["half"]):
+            raise UserError(
+                f"{self.path}: the time '{text}' has no seconds. Format the column as hh:mm:ss and save again."
+            )
+        if clock["half"]:
+            parts[0] = parts[0] % 12 + 12 * (clock["half"].upper() == "PM")
+        return sum(part * 60**place for place, part in enumerate(reversed(parts))), clock["date"] or ""
+
+    def _number(self, text: str, column: str, units: Mapping[str, float]) -> float:
+        """In metres or seconds. A unit in the cell wins over the header's."""
+        match = re.fullmatch(
+            r"([-+]?[\d.,]*\d(?:e[-+]?\d+)?)([a-z]*)", re.sub(r"[\s']", "", text.lower().replace("−", "-"))
+        )
+        if match and match[2] in (*units, "", "s"):
+            digits, unit = match[1], _unit(match[2] or column, units)
+            # Of a comma and a point, the later is the decimal sign. Millimetres and milliseconds have no decimals.
+            grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", digits) and (unit <= 0.001 or digits.count(",") > 1)
+            whole, *decimals = [digits] if grouped else re.split(r"[.,](?=[^.,]*$)", digits)
+            return float(".".join([re.sub("[.,]", "", whole), *decimals])) * unit
+        raise UserError(f"{self.path}: '{text:.40}' under '{column}' is no number. Correct it or empty the cell.")
+
+
+def _stem(name: str) -> str:
+    return plain(re.sub(r"\.[a-zA-Z][a-zA-Z0-9]{1,3}$", "", PureWindowsPath(name).name))
