@@ -60,7 +60,7 @@ def test_a_resumed_run_has_the_weights_of_an_unbroken_one(training, command, ref
         )
     else:
         torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
-    assert {path.suffix for path in (tmp_path / "broken").glob("[!.]*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in (tmp_path / "broken").glob("[!.]*.*")} == {".json", ".safetensors"}
 
 
 def test_a_diverged_run_stops_and_keeps_its_last_good_state(cut, refusal, tmp_path, monkeypatch):

@@ -1,85 +1,220 @@
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.trainer.data.images import read_image
-from oysterforge.trainer.translation import networks
+from oysterforge.trainer.data.images import read_image, write_image
+from oysterforge.trainer.training import loop
+from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.runs import RunFolder
+from oysterforge.trainer.training.stepper import Stepper
+from oysterforge.trainer.translation import networks, translator
+from oysterforge.trainer.translation.colours import palette_of
 from oysterforge.trainer.translation.examples import Frames, read_domains
+from oysterforge.trainer.translation.kid import resampled_kid, with_interval
 from oysterforge.trainer.translation.recipes import PRESETS
-from oysterforge.trainer.translation.task import Translation, patch_nce
+from oysterforge.trainer.translation.task import Translation, train_translator
 from oysterforge.trainer.translation.translator import Translator
 
 
-def test_patch_nce_is_the_published_loss():
-    queries, keys = torch.randn(2, 3, 20, 8, generator=torch.Generator().manual_seed(0))
-    for image, loss in enumerate(patch_nce(queries, keys)):
-        query, key = functional.normalize(queries[image]), functional.normalize(keys[image])
-        positive = (query * key).sum(1, keepdim=True)
-        negative = (query @ key.T).fill_diagonal_(-10)
-        logits = torch.cat([positive, negative], 1) / 0.07
-        torch.testing.assert_close(loss, functional.cross_entropy(logits, torch.zeros(20, dtype=torch.long)))
+@pytest.fixture
+def train(command, reef, green_reef, tmp_path):
+    def run(*options):
+        command("translate", "train", reef, green_reef, "--tile", 32, *options, "--out", tmp_path / "run")
+        return tmp_path / "run"
+
+    return run
+
+
+def mean_colour(folder):
+    return np.mean([read_image(path) for path in (folder / "images").iterdir()], axis=(0, 1, 2))
+
+
+def randomised(generator, seed, spread):
+    torch.manual_seed(seed)
+    for parameter in generator.parameters():
+        torch.nn.init.normal_(parameter, std=spread)
+    return generator
 
 
 def test_the_paper_preset_has_the_published_sizes_and_schedule():
     task = Translation(Frames([]), Frames([]), PRESETS["paper"])
-    parts = task.generator, task.parts["generator"].network.heads, task.discriminator
+    parts = task.generator, task.parts["generator"].network.heads, task.discriminators
     assert [round(sum(p.numel() for p in part.parameters()) / 1e6, 3) for part in parts] == [11.378, 0.560, 2.765]
     assert PRESETS["paper"].schedule(8959) == 153 * 8959
     assert task.rate_factor(0.999) == 1
 
 
-@pytest.mark.parametrize("name", networks.NETWORKS)
-@pytest.mark.parametrize("size", [(1, 1), (37, 50)])
-def test_any_size_comes_out_as_it_went_in(name, size):
-    assert Translator(networks.NETWORKS[name][0]())(np.zeros((*size, 3), np.uint8)).shape == (*size, 3)
+@pytest.mark.parametrize("name", networks.GENERATORS)
+def test_any_size_comes_out_as_it_went_in(name):
+    palettes = palette_of(np.zeros((4, 4, 3)))[None]
+    translate = Translator(networks.GENERATORS[name](), palettes)
+    for size in [(1, 1), (37, 50), (3, 70)]:
+        assert translate(np.zeros((*size, 3), np.uint8)).shape == (*size, 3)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_whatever_its_weights_the_default_cannot_draw_on_an_empty_bed_or_erase_an_oyster(seed):
-    torch.manual_seed(seed)
-    generator = networks.Retoucher()
-    for parameter in generator.parameters():
-        torch.nn.init.normal_(parameter)
-    images = torch.full((2, 3, 32, 32), -0.5)
-    images[1, :, 8:16, 8:16] = 0.5
-    bed, reef = generator(images).detach()
-    assert (bed.amax((1, 2)) - bed.amin((1, 2))).max() <= 2 * networks.LARGEST_RETOUCH + 1e-5
-    assert (reef[:, 8:16, 8:16].amin((1, 2)) > reef[:, 16:].amax((1, 2))).all()
+def normalising_generator():
+    layers = [*networks.normalised(3, 8), torch.nn.ReLU(), *networks.normalised(8, 8)]
+    return networks.Generator(layers, [torch.nn.Conv2d(8, 3, 1), torch.nn.Tanh()], {4: 8})
 
 
-def test_translation_takes_the_targets_colour_and_carries_the_labels(reef, green_reef, command, refusal, tmp_path):
-    command("translate", "train", reef, green_reef, "--tile", 32, "--steps", 200, "--out", tmp_path / "run")
-    command("translate", "apply", tmp_path / "run", reef, "--out", tmp_path / "out")
-    source, target, result = (DatasetFolder(root) for root in (reef, green_reef, tmp_path / "out"))
-    before, wanted, after = (
-        np.mean([read_image(folder.image(name)) for name in folder.complete_frames()], axis=(0, 1, 2))
-        for folder in (source, target, result)
+@pytest.mark.parametrize("build", [networks.Retoucher, normalising_generator])
+def test_windows_leave_no_seams_or_colour_steps(build, monkeypatch):
+    monkeypatch.setattr(networks, "NOISE", 0)
+    shading = np.add.outer(np.linspace(0, 90, 300), np.linspace(0, 120, 420))[..., None]
+    image = (shading + np.random.default_rng(0).integers(0, 40, (300, 420, 3))).astype(np.uint8)
+    translate = Translator(randomised(build(), 0, 0.12))
+    whole = translate(image).astype(int)
+    for name, value in {"WINDOW": 144, "SURVEY_CELL": 32}.items():
+        monkeypatch.setattr(translator, name, value)
+    assert np.abs(whole - image).mean() > 10
+    error = cv2.blur((translate(image) - whole).astype(np.float32), (5, 5))
+    assert np.abs(error).max() < 6  # The statistics come from a sample.
+    assert max(np.abs(np.diff(error, axis=axis).mean(1 - axis)).max() for axis in (0, 1)) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_its_weights_the_default_cannot_move_or_erase_an_oyster(seed):
+    images = torch.full((2, 3, 64, 64), -0.6)
+    images[1, :, 16:48, 16:48] = 0.6
+    bed, reef = randomised(networks.Retoucher(), seed, 1)(images).detach()
+    assert (bed + 0.6).abs().max() <= networks.LARGEST_RETOUCH + 1e-5
+    outside = torch.ones(64, 64, dtype=torch.bool)
+    outside[13:51, 13:51] = False
+    assert reef[:, 19:45, 19:45].min() > reef[:, outside].max()
+
+
+def test_colour_matching_gives_the_targets_mean_and_covariance():
+    random = np.random.default_rng(0)
+    source, target = (
+        (random.normal(size=(64, 64, 3)) @ (12 * np.eye(3) + random.uniform(0, 6, (3, 3))) + mean).astype(np.uint8)
+        for mean in ([120, 120, 120], [100, 150, 110])
     )
-    assert np.abs(after - wanted).sum() < 0.5 * np.abs(before - wanted).sum()
+    matched = Translator(None, palette_of(target)[None])(source)
+    np.testing.assert_allclose(palette_of(matched), palette_of(target), atol=5e-4)
+
+
+@pytest.mark.parametrize("method", ["cut", "colour"])
+def test_translation_takes_the_targets_colour_and_carries_the_labels(
+    method, train, reef, green_reef, command, refusal, tmp_path
+):
+    run, out = train("--method", method, "--steps", 3), tmp_path / "out"
+    command("translate", "apply", run, reef, "--out", out)
+    assert np.abs(mean_colour(out) - mean_colour(green_reef)).max() < 6
+    source, result = DatasetFolder(reef), DatasetFolder(out)
     assert result.complete_frames() == source.complete_frames()
     for name in source.complete_frames():
         for layer in (DatasetFolder.mask, DatasetFolder.instances, DatasetFolder.frame):
             assert layer(result, name).read_bytes() == layer(source, name).read_bytes()
-    assert "other inputs" in refusal("translate", "apply", tmp_path / "run", reef, "--out", reef)
-    assert "holds a translator" in refusal("predict", reef, "--model", tmp_path / "run", "--out", tmp_path / "found")
+
+    first = result.image("000003").read_bytes()
+    result.frame("000003").unlink()
+    result.image("000003").unlink()
+    command("translate", "apply", run, reef, "--out", out)
+    assert result.image("000003").read_bytes() == first
+    assert "other inputs" in refusal("translate", "apply", run, reef, "--out", reef)
+    assert "one way only" in refusal("translate", "apply", run, reef, "--reverse", "--out", tmp_path / "back")
+    assert "holds a translator" in refusal("predict", reef, "--model", run, "--out", tmp_path / "found")
 
 
-def test_the_paper_preset_trains_on_single_oysters(reef, green_reef, command, tmp_path):
+def test_training_learns_what_colour_matching_cannot(reef, tmp_path):
+    """The target is the source without its grain."""
+    blurred = [tmp_path / path.name for path in sorted((reef / "images").iterdir())]
+    for path in blurred:
+        write_image(path, cv2.GaussianBlur(read_image(reef / "images" / path.name), (0, 0), 1.2))
+    source, recipe = Frames(sorted((reef / "images").iterdir())), replace(PRESETS["default"], tile=32)
+    train_translator(tmp_path / "run", source, Frames(blurred), recipe, Effort(100))
+    trained, image = Translator.load(tmp_path / "run"), source.picture(0, 32)
+    learnt, matched = (
+        np.abs(np.diff(version(image).astype(int), axis=0)).mean()
+        for version in (trained, replace(trained, generator=None))
+    )
+    assert learnt < 0.8 * matched
+    samples = sorted((tmp_path / "run" / "samples").iterdir())
+    assert [path.stem for path in samples] == ["0000050", "0000100", "latest"]
+    assert read_image(samples[0]).shape == (3 * 68 + 4, 6 * 68 + 4, 3)
+
+
+def test_cyclegan_translates_plain_pictures_back(train, reef, green_reef, command, tmp_path):
+    run = train("--method", "cyclegan", "--steps", 2, "--no-pretrained")
+    shutil.copytree(green_reef / "images", tmp_path / "photos")
+    command("translate", "apply", run, tmp_path / "photos", "--reverse", "--out", tmp_path / "back")
+    assert np.abs(mean_colour(tmp_path / "back") - mean_colour(reef)).max() < 6
+
+
+@pytest.mark.parametrize(
+    "changes", [{"method": "cyclegan", "pool": 5}, {"method": "fastcut", "external_negatives": True}]
+)
+def test_every_method_resumes_exactly(changes, reef, green_reef, tmp_path, monkeypatch):
+    job = (
+        *read_domains(reef, green_reef, "frames", ()),
+        replace(PRESETS["default"], tile=32, pretrained=False, **changes),
+    )
+    effort, take_step = Effort(5, device="cpu"), Stepper.__call__
+
+    def interrupted(stepper, batch, step, steps):
+        if step == 2:
+            raise KeyboardInterrupt
+        return take_step(stepper, batch, step, steps)
+
+    train_translator(tmp_path / "unbroken", *job, effort)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(Stepper, "__call__", interrupted)
+        train_translator(tmp_path / "broken", *job, effort)
+    assert RunFolder(tmp_path / "broken").checkpoint.exists()
+    train_translator(tmp_path / "broken", *job, effort)
+    assert RunFolder(tmp_path / "broken").weights_digest() == RunFolder(tmp_path / "unbroken").weights_digest()
+
+
+def test_the_paper_preset_trains_on_single_oysters(train, reef, green_reef):
     source, _ = read_domains(reef, green_reef, "oysters", ())
     crops = np.array([source.picture(number, 32) for number in range(len(source))])
     assert len(crops) > len(source.paths)
     assert (crops > 120).mean() > 0.7
-    options = "--preset", "paper", "--tile", 32, "--steps", 1
-    command("translate", "train", reef, green_reef, *options, "--out", tmp_path)
-    assert Translator.load(tmp_path)(crops[0]).shape == crops[0].shape
+    assert Translator.load(train("--preset", "paper", "--steps", 1))(crops[0]).shape == crops[0].shape
 
 
 @pytest.mark.parametrize("cut", ["frames", "oysters"])
-def test_a_test_split_is_never_a_target(cut, reef, make_reef, tmp_path):
-    for seed, split in enumerate(["train", "test"]):
-        folder = make_reef(tmp_path / split, 3, seed)
-        (folder / "dataset.json").unlink()
-    target = read_domains(reef, tmp_path, cut, ())[1]
-    assert [path.parts[-3] for path in target.paths] == ["train"] * 3
+def test_test_and_valid_frames_and_the_held_out_share_are_never_targets(cut, reef, make_reef, tmp_path):
+    for seed, split in enumerate(["train", "valid", "test"]):
+        (make_reef(tmp_path / split, 4, seed) / "dataset.json").unlink()
+    target = read_domains(reef, tmp_path, cut, (), hold_out=0.25)[1]
+    assert [(path.parts[-3], int(path.stem)) for path in target.paths] == [("train", 0), ("train", 1), ("train", 2)]
+
+
+def test_options_that_do_not_fit_are_refused_before_a_folder_is_made(reef, refusal, tmp_path):
+    words = "translate", "train", reef, reef, "--out", tmp_path / "run"
+    assert "no contrastive loss" in refusal(*words, "--method", "cyclegan", "--external-negatives")
+    assert "multiple of 8" in refusal(*words, "--tile", 36)
+    assert "below 1" in refusal(*words, "--hold-out", 20)
+    assert not (tmp_path / "run").exists()
+
+
+def test_kid_is_the_unbiased_estimate_and_its_interval_covers_the_truth():
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(12, 1, 5)), random.normal(0.5, size=(9, 1, 5))
+    xx, yy, xy = ((a[:, 0] @ b[:, 0].T / 5 + 1) ** 3 for a, b in ((first, first), (second, second), (first, second)))
+    published = (xx.sum() - xx.trace()) / (12 * 11) + (yy.sum() - yy.trace()) / (9 * 8) - 2 * xy.mean()
+    assert resampled_kid(first, second)[0] == pytest.approx(published)
+    assert resampled_kid(first.repeat(3, 1), second.repeat(2, 1))[0] == pytest.approx(published)  # Copies add nothing.
+
+    intervals = [with_interval(resampled_kid(*random.normal(size=(2, 30, 2, 5)))) for _ in range(20)]
+    assert sum(low < 0 < high for _, low, high in intervals) >= 18
+    assert with_interval(resampled_kid(random.normal(size=(60, 2, 5)), random.normal(1, size=(60, 2, 5))))[1] > 0
+
+
+def test_score_measures_on_unseen_frames_only(reef, make_reef, command, refusal, capsys, tmp_path):
+    real, run = make_reef(tmp_path / "real", 8, seed=1, tint=(0.4, 1, 0.6)), tmp_path / "run"
+    command("translate", "train", reef, real, "--method", "colour", "--hold-out", 0.65, "--out", run)
+    capsys.readouterr()
+    command("translate", "score", run, reef, real, "--crops", 5, "--json")
+    scores = json.loads(capsys.readouterr().out)["splits"]["train"]
+    assert scores["frames"] == 5
+    assert scores["rows"]["translator"]["closed"][0] > 0.5
+    assert "did not learn" in refusal("translate", "score", run, reef, real, "--split", "test")

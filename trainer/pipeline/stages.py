@@ -21,9 +21,9 @@ from ..segmentation.task import VALIDATION_FRAMES, Segmentation, TrainingData, s
 from ..training.hardware import choose_device
 from ..training.loop import VALIDATIONS, seconds_per_step
 from ..training.runs import RunFolder, sole_use
+from ..translation.apply import translate_dataset
 from ..translation.examples import Domain, Oysters, frame_domains
 from ..translation.task import Translation, train_translator
-from ..translation.translator import translate_dataset
 from .inputs import Inputs, read_inputs, stand_in, with_video_frames
 from .plan import Pace, Plan, share_out, stored_plan
 from .report import write_report

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from tqdm import tqdm
 from ...shared.errors import UserError
 from ...shared.files import claim_folder, read_record, write_json
 from ...shared.version import VERSION
+from ..data.images import write_image
 from .batches import batches
 from .checkpoint import History, load_checkpoint, save_checkpoint, training_state
 from .effort import Effort
@@ -28,6 +30,8 @@ CHECKPOINT_SECONDS = 60
 CURVE_POINTS = 100
 LONGEST_UNCHECKED_STEPS = 200
 VALIDATIONS = 5
+PREVIEWS = 10
+FEWEST_STEPS_TO_PREVIEW = 50
 TIMING_ROUNDS = 5
 MARGIN = 0.95  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
 
@@ -48,7 +52,7 @@ def train(
         if accelerator.is_main_process:
             held.enter_context(sole_use(run.root))
             claim_folder(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
-        record = _from_main(read_record(run.record, FORMAT) if accelerator.is_main_process else None)
+        record = from_main(read_record(run.record, FORMAT) if accelerator.is_main_process else None)
         steps = _planned_steps(run, record.get("steps"), build_task, effort) or preset_steps
         if accelerator.is_main_process:
             write_json(run.record, record | {"steps": steps})
@@ -67,7 +71,7 @@ def start_stepper(build_task: Callable[[], Task], effort: Effort, accelerator: A
     return Stepper(build_task(), accelerator, effort.seed, effort.compiled)
 
 
-def _from_main(value: Any) -> Any:
+def from_main(value: Any) -> Any:
     """The main process's value, in every process."""
     return broadcast_object_list([value])[0]
 
@@ -80,7 +84,7 @@ def _planned_steps(run: RunFolder, stored: int | None, build_task: Callable[[], 
         return effort.steps or stored
     started, seconds = time.monotonic(), effort.minutes * 60
     pace = seconds_per_step(build_task, effort, seconds)
-    return _from_main(max(1, int((MARGIN * seconds - (time.monotonic() - started)) / pace)))
+    return from_main(max(1, int((MARGIN * seconds - (time.monotonic() - started)) / pace)))
 
 
 def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seconds: float) -> float:
@@ -94,7 +98,7 @@ def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seco
         for step, batch in enumerate(islice(stream, count)):
             losses = stepper(batch, step, 10**9)
         next(iter(losses.values())).item()  # pyright: ignore[reportPossiblyUnboundVariable]
-        return _from_main(time.perf_counter() - started)
+        return from_main(time.perf_counter() - started)
 
     timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 1)
     count = math.ceil(min(budget_seconds / 100, 25) / TIMING_ROUNDS / timed(1))
@@ -105,7 +109,7 @@ def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> Non
     task, accelerator = stepper.task, stepper.accelerator
     done, history = load_checkpoint(run.checkpoint, stepper) if run.checkpoint.exists() else (0, [])
     record_every = min(math.ceil(steps / CURVE_POINTS), LONGEST_UNCHECKED_STEPS)
-    validate_every = math.ceil(steps / VALIDATIONS)
+    validate_every, preview_every = math.ceil(steps / VALIDATIONS), max(steps // PREVIEWS, FEWEST_STEPS_TO_PREVIEW)
     recent: list[torch.Tensor] = []
     saved_at = time.monotonic()
     stream = batches(task, accelerator, stepper.seed, range(done, steps))
@@ -126,9 +130,17 @@ def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> Non
                 continue
             if (step % validate_every == 0 or last) and (figures := task.validate()):
                 history.append({"step": step, **figures})
+            if step % preview_every == 0:
+                _show(task, run.sample(f"{step:07d}"))
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS or last:
                 _save(run, stepper, step, history)
+                _show(task, run.sample("latest"))
                 saved_at = time.monotonic()
+
+
+def _show(task: Task, path: Path) -> None:
+    if (picture := task.preview()) is not None:
+        write_image(path, picture)
 
 
 def _save(run: RunFolder, stepper: Stepper, step: int, history: History) -> None:

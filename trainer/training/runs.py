@@ -30,6 +30,11 @@ class RunFolder:
         return self.root / "checkpoint.safetensors"
 
     @property
+    def features(self) -> Path:
+        """A frozen encoder's, while training lasts."""
+        return self.root / "features"
+
+    @property
     def history(self) -> Path:
         return self.root / "history.json"
 
@@ -41,6 +46,9 @@ class RunFolder:
     def model(self) -> Path:
         """Written last: training is complete once this file exists."""
         return self.root / "model.json"
+
+    def sample(self, name: str) -> Path:
+        return self.root / "samples" / f"{name}.jpg"
 
     def finished_steps(self) -> int:
         return read_record(self.model, FORMAT)["steps"] if self.model.exists() else 0

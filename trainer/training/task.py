@@ -47,6 +47,10 @@ class Task(ABC):
         """Figures for the training curves. Must not change the weights."""
         return {}
 
+    def preview(self) -> np.ndarray | None:
+        """An 8-bit picture of what the network does by now. Must not change the weights."""
+        return None
+
     @abstractmethod
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
         """The finished network, and the JSON settings that go with it."""

@@ -1,1 +1,1 @@
-"""Making renders look like footage, by contrastive unpaired translation (CUT; Park et al., 2020)."""
+"""Making renders look like footage while their labels stay true: CUT, FastCUT, CycleGAN and colour matching."""

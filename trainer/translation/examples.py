@@ -1,6 +1,8 @@
 """Unpaired training pictures: tiles of whole frames, or crops around single oysters."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -9,12 +11,17 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.labels import describe_instances
-from ..data.images import read_image
-from ..data.labelled import Sample, images_to_learn_from, read_labelled
+from ..data.folders import located, split_of, spread
+from ..data.images import find_images, read_image
+from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
 from ..segmentation.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
+from ..training.runs import digest
+from .colours import NO_GRADE, grade_between, inverse, palette_of
+from .recipes import Recipe
 
 SMALLEST_CROP = 16
+MOST_PALETTES = 200
 LOAD_SCALE = 286 / 256  # CUT loads at 286 pixels and crops to 256.
 
 
@@ -71,29 +78,79 @@ def frame_domains(source: Sequence[Path], target: Sequence[Path]) -> tuple[Domai
     return Frames(source), Frames(target, side_of(read_image(source[0])))
 
 
-def read_domains(source: Path, target: Path, cut: str, classes: Sequence[str]) -> tuple[Domain, Domain]:
-    """Both domains, without their test splits."""
+def read_domains(
+    source: Path, target: Path, cut: str, classes: Sequence[str], hold_out: float = 0
+) -> tuple[Domain, Domain]:
+    """Both domains, without their valid and test splits, and without the share `hold_out` of the target."""
+    sources, targets = training_frames(source), thinned(training_frames(target), hold_out)
+    if cut == "frames":
+        return frame_domains(sources, targets)
 
-    def frames(origin: Path) -> list[Path]:
-        return list(images_to_learn_from(origin).values())
+    def oysters(origin: Path, paths: Sequence[Path]) -> Oysters:
+        kept = set(map(located, paths))
+        samples = split_for_training(read_labelled(origin, classes), origin, make_valid=False).train
+        return Oysters([sample for sample in samples if located(sample.image) in kept])
 
-    def oysters(origin: Path) -> Oysters:
-        return Oysters(split_for_training(read_labelled(origin, classes), origin, make_valid=False).train)
+    return oysters(source, sources), oysters(target, targets)
 
-    return (oysters(source), oysters(target)) if cut == "oysters" else frame_domains(frames(source), frames(target))
+
+def frames_by_split(origin: Path) -> dict[str, list[Path]]:
+    """The photos of a source, labelled or not. Those in no split count as `train`."""
+    labelled = {located(sample.image): sample.split for sample in open_labelled(origin).samples}
+    splits: dict[str, list[Path]] = defaultdict(list)
+    for name, path in find_images(origin).items():
+        splits[labelled.get(located(path)) or split_of(tuple(name.split("/")[:-1])) or "train"].append(path)
+    return dict(splits)
+
+
+def training_frames(origin: Path) -> list[Path]:
+    """A valid split is left out to measure on, unless there is nothing else."""
+    allowed, valid = list(images_to_learn_from(origin).values()), set(frames_by_split(origin).get("valid", ()))
+    return [path for path in allowed if path not in valid] or allowed
+
+
+def thinned(paths: Sequence[Path], share: float) -> list[Path]:
+    """Without this share, taken evenly: both parts then show every look that the frames have."""
+    return [path for number, path in enumerate(paths) if int(number * share) == int((number + 1) * share)]
+
+
+def file_digests(paths: Sequence[Path]) -> list[str]:
+    return [digest([path.read_bytes()]) for path in paths]
+
+
+@lru_cache(maxsize=2)  # A task is built several times before it trains.
+def palettes_of(domain: Domain, tile: int) -> np.ndarray:
+    return np.array([palette_of(domain.picture(n, tile)) for n in spread(range(len(domain)), MOST_PALETTES)])
 
 
 class Pairs:
-    def __init__(self, source: Domain, target: Domain, tile: int) -> None:
-        self.domains, self.tile = (source, target), tile
+    def __init__(self, source: Domain, target: Domain, recipe: Recipe) -> None:
+        if recipe.external_negatives and len(source) < 2:
+            raise UserError("--external-negatives needs two source pictures or more. Render more frames.")
+        self.domains, self.recipe = (source, target), recipe
         self._cache = PictureCache()
 
-    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A source tile and an unrelated target tile, each (tile, tile, 3) and 8-bit."""
-        return self._draw(0, random), self._draw(1, random)
+    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Grades, then 8-bit tiles: a source's, an unrelated target's and, for external negatives, another source's.
 
-    def _draw(self, which: int, random: np.random.Generator) -> np.ndarray:
-        domain = self.domains[which]
-        number = pick(range(len(domain)), random)
-        picture = self._cache.get((which, number), lambda: domain.picture(number, self.tile))
-        return random_tile(picture, self.tile, random)[:, :: random.choice([-1, 1])]
+        The grades take the source to the target's colours, take it back, and take the other source there.
+        """
+        numbers = range(len(self.domains[0]))
+        drawn = [self._draw(0, number := pick(numbers, random), random)]
+        drawn.append(self._draw(1, pick(range(len(self.domains[1])), random), random))
+        if self.recipe.external_negatives:
+            drawn.append(self._draw(0, number - 1 - pick(numbers[:-1], random), random))
+        tiles, palettes = zip(*drawn, strict=True)
+        there, *others = (self._grade(palette, palettes[1]) for palette in palettes[::2])
+        return np.stack([there, inverse(there), *others]), *tiles
+
+    def _grade(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return grade_between(source, target) if self.recipe.match_colours else NO_GRADE
+
+    def _draw(self, which: int, number: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """A tile, and the palette of the whole picture, which is what translating goes by."""
+        domain, tile = self.domains[which], self.recipe.tile
+        number %= len(domain)
+        picture = self._cache.get((which, number), lambda: domain.picture(number, tile))
+        palette = self._cache.get((which, number, "palette"), lambda: palette_of(picture))
+        return random_tile(picture, tile, random)[:, :: random.choice([-1, 1])], palette

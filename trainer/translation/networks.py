@@ -1,4 +1,4 @@
-"""Generators and discriminators. Images are (N, 3, H, W) in [-1, 1], with sides that STRIDE divides."""
+"""The generators. Images are (N, 3, H, W) in [-1, 1], with sides that STRIDE divides."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,8 +9,8 @@ from torch.nn import functional
 
 Network = TypeVar("Network", bound=nn.Module)
 
-STRIDE = 4
-LARGEST_RETOUCH = 0.125  # 16 of 255 levels.
+LARGEST_RETOUCH = 0.25  # 32 of 255 levels.
+NOISE = 0.5
 
 
 class Generator(nn.Module):
@@ -29,11 +29,11 @@ class Generator(nn.Module):
                 taps.append(images)
         return taps
 
-    def decode(self, images: Tensor, code: Tensor) -> Tensor:
-        return self.decoder(code)
+    def decode(self, images: Tensor, taps: list[Tensor]) -> Tensor:
+        return self.decoder(taps[-1])
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.decode(images, self.encode(images)[-1])
+        return self.decode(images, self.encode(images))
 
 
 class Skip(nn.Sequential):
@@ -54,38 +54,40 @@ class Blurred(nn.Module):
         return functional.conv2d(padded, self.get_buffer("kernel"), stride=2, groups=features.shape[1])
 
 
-def _instance_norm(channels: int) -> nn.Module:
-    return nn.GroupNorm(channels, channels, affine=False)  # The same sums, without leaving channels-last memory.
+class InstanceNorm(nn.GroupNorm):
+    """The sums of nn.InstanceNorm2d, without leaving channels-last memory."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels, affine=False)
+        self.held: tuple[Tensor, Tensor] | None = None  # A variance and a mean to use in place of the input's.
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.held is None:
+            return super().forward(input)
+        variance, mean = self.held
+        return functional.batch_norm(input, mean, variance, eps=self.eps)
 
 
-def _normalised(inputs: int, outputs: int, kernel: int = 3, padding: int = 1) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, kernel, padding=padding), _instance_norm(outputs)]
+def normalised(inputs: int, outputs: int, kernel: int = 3, padding: int = 1) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, kernel, padding=padding), InstanceNorm(outputs)]
 
 
 def published_generator() -> Generator:
     """CUT's ResNet of nine blocks. Layers are numbered as in its code, where 0, 4, 8, 12 and 16 are tapped."""
 
     def block() -> nn.Module:
-        first, second = ([nn.ReflectionPad2d(1), *_normalised(256, 256, padding=0)] for _ in range(2))
+        first, second = ([nn.ReflectionPad2d(1), *normalised(256, 256, padding=0)] for _ in range(2))
         return Skip(*first, nn.ReLU(), *second)
 
-    encoder = [nn.ReflectionPad2d(3), *_normalised(3, 64, 7, 0), nn.ReLU()]
+    encoder = [nn.ReflectionPad2d(3), *normalised(3, 64, 7, 0), nn.ReLU()]
     for channels in (128, 256):
-        encoder += [*_normalised(channels // 2, channels), nn.ReLU(), Blurred(channels)]
+        encoder += [*normalised(channels // 2, channels), nn.ReLU(), Blurred(channels)]
     encoder += [block() for _ in range(5)]
     decoder = [block() for _ in range(4)]
     for channels in (128, 64):
-        decoder += [nn.Upsample(scale_factor=2, mode="bilinear"), *_normalised(channels * 2, channels), nn.ReLU()]
+        decoder += [nn.Upsample(scale_factor=2, mode="bilinear"), *normalised(channels * 2, channels), nn.ReLU()]
     decoder += [nn.ReflectionPad2d(3), nn.Conv2d(64, 3, 7), nn.Tanh()]
     return published_start(Generator(encoder, decoder, {0: 3, 4: 128, 8: 256, 12: 256, 16: 256}))
-
-
-def published_discriminator() -> nn.Module:
-    layers = [nn.Conv2d(3, 64, 4, padding=1), nn.LeakyReLU(0.2), Blurred(64)]
-    for channels in (128, 256):
-        layers += [*_normalised(channels // 2, channels, 4), nn.LeakyReLU(0.2), Blurred(channels)]
-    layers += [*_normalised(256, 512, 4), nn.LeakyReLU(0.2), nn.Conv2d(512, 1, 4, padding=1)]
-    return published_start(nn.Sequential(*layers))
 
 
 def published_start(network: Network) -> Network:
@@ -96,43 +98,59 @@ def published_start(network: Network) -> Network:
     return network
 
 
+def enlarged(features: Tensor, times: int = 2) -> Tensor:
+    return functional.interpolate(features, scale_factor=times, mode="bilinear") if times > 1 else features
+
+
+def smoothed(images: Tensor, cell: int) -> Tensor:
+    """The mean over about three cells of this many pixels each way."""
+    cells = functional.avg_pool2d(images, cell) if cell > 1 else images
+    return enlarged(functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False), cell)
+
+
+class WithDetail(nn.Module):
+    """Adds magnified detail, which is faint in turbid water, and noise to make grain from."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        detail, noise = 4 * (images - smoothed(images, 8)), NOISE * torch.randn_like(images[:, :1])
+        layers = torch.cat([images.contiguous(), detail.contiguous(), noise], 1)  # Mixed layouts join slowly.
+        return layers.contiguous(memory_format=torch.channels_last)
+
+
 class Retoucher(Generator):
-    """Grades the colour of the whole picture and adds a bounded retouch, so it has no means to move an oyster."""
+    """Softens or sharpens the picture's own detail, and adds a bounded retouch. It has no means to move anything.
+
+    It sees only a pixel's surroundings, so a picture's size and its other parts have no effect.
+    """
 
     def __init__(self, width: int = 32) -> None:
-        def convolve(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-            convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, padding_mode="replicate")
-            return nn.Sequential(convolution, nn.LeakyReLU(0.2))
+        def convolve(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Module:
+            return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, 1), nn.LeakyReLU(0.2))
 
-        def block() -> nn.Module:
-            return Skip(convolve(width, width), convolve(width, width))
-
-        encoder = [convolve(3, width // 2, 2), convolve(width // 2, width, 2), block()]
-        detail = nn.Conv2d(width // 2, 3, 3, padding=1, padding_mode="replicate")
-        double = nn.Upsample(scale_factor=2, mode="bilinear")  # Learnt upsampling prints a grid on the picture.
-        decoder = [block(), convolve(width, width // 2), double, detail, double]
-        super().__init__(encoder, decoder, {0: width // 2, 1: width, 2: width})
-        self.grade = nn.Linear(width, 7)
-        for parameter in (*detail.parameters(), *self.grade.parameters()):
+        half, double = width // 2, width * 2
+        encoder = [
+            WithDetail(),
+            convolve(7, half, 2, 4),
+            convolve(half, width, 2),
+            nn.Sequential(convolve(width, double, 2), convolve(double, double), convolve(double, width)),
+        ]
+        decoder = [nn.Sequential(convolve(width, width), convolve(width, half)), convolve(half, half)]
+        super().__init__(encoder, decoder, {1: half, 2: width, 3: width})
+        self.controls = nn.Conv2d(half, 8, 3, padding=1)
+        for parameter in self.controls.parameters():
             nn.init.zeros_(parameter)  # Training starts from the identity.
 
-    def decode(self, images: Tensor, code: Tensor) -> Tensor:
-        grade = self.grade(4 * code.mean((2, 3))).float().tanh()[..., None, None]
-        shift, contrast, saturation = grade.split([3, 3, 1], dim=1)
-        mean = images.mean((2, 3), keepdim=True)
-        grey = (images - mean).mean(1, keepdim=True)
-        graded = mean + shift + 2**contrast * (grey + (1 + saturation) * (images - mean - grey))
-        return graded + LARGEST_RETOUCH * self.decoder(code).tanh()
+    def decode(self, images: Tensor, taps: list[Tensor]) -> Tensor:
+        code = taps[-1]
+        for layer, tap in zip(self.decoder, taps[-2::-1], strict=True):
+            code = layer(tap + enlarged(code))
+        controls = enlarged(self.controls(code).float().tanh())  # Learnt upsampling prints a grid on the picture.
+        fine, medium, coarse, tint, light, grain = controls.split([1, 1, 1, 3, 1, 1], 1)
+        retouch = (tint + light + grain * NOISE * torch.randn_like(grain)) / 2
+        first, second, third = (smoothed(images, cell) for cell in (1, 2, 8))
+        # The coarse band holds an oyster's outline, and keeps at least half of its strength.
+        detail = fine * (images - first) + medium * (first - second) + coarse / 2 * (second - third)
+        return images + detail + LARGEST_RETOUCH * retouch.clamp(-1, 1)
 
 
-def small_discriminator() -> nn.Module:
-    layers: list[nn.Module] = []
-    for inputs, outputs in ((3, 32), (32, 64), (64, 96)):
-        layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), nn.LeakyReLU(0.2)]
-    return nn.Sequential(*layers, nn.Conv2d(96, 1, 3, padding=1))
-
-
-NETWORKS: dict[str, tuple[Callable[[], Generator], Callable[[], nn.Module]]] = {
-    "small": (Retoucher, small_discriminator),
-    "published": (published_generator, published_discriminator),
-}
+GENERATORS: dict[str, Callable[[], Generator]] = {"small": Retoucher, "published": published_generator}

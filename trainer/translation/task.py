@@ -1,103 +1,119 @@
-"""CUT's losses and its training step."""
+"""The training step that all methods share."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ...shared.errors import UserError
+from ...shared.files import claim_folder
+from ...shared.labels import sheet
+from ...shared.version import VERSION
+from ..data.folders import spread
+from ..training import runs
 from ..training.effort import Effort
-from ..training.hardware import to_network
 from ..training.loop import train
-from ..training.runs import RunFolder, describe_files
+from ..training.pictures import random_tile
+from ..training.runs import RunFolder, describe_files, sole_use
 from ..training.task import Part, Task, Update
-from .examples import Domain, Pairs
-from .networks import NETWORKS, STRIDE, Generator, published_start
+from .discriminators import Discriminators
+from .examples import Domain, Pairs, file_digests, palettes_of
+from .losses import least_squares, structure_loss
+from .methods import Contrastive, Cycle, Outcome
 from .recipes import Recipe
+from .translator import KIND, Model, Translator, to_levels
 
-KIND = "translator"
-TEMPERATURE = 0.07
 BETAS = (0.5, 0.999)
-SMALLEST_TILE = 32
+SAMPLES = 6
+SAMPLE_SIDE = 256
 
 
-def patch_nce(queries: Tensor, keys: Tensor) -> Tensor:
-    """CUT's equation 3 for each image of (N, patches, C): a patch must pick its own place among the others."""
-    similarity = functional.normalize(queries.float(), dim=2) @ functional.normalize(keys.float(), dim=2).mT
-    return -(similarity.float() / TEMPERATURE).log_softmax(2).diagonal(dim1=1, dim2=2).mean(1)
+def starting_model(source: Domain, target: Domain, recipe: Recipe) -> Model:
+    matches = recipe.match_colours or recipe.method == "colour"
+    domains = (target, source)[: max(recipe.directions, 1)] if matches else ()
+    return Model(recipe.networks, recipe.directions, [palettes_of(domain, recipe.tile) for domain in domains])
 
 
-def least_squares(verdicts: Tensor, wanted: float) -> Tensor:
-    return (verdicts - wanted).square().mean()
-
-
-class ContrastiveGenerator(nn.Module):
-    """The generator with the projection heads that only training needs."""
-
-    def __init__(self, generator: Generator, patches: int, width: int) -> None:
-        super().__init__()
-        self.generator, self.patches = generator, patches
-        self.heads = nn.ModuleList(
-            published_start(nn.Sequential(nn.Linear(channels, width), nn.ReLU(), nn.Linear(width, width)))
-            for channels in generator.tap_channels.values()
-        )
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The translations, and the PatchNCE loss of each."""
-        before = self.generator.encode(images)  # Serves the decoder and the keys; CUT's own code computes it twice.
-        translated = self.generator.decode(images, before[-1])
-        losses = []
-        for head, keys, queries in zip(self.heads, before, self.generator.encode(translated), strict=True):
-            keys, queries = (features.permute(0, 2, 3, 1).flatten(1, 2) for features in (keys, queries))
-            places = torch.rand(keys.shape[1], device=keys.device).topk(min(self.patches, keys.shape[1])).indices
-            keys, queries = (head(features.index_select(1, places)) for features in (keys.detach(), queries))
-            with torch.autocast(images.device.type, enabled=False):  # The temperature magnifies rounding.
-                losses.append(patch_nce(queries, keys.detach()))
-        return translated, torch.stack(losses).mean(0)
+def model_settings(model: Model, target: Domain, recipe: Recipe) -> dict[str, Any]:
+    return {"method": recipe.method, **model.design(), "learnt": file_digests(target.paths)}
 
 
 class Translation(Task):
     def __init__(self, source: Domain, target: Domain, recipe: Recipe) -> None:
-        if recipe.tile % STRIDE or recipe.tile < SMALLEST_TILE:
-            raise UserError(f"--tile is {recipe.tile}. Use a multiple of {STRIDE}, from {SMALLEST_TILE} up.")
-        self.recipe = recipe
-        build_generator, build_discriminator = NETWORKS[recipe.networks]
-        self.generator, self.discriminator = build_generator(), build_discriminator()
-        contrastive = ContrastiveGenerator(self.generator, recipe.patches, recipe.projection)
+        self.source, self.target, self.recipe = source, target, recipe
+        self.model = starting_model(source, target, recipe)
+        self.generator, self.discriminators = self.model.generator(0), Discriminators(recipe)
+        if recipe.method == "cyclegan":
+            method = Cycle(self.generator, self.model.generator(1), recipe)
+        else:
+            method = Contrastive(self.generator, recipe)
         self.parts = {
-            "generator": Part(contrastive, recipe.learning_rate, BETAS),
-            "discriminator": Part(self.discriminator, recipe.learning_rate, BETAS),
+            "generator": Part(method, recipe.learning_rate, BETAS),
+            "discriminator": Part(self.discriminators, recipe.learning_rate, BETAS),
         }
-        self.examples = Pairs(source, target, recipe.tile)
+        self.examples = Pairs(source, target, recipe)
         self.batch_size = recipe.batch_size
 
     def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
-        images = to_network(torch.cat(list(batch))) * 2 - 1
-        translated, contrast = networks["generator"](images)  # Targets go through too, for the identity term.
-        fake, real = translated.chunk(2)[0], images.chunk(2)[1]
+        grades, (source, target, *other) = batch[0], map(to_levels, batch[1:])
+        outcome = Outcome(*networks["generator"](source, target, grades, *other))
+        judge, ways = self.discriminators, self.recipe.directions
 
-        on_fake, on_real = networks["discriminator"](torch.cat([fake.detach(), real])).chunk(2)
-        yield "discriminator", {"discriminator": (least_squares(on_fake, 0) + least_squares(on_real, 1)) / 2}
+        made = judge.maps(outcome.made)  # Serves both updates.
+        shown = [layer.detach() for layer in made]
+        if judge.pools:
+            shown = judge.maps([pool(new.detach()) for pool, new in zip(judge.pools, outcome.made, strict=True)])
+        real = judge.maps([target, source][:ways])
+        verdicts = networks["discriminator"]([torch.cat(pair) for pair in zip(shown, real, strict=True)])
+        on_made, on_real = zip(*(verdict.chunk(2) for verdict in verdicts), strict=True)
+        yield "discriminator", {"discriminator": ways * (least_squares(on_made, 0) + least_squares(on_real, 1)) / 2}
 
-        self.discriminator.requires_grad_(False)
-        adversarial = least_squares(self.discriminator(fake), 1)
-        nce, identity = (half.mean() / 2 for half in contrast.chunk(2))
-        yield "generator", {"adversarial": adversarial, "nce": nce, "identity_nce": identity}
-        self.discriminator.requires_grad_(True)
+        judge.heads.requires_grad_(False)
+        losses = {"adversarial": ways * least_squares(judge(made), 1)}
+        losses |= {name: self.recipe.fidelity * loss for name, loss in outcome.losses.items()}
+        if self.recipe.structure:
+            structure = structure_loss(torch.cat(outcome.given), torch.cat(outcome.made))
+            losses["structure"] = ways * self.recipe.structure * structure
+        yield "generator", losses
+        judge.heads.requires_grad_(True)
 
     def rate_factor(self, progress: float) -> float:
         return 1 if progress <= self.recipe.decay_from else (1 - progress) / (1 - self.recipe.decay_from)
 
+    def preview(self) -> np.ndarray:
+        """Rows of source pictures, their translations and target pictures. CycleGAN adds the way back."""
+        sources, targets = (_samples(domain, self.recipe.tile) for domain in (self.source, self.target))
+        rows = [sources, _translated(self.model.translator(0), sources), targets]
+        if self.recipe.directions == 2:
+            rows.append(_translated(self.model.translator(1), targets))
+        return sheet([picture for row in rows for picture in row], SAMPLES)
+
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
-        return self.generator, {"networks": self.recipe.networks}
+        return self.model, model_settings(self.model, self.target, self.recipe)
+
+
+def _samples(domain: Domain, tile: int) -> list[np.ndarray]:
+    numbers = np.resize(spread(range(len(domain)), SAMPLES), SAMPLES)
+    pictures = [domain.picture(int(number), tile) for number in numbers]
+    side = min(SAMPLE_SIDE, *pictures[0].shape[:2])
+    return [random_tile(picture, side, np.random.default_rng(0)) for picture in pictures]
+
+
+def _translated(translator: Translator, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+    return [translator(picture, str(number)) for number, picture in enumerate(pictures)]
 
 
 def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, effort: Effort) -> None:
-    data = {"source": describe_files(source.paths), "target": describe_files(target.paths)}
+    run, data = RunFolder(out), {"source": describe_files(source.paths), "target": describe_files(target.paths)}
     identity = {"recipe": asdict(recipe), "data": data}
-    steps = recipe.schedule(max(len(source), len(target)))
-    train(RunFolder(out), KIND, identity, lambda: Translation(source, target, recipe), effort, steps)
+    if recipe.directions:
+        steps = recipe.schedule(max(len(source), len(target)))
+        train(run, KIND, identity, lambda: Translation(source, target, recipe), effort, steps)
+        return
+    model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
+    with sole_use(out):
+        claim_folder(run.record, runs.FORMAT, {"kind": KIND, **identity}, oysterforge=VERSION)
+        run.write_model(KIND, 0, model, model_settings(model, target, recipe))

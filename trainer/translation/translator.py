@@ -1,76 +1,126 @@
-"""Applying a trained translator."""
+"""A trained translator, for pictures of any size."""
 
-import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
-from tqdm import tqdm
+from torch import Tensor, nn
 
-from ...shared import dataset
-from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, replacing
-from ...shared.labels import sheet
-from ..data.folders import spread
-from ..data.images import read_image, write_image
 from ..training.hardware import choose_device, inference_precision, to_network
-from ..training.pictures import at_side
-from ..training.runs import RunFolder, sole_use
-from .networks import NETWORKS, STRIDE, Generator
-from .task import KIND
+from ..training.runs import RunFolder
+from .colours import grade_between, graded, palette_of
+from .networks import GENERATORS, Generator, InstanceNorm
+from .recipes import STRIDE
 
+KIND = "translator"
 SMALLEST_SIDE = 16
+WINDOW = 768  # Larger pictures go through in windows, so that memory is bounded.
+MARGIN = 96  # Seen around each window. It is further than any pixel's influence reaches.
+SURVEY_CELLS, SURVEY_CELL = 6, 128
+
+
+def to_levels(pixels: Tensor) -> Tensor:
+    return to_network(pixels) * 2 - 1
+
+
+class Model(nn.Module):
+    """What a run folder stores. For each direction: a generator, the palettes of its target frames, or both."""
+
+    def __init__(self, networks: str, generators: int, palettes: Sequence[np.ndarray]) -> None:
+        super().__init__()
+        self.networks = networks
+        self.generators = nn.ModuleList(GENERATORS[networks]() for _ in range(generators))
+        self.palettes = nn.ParameterList(nn.Parameter(torch.tensor(some), requires_grad=False) for some in palettes)
+
+    def design(self) -> dict[str, Any]:
+        return {"networks": self.networks, "generators": len(self.generators), "palettes": [*map(len, self.palettes)]}
+
+    def generator(self, direction: int) -> Generator:
+        return cast(Generator, self.generators[direction])
+
+    def translator(self, direction: int) -> "Translator":
+        return Translator(
+            self.generator(direction) if self.generators else None,
+            self.palettes[direction].numpy() if self.palettes else None,
+        )
 
 
 @dataclass(frozen=True)
 class Translator:
-    generator: Generator
+    generator: Generator | None
+    palettes: np.ndarray | None = None
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> "Translator":
+    def load(cls, folder: Path, device: str = "auto", reverse: bool = False) -> "Translator":
         run = RunFolder(folder)
-        networks = run.read_model(KIND).get("networks")
-        if networks not in NETWORKS:
-            raise UserError(f"{run.model} names unknown networks, '{networks}'. Restore it, or upgrade oysterforge.")
-        generator = NETWORKS[networks][0]()
-        run.load_weights(generator)
-        return cls(generator.to(choose_device(device), memory_format=torch.channels_last).eval())  # pyright: ignore[reportCallIssue]
+        stored = run.read_model(KIND)
+        try:
+            model = Model(stored["networks"], stored["generators"], [np.zeros((n, 3, 4)) for n in stored["palettes"]])
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{run.model} is incomplete or edited ({error}). Restore it, or train again.") from error
+        if reverse and len(model.generators) < 2:
+            raise UserError(f"{folder} translates one way only. Train with --method cyclegan to use --reverse.")
+        run.load_weights(model)
+        model.generators.to(choose_device(device), memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
+        return model.translator(int(reverse))
 
     @torch.no_grad()
-    def __call__(self, image: np.ndarray) -> np.ndarray:
-        """(H, W, 3) 8-bit, to the same size."""
-        height, width = image.shape[:2]
+    def __call__(self, image: np.ndarray, name: str = "") -> np.ndarray:
+        """(H, W, 3) 8-bit, to the same size. `name` seeds the grain, and picks the frame to take colours from."""
+        (height, width), seed = image.shape[:2], zlib.crc32(name.encode())
         padding = [(0, max(-length % STRIDE, SMALLEST_SIDE - length)) for length in (height, width)]
-        padded = torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))
-        device = next(self.generator.parameters()).device
-        with inference_precision(device):
-            translated = self.generator(to_network(padded[None].to(device)) * 2 - 1)[0, :, :height, :width].float()
-        return ((translated + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
+        levels = to_levels(torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))[None])
+        if self.palettes is not None:
+            palette = np.random.default_rng(seed).choice(self.palettes)
+            levels = graded(levels, torch.from_numpy(grade_between(palette_of(image), palette))[None])
+        if self.generator is not None:
+            device = next(self.generator.parameters()).device
+            torch.manual_seed(seed)
+            with inference_precision(device):
+                levels = _in_windows(self.generator, levels.to(device))
+        return ((levels[0, :, :height, :width] + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
 
 
-def translate_dataset(model: Path, source: Path, out: Path, device: str = "auto") -> None:
-    """Write a copy of a dataset folder with translated images and the same labels."""
-    original, copy = DatasetFolder(source), DatasetFolder(out)
-    record, names = original.read_record(), original.complete_frames()
-    if not names or not original.image(names[0]).is_file():
-        raise UserError(f"{source} holds no finished frame. Choose a folder that `oysterforge render` wrote.")
-    translator = Translator.load(model, device)
-    identity = {key: value for key, value in record.items() if key != "format"}
-    identity["translators"] = [*record.get("translators", []), RunFolder(model).weights_digest()]
-    with sole_use(out):
-        claim_folder(copy.record, dataset.FORMAT, identity)
-        for name in tqdm([name for name in names if not copy.frame(name).exists()], "Translating", unit="frame"):
-            write_image(copy.image(name), translator(read_image(original.image(name))))
-            for layer in (DatasetFolder.mask, DatasetFolder.instances, DatasetFolder.depth, DatasetFolder.frame):
-                _carry_over(layer(original, name), layer(copy, name))
-        _carry_over(original.transect, copy.transect)
-        pairs = [read_image(folder.image(name)) for name in spread(names, 12) for folder in (original, copy)]
-        write_image(copy.contact_sheet, sheet([at_side(picture, 256) for picture in pairs], columns=6))
+def _in_windows(generator: Generator, image: Tensor) -> Tensor:
+    if image[0, 0].numel() <= (WINDOW + 2 * MARGIN) ** 2:
+        return generator(image).float()
+    result = torch.empty_like(image)
+    with _normalising_alike(generator, image):
+        for top, left in product(*(range(0, length, WINDOW) for length in image.shape[2:])):
+            above, beside = min(top, MARGIN), min(left, MARGIN)
+            seen = generator(image[..., top - above : top + WINDOW + MARGIN, left - beside : left + WINDOW + MARGIN])
+            result[..., top : top + WINDOW, left : left + WINDOW] = seen[..., above:, beside:][..., :WINDOW, :WINDOW]
+    return result
 
 
-def _carry_over(source: Path, target: Path) -> None:
-    if source.exists():
-        with replacing(target) as partial:
-            shutil.copyfile(source, partial)
+@contextmanager
+def _normalising_alike(generator: Generator, image: Tensor) -> Iterator[None]:
+    """Each window normalised by itself would have its own colours. So all take the statistics of one patchwork."""
+
+    def hold(norm: InstanceNorm, inputs: tuple[Tensor]) -> None:
+        norm.held = norm.held or torch.var_mean(inputs[0].float(), (0, 2, 3), correction=0)
+
+    def spread_cells(length: int) -> Tensor:
+        if length <= SURVEY_CELLS * SURVEY_CELL:
+            return torch.arange(length)
+        middles = ((torch.arange(SURVEY_CELLS) + 0.5) * length / SURVEY_CELLS).long()
+        return (middles[:, None] + torch.arange(SURVEY_CELL) - SURVEY_CELL // 2).flatten()
+
+    norms = [layer for layer in generator.modules() if isinstance(layer, InstanceNorm)]
+    hooks = [norm.register_forward_pre_hook(hold) for norm in norms]
+    try:
+        if norms:
+            rows, columns = map(spread_cells, image.shape[2:])
+            generator(image[:, :, rows][..., columns].contiguous(memory_format=torch.channels_last))
+        yield
+    finally:
+        for norm, hook in zip(norms, hooks, strict=True):
+            norm.held = None
+            hook.remove()

@@ -1,0 +1,104 @@
+"""What each method asks of its generators, besides fooling the discriminators."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .colours import graded
+from .losses import external_nce, patch_nce
+from .networks import Generator, published_start
+from .recipes import Recipe
+
+FASTCUT_WEIGHT = 10
+CYCLE_WEIGHT = 10
+IDENTITY_WEIGHT = 5
+
+
+class Outcome(NamedTuple):
+    given: list[Tensor]  # For each direction, what the generator was given,
+    made: list[Tensor]  # and what it made of that.
+    losses: dict[str, Tensor]  # With their published weights.
+
+
+def recoloured(recipe: Recipe, images: Tensor, grades: Tensor) -> Tensor:
+    return graded(images, grades) if recipe.match_colours else images
+
+
+class Contrastive(nn.Module):
+    """CUT and FastCUT (Park et al., 2020): the generator, with the projection heads that only training needs."""
+
+    def __init__(self, generator: Generator, recipe: Recipe) -> None:
+        super().__init__()
+        self.generator, self.recipe, width = generator, recipe, recipe.projection
+        self.heads = nn.ModuleList(
+            published_start(nn.Sequential(nn.Linear(channels, width), nn.ReLU(), nn.Linear(width, width)))
+            for channels in generator.tap_channels.values()
+        )
+
+    def forward(self, source: Tensor, target: Tensor, grades: Tensor, other: Tensor | None = None) -> Outcome:
+        """`grades` are those of examples.Pairs. `other` holds the external negatives."""
+        source, count, fast = recoloured(self.recipe, source, grades[:, 0]), len(source), self.recipe.method != "cut"
+        images = source if fast else torch.cat([source, target])  # Targets go through too, for the identity term.
+        taps = self.generator.encode(images)
+        translated = self.generator.decode(images, taps)
+        queries = self.generator.encode(translated)
+        keys = taps  # CUT's own code encodes the same images again for these.
+        with torch.no_grad():
+            negatives = [] if other is None else self.generator.encode(recoloured(self.recipe, other, grades[:, 2]))
+        if fast:
+            keys, queries = self._mirrored_at_random(images, queries)
+
+        internal, external = [], []
+        for layer, head in enumerate(self.heads):
+            area = keys[layer][0, 0].numel()
+            places = torch.rand(area, device=images.device).topk(min(self.recipe.patches, area)).indices
+            key, query = head(_patches(keys[layer].detach(), places)).detach(), head(_patches(queries[layer], places))
+            internal.append(patch_nce(query, key))
+            if negatives:
+                negative = head(_patches(negatives[layer], places)).detach()
+                external.append(external_nce(query[:count], key[:count], negative))
+
+        weight, each_image = FASTCUT_WEIGHT if fast else 1 / 2, torch.stack(internal).mean(0)
+        losses = {"nce": weight * each_image[:count].mean()}
+        if not fast:
+            losses["identity_nce"] = weight * each_image[count:].mean()
+        if external:
+            losses["external_nce"] = weight * torch.stack(external).mean()
+        return Outcome([source], [translated[:count]], losses)
+
+    def _mirrored_at_random(self, images: Tensor, queries: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """FastCUT's flip equivariance: half of the time, the keys are those of the mirror image."""
+        mirror = torch.rand((), device=images.device) < 0.5
+        with torch.no_grad():
+            keys = self.generator.encode(torch.where(mirror, images.flip(3), images))
+        return keys, [torch.where(mirror, features.flip(3), features) for features in queries]
+
+
+def _patches(features: Tensor, places: Tensor) -> Tensor:
+    return features.permute(0, 2, 3, 1).flatten(1, 2).index_select(1, places)
+
+
+class Cycle(nn.Module):
+    """CycleGAN (Zhu et al., 2017): each generator undoes the other, and leaves its own domain alone."""
+
+    def __init__(self, there: Generator, back: Generator, recipe: Recipe) -> None:
+        super().__init__()
+        self.there, self.back, self.recipe = there, back, recipe
+
+    def forward(self, source: Tensor, target: Tensor, grades: Tensor) -> Outcome:
+        given, made, cycle, identity = [], [], [], []
+        for way, (first, second, start, goal) in enumerate(
+            [(self.there, self.back, source, target), (self.back, self.there, target, source)]
+        ):
+            given.append(recoloured(self.recipe, start, grades[:, way]))
+            translated, same = first(torch.cat([given[-1], goal])).chunk(2)
+            made.append(translated)
+            cycle.append(functional.l1_loss(second(recoloured(self.recipe, translated, grades[:, 1 - way])), start))
+            identity.append(functional.l1_loss(same, goal))
+        losses = {
+            "cycle": CYCLE_WEIGHT * torch.stack(cycle).sum(),
+            "identity": IDENTITY_WEIGHT * torch.stack(identity).sum(),
+        }
+        return Outcome(given, made, losses)
