@@ -53,7 +53,8 @@ class Calibration:
         """By what share the survey counts too many."""
         if self.by_area or not self.factor:
             return None
-        return Estimate(*(value and value - 1 for value in estimate(1 / self.factor, 0, self.error)))
+        value, *bounds = estimate(1 / self.factor, 0, self.error)
+        return Estimate(value - 1, *(bound and bound - 1 for bound in bounds))
 
     @property
     def factors(self) -> Estimate:

@@ -64,6 +64,7 @@ def count(folder: SurveyFolder, request: Request, dives: Sequence[Footage], mode
     notes |= {"corrections": {"counts": {}, "unchanged": 0}}
     notes |= {"photos": [dive.name for dive in dives if isinstance(dive, Photos)]}
     record = claim_folder(folder.record, FORMAT, identity, measured=model.measured, rule=model.label_rule, **notes)
+    folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
     if ignore is not None:
         write_image(folder.ignore, ignore)
 

@@ -12,8 +12,9 @@ from .logbook import Keyframe, Logbook
 from .registration import Similarity
 
 # How far the stated scale is trusted, where a change of scale measured between two keyframes has a weight of 1.
-_TRUST_IN_CONSTANT, _TRUST_IN_TELEMETRY = 0.1, 0.7
-_DAMPING = 0.1  # Over the first frame or two of travel, a steady zoom cannot be told from rising and sinking.
+_TRUST_IN_CONSTANT, _TRUST_IN_TELEMETRY = 0.03, 0.7
+_DAMPING = 0.1  # Keeps a direction in which the camera hardly travelled from explaining anything.
+_HEAVE = math.log(2)  # A smaller zoom from end to end is taken for a change of height.
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,11 @@ def lay_out(book: Logbook, scale: Scale) -> Layout:
 
     zooms = np.log(np.abs(factors))
     slope = _steady_zoom(travel / SIDE, zooms - (stated[later] - stated[earlier]), graph.weights)
+    steady = (slope.conjugate() * travel / SIDE).real
+    if np.ptp(np.cumsum([0, *steady[np.unique(later, return_index=True)[1]]])) < _HEAVE:
+        slope, steady = 0j, 0 * steady
     trust = _TRUST_IN_TELEMETRY if frames[0].altitude else _TRUST_IN_CONSTANT
-    sizes = graph.solve(zooms - (slope.conjugate() * travel / SIDE).real, stated, np.full(len(frames), trust))
+    sizes = graph.solve(zooms - steady, stated, np.full(len(frames), trust))
 
     # The tracker's headings are near enough to say how many whole turns lie between two keyframes.
     rough = np.angle([frame.pose.factor for frame in frames])
@@ -113,9 +117,7 @@ class _Graph:
 
     def solve(self, differences: np.ndarray, priors: np.ndarray, trusts: np.ndarray) -> np.ndarray:
         """A value for each keyframe, given the difference along each link and a prior."""
-        identity = sparse.eye_array(self.count, format="csr")
-        links = sparse.diags_array(self.weights, shape=(len(self.weights),) * 2) @ (
-            identity[self.later] - identity[self.earlier]
-        )
-        normal = links.T @ links + sparse.diags_array(trusts**2)
-        return np.atleast_1d(spsolve(normal.tocsc(), links.T @ (self.weights * differences) + trusts**2 * priors))
+        identity = sparse.csr_array(sparse.eye_array(self.count))
+        links = (identity[self.later] - identity[self.earlier]) * self.weights[:, None]
+        normal = sparse.csc_array(links.T @ links + sparse.diags_array(trusts**2))
+        return np.asarray(spsolve(normal, links.T @ (self.weights * differences) + trusts**2 * priors))

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from ..data.folders import spread
 from ..data.images import write_image
 from ..data.pixels import Size
 from .camera import SIDE, as_complex, grid, pairs, values_at
@@ -99,26 +100,31 @@ def _corners(dive: CountedDive, number: int) -> np.ndarray:
 def _paint(dive: CountedDive, keyframes: Sequence[int], view: Similarity, size: Size) -> tuple[np.ndarray, np.ndarray]:
     """Each place is taken from the frame that has it furthest from an edge. Averaging would blur what stands up."""
     picture, best = np.full((*size, 3), 255, np.uint8), np.zeros(size, np.float32)
+    usual = np.mean([_colours(dive, number)[1] for number in spread(keyframes, 5)], axis=0)
     for number in keyframes:
-        frame = dive.layout.keyframes[number]
-        plan = dive.book.plan(frame)
+        plan, pose = dive.book.plan(dive.layout.keyframes[number]), view.after(dive.layout.poses[number])
         left, top, width, height = cv2.boundingRect(pairs(view(_corners(dive, number))).clip(0).astype(np.float32))
         window = np.s_[top : top + height, left : left + width]
-        matrix = Similarity(1, -complex(left, top)).after(view).after(dive.layout.poses[number]).matrix[:2]
+        matrix, shape = Similarity(1, -complex(left, top)).after(pose).matrix[:2], best[window].shape[::-1]
+        colours, mean = _colours(dive, number)
+        colours = cv2.transform(colours, np.diag(usual / mean))  # Exposure and white balance wander.
+        colours = cv2.warpAffine(colours, matrix, shape, borderMode=cv2.BORDER_REPLICATE)
         # The margin alone is level along a strip, where the frames would blend over their whole length.
         merit = np.sqrt(plan.margin / SIDE) * (SIDE - np.abs(grid(plan.size) - plan.centre)).clip(1)
-        colours, merit = (
-            cv2.warpAffine(raster, matrix, best[window].shape[::-1], borderMode=border)
-            for raster, border in (
-                (plan.draw(dive.book.picture(frame)), cv2.BORDER_REPLICATE),
-                (merit, cv2.BORDER_CONSTANT),
-            )
-        )
+        merit = cv2.warpAffine(merit, matrix, shape)
         share = np.where(best[window] > 0, ((merit - best[window]) / _BLEND + 0.5).clip(0, 1), 1) * (merit > 0)
         share = share.astype(np.float32)
         picture[window] = cv2.blendLinear(colours, picture[window], share, 1 - share)
         np.maximum(best[window], merit, out=best[window])
     return picture, best > 0
+
+
+def _colours(dive: CountedDive, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """A keyframe's plan, and its mean colour."""
+    frame = dive.layout.keyframes[number]
+    plan = dive.book.plan(frame)
+    colours = plan.draw(dive.book.picture(frame))
+    return colours, np.array(cv2.mean(colours, plan.counted.view(np.uint8))[:3]) + 1
 
 
 def _oysters(dive: CountedDive, keyframes: Sequence[int]) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import cv2
@@ -59,87 +60,71 @@ def _thinned(footage: Footage) -> Iterator[tuple[int, Shot]]:
                 yield tick, shot
 
 
+class _Outline(NamedTuple):
+    oyster: int
+    is_counted: bool
+    room: float
+    rings: list[np.ndarray]  # On the seabed.
+
+
 class Painter:
     """Outlines come from the nearest keyframes, and are carried along with the seabed."""
 
     def __init__(self, dive: CountedDive) -> None:
-        self.dive, self.book, self.layout = dive, dive.book, dive.layout
+        self.book, self.layout = dive.book, dive.layout
         self._outlines = lru_cache(8)(self._trace)
         self._so_far, self._furthest = np.cumsum([0, *dive.totals.counts]), -1
 
     def paint(self, shot: Shot) -> np.ndarray:
         picture, plan = at_most(shot.rgb(), _SIDE), self.book.camera.plan(shot.size)
         status, number, pose = self._look(shot.time)
-        if number is None:
-            self._dim(picture, plan)
-        else:
-            self._furthest = max(self._furthest, number)
-            self.draw(picture, plan, pose, [number, *self.layout.near(number)[:2]])
+        self.draw(picture, plan, pose, [] if number is None else [number, *self.layout.near(number)[:2]])
+        self._furthest = max(self._furthest, -1 if number is None else number)
         state = f"skipped: {status}" if number is None else f"segment {self.layout.segments[number]}"
         _write(picture, f"{self._so_far[self._furthest + 1]} oysters   {state}", (8, len(picture) - 10), 0.6)
         return picture
 
     def draw(self, picture: np.ndarray, plan: Plan, pose: Similarity, keyframes: list[int]) -> None:
-        self._dim(picture, plan)
-        oysters = {}
-        for number in reversed(keyframes):
-            oysters |= self._outlines(number)
-        for oyster, (counted, rings) in oysters.items():
-            rings = [pose.inverse(ring) for ring in rings]
-            if any(values_at(plan.counted, ring).any() for ring in rings):
-                points = [
-                    (pairs(plan.to_picture(ring)).clip(-1, 2) * picture.shape[1::-1]).astype(np.int32) for ring in rings
-                ]
-                colour = _PALETTE[oyster % len(_PALETTE)] if counted else _UNCOUNTED
-                cv2.polylines(picture, points, True, colour, 1 + (max(picture.shape) > 600), cv2.LINE_AA)
-                _write(
-                    picture,
-                    str(oyster),
-                    (max(points, key=len).mean(axis=0) + np.array([-8, 4])).astype(int).tolist(),
-                    0.4,
-                )
-
-    def _dim(self, picture: np.ndarray, plan: Plan) -> None:
         left_out = ~plan.counted_in_picture(Size(*picture.shape[:2]))
         cv2.copyTo(picture // 3, left_out.view(np.uint8), picture)
+        found = sorted((outline for number in keyframes for outline in self._outlines(number)), key=lambda o: o.room)
+        for outline in {outline.oyster: outline for outline in found}.values():  # The one furthest from an edge.
+            rings = [pose.inverse(ring) for ring in outline.rings]
+            if any(values_at(plan.counted, ring).any() for ring in rings):
+                shares = (pairs(plan.to_picture(ring)).clip(-1, 2) for ring in rings)
+                points = [(ring * picture.shape[1::-1]).astype(np.int32) for ring in shares]
+                colour = _PALETTE[outline.oyster % len(_PALETTE)] if outline.is_counted else _UNCOUNTED
+                cv2.polylines(picture, points, True, colour, 1 + (max(picture.shape) > 600), cv2.LINE_AA)
+                left, top, width, height = cv2.boundingRect(max(points, key=len))
+                _write(picture, str(outline.oyster), (left + width // 2 - 8, top + height // 2 + 4), 0.4)
 
     def _look(self, time: float) -> tuple[str, int | None, Similarity]:
         """The status, keyframe and pose at a time between two looks."""
         query = "select time, status, keyframe, factor, shift from looks where time {} limit 1"
-        before = self.book.sql(query.format("< ? order by time desc"), [time - 1e-6]).fetchone()
-        end, status, number, *placing = (
-            self.book.sql(query.format(">= ? order by time"), [time - 1e-6]).fetchone() or before
+        before, after = (
+            self.book.sql(query.format(side), [time - 1e-6]).fetchone()
+            for side in ("< ? order by time desc", ">= ? order by time")
         )
+        end, status, number, *placing = after or before
         if number is None:
             return status, None, Similarity()
-        pose = self.layout.poses[number].after(Similarity(*placing))
-        if (
-            before
-            and before[2] is not None
-            and time < end
-            and self.layout.segments[before[2]] == self.layout.segments[number]
-        ):
-            earlier, share = (
-                self.layout.poses[before[2]].after(Similarity(*before[3:])),
-                (end - time) / (end - before[0]),
-            )
+        pose, segments = self.layout.poses[number].after(Similarity(*placing)), self.layout.segments
+        if before and after and before[2] is not None and segments[before[2]] == segments[number]:
+            earlier = self.layout.poses[before[2]].after(Similarity(*before[3:]))
+            share = (end - time) / (end - before[0])
             pose = Similarity(*(now + (then - now) * share for now, then in zip(pose, earlier, strict=True)))
         return status, number, pose
 
-    def _trace(self, number: int) -> dict[int, tuple[bool, list[np.ndarray]]]:
-        """Each oyster of a keyframe by its number: whether it counts, and its outline on the seabed."""
-        frame = self.layout.keyframes[number]
+    def _trace(self, number: int) -> list[_Outline]:
+        frame, pose = self.layout.keyframes[number], self.layout.poses[number]
         instances, plan = self.book.instances(frame), self.book.plan(frame)
-        query = "select label, number, counted from sightings join oysters on key = oyster where sightings.keyframe = ?"
-        known = {label: rest for label, *rest in self.book.sql(query, [number])}
-        traced = {}
+        query = "select label, number, counted, room from sightings s join oysters on key = oyster where s.keyframe = ?"
+        known = {label: tuple(rest) for label, *rest in self.book.sql(query, [number])}
+        traced = []
         for label, _, _, contours in outlines(instances * plan.counted_in_picture(Size(*instances.shape))):
             if label in known:
                 rings = ((cv2.approxPolyDP(ring, 1, True)[:, 0] + 0.5) / instances.shape[::-1] for ring in contours)
-                traced[known[label][0]] = (
-                    known[label][1],
-                    [self.layout.poses[number](plan.from_picture(as_complex(ring))) for ring in rings],
-                )
+                traced.append(_Outline(*known[label], rings=[pose(plan.from_picture(as_complex(r))) for r in rings]))
         return traced
 
 

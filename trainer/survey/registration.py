@@ -135,7 +135,7 @@ def _fit(sources: np.ndarray, targets: np.ndarray) -> Match | None:
 
 def _side_by_side(moving: Sight, fixed: Sight, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The moving detail, the fixed one as the homography lays it on that, and the part that both show."""
-    halved = np.diag([0.5, 0.5, 1]) @ homography @ np.diag([2.0, 2, 1])
+    halved = homography * np.outer([0.5, 0.5, 1], [2, 2, 1])
     shape = moving.detail.shape
     common = pulled(fixed.plan.counted[::2, ::2].astype(np.uint8), halved, shape) * moving.plan.counted[::2, ::2] > 0
     other = cv2.warpPerspective(fixed.detail, halved, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
@@ -158,8 +158,8 @@ def _likeness(moving: Sight, fixed: Sight, homography: np.ndarray) -> float:
     a, b = (cv2.blur(detail.astype(np.float32) - 128, (3, 3)) * common for detail in (ours, other))
     a, b = a - _smooth(a, 5), b - _smooth(b, 5)
     both, ours, theirs, filled = (
-        cv2.resize(values, None, fx=1 / _CELL, fy=1 / _CELL, interpolation=cv2.INTER_AREA)
-        for values in (a * b, a * a, b * b, common.astype(np.float32))
+        cv2.resize(values.astype(np.float32), None, fx=1 / _CELL, fy=1 / _CELL, interpolation=cv2.INTER_AREA)
+        for values in (a * b, a * a, b * b, common)
     )
     correlations = (both / np.sqrt(ours * theirs + 1e-3))[filled > 0.9]
     return float(np.median(correlations)) if len(correlations) > 8 else 0

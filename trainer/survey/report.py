@@ -6,11 +6,11 @@ from typing import Any
 from ...shared.files import write_text
 from ..data.folders import spread
 from ..data.images import read_image
+from ..pages import chart_url, picture_url, render_page
 from .charts import patch_chart, size_chart
 from .footage import at_most
 from .mosaic import Sheet
 from .overlay import Painter
-from .pages import chart_url, picture_url, render_page
 from .request import Request, SurveyFolder
 from .summary import THRESHOLDS, CountedDive
 from .totals import PATCH_M2, Totals

@@ -28,8 +28,7 @@ from .request import FORMAT, Request, SurveyFolder
 from .summary import CountedDive, cautions, figures, rounded, segment_starts
 from .totals import Totals, total_up
 
-# Given only these, a survey that is counted needs neither its footage nor its model again.
-_REPORT_OPTIONS = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames"}
+_FREE = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames", "overlay"}
 
 
 def survey(
@@ -43,16 +42,11 @@ def survey(
     folder = SurveyFolder(out)
     record = read_record(folder.record, FORMAT) if folder.record.exists() else {"request": {}}
     request = Request.of(given, record["request"])
-    if not request.sources or (check and not folder.summary.exists()):
-        raise UserError(f"{out} holds no finished survey. Run `oysterforge survey VIDEO --out DIR` first.")
+    if not request.sources or (check and not folder.record.exists()):
+        raise UserError(f"{out} holds no survey. Run `oysterforge survey VIDEO --out DIR` first.")
     with sole_use(out), ExitStack() as stack:
         footage = []
-        is_counted = folder.summary.exists() and all(
-            folder.logbook(name).exists() for name, _ in record.get("footage", ())
-        )
-        if not (is_counted and _REPORT_OPTIONS.issuperset(given) and (given or check)) or request.telemetry != record[
-            "request"
-        ].get("telemetry"):
+        if "sources" in given or not _is_done(folder, record, request, with_overlays=not check):
             mask = Path(request.ignore) if request.ignore else None
             footage = open_footage([Path(source) for source in request.sources], request.start, request.end, mask)
             record = count(folder, request, footage, load_model(request))
@@ -72,6 +66,14 @@ def survey(
                 print(f"The report is ready. Writing {folder.overlay(dive.name)}.", file=sys.stderr)
                 write_overlay(folder.overlay(dive.name), source, dive)
     return summary
+
+
+def _is_done(folder: SurveyFolder, record: dict[str, Any], request: Request, with_overlays: bool) -> bool:
+    """Whether what is asked for needs neither the footage nor the model again."""
+    changed = {name for name, value in asdict(request).items() if value != record["request"].get(name)}
+    files = [folder.logbook, folder.overlay] if with_overlays and request.overlay else [folder.logbook]
+    paths = [folder.summary, *(file(name) for name, _ in record.get("footage", ()) for file in files)]
+    return changed <= _FREE and all(path.exists() for path in paths)
 
 
 def _exchange_frames(

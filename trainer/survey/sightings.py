@@ -58,7 +58,9 @@ def sightings_in(instances: np.ndarray, plan: Plan) -> Iterator[Sighting]:
 
         clearances = room[window][pixels > 0] - 0.5
         is_cut = clearances.min() < max(size) / 200  # A model's outlines may stop just short of the edge.
-        inside = margin > 0 and not (is_cut and clearances.mean() < _HALF_SHOWN * np.sqrt(area))
+        # Along one edge these two are the same. In a corner, one is too strict and the other too lenient.
+        depth = (clearances.mean() + room[round(centroid[1]), round(centroid[0])] - 0.5) / 2
+        inside = margin > 0 and not (is_cut and depth < _HALF_SHOWN * np.sqrt(area))
         rim = cv2.dilate(pixels, np.ones((5, 5))) > pixels
         is_convex = sum(map(cv2.contourArea, contours)) > _CONVEX * cv2.contourArea(hull)
         whole = inside and not is_cut and is_convex and np.mean(instances[window][rim] > 0) < _CROWDED

@@ -34,19 +34,22 @@ def estimate(value: float, unit: float, *errors: Error | None) -> Estimate:
     return Estimate(value, value / reach, value * reach)
 
 
-def patchiness(counts: np.ndarray, areas: np.ndarray, blocks: int | None = None) -> Error | None:
+def patchiness(counts: np.ndarray, areas: np.ndarray, waves: int | None = None) -> Error | None:
     """How far density on the surveyed seabed may be from that of the reef around it.
 
-    Quadrats are independent. Neighbouring frames are not, and are pooled into `blocks` stretches of equal area.
+    Quadrats are independent. Neighbouring frames are not, so along a transect only the strength of the few longest
+    cosine `waves` of density is used: those are longer than a patch.
     """
-    if blocks:
-        stretches = ((np.cumsum(areas) - areas / 2) / areas.sum() * blocks).astype(int).clip(max=blocks - 1)
-        counts, areas = np.bincount(stretches, counts), np.bincount(stretches, areas)
-    counts, areas = counts[areas > 0], areas[areas > 0]
     if len(areas) < 2 or not counts.any():
         return None
-    variance = np.var(counts / counts.sum() - areas / areas.sum(), ddof=1) * len(areas)
-    return Error(max(float(variance), 1 / counts.sum()), len(areas) - 1)  # No reef is more even than chance.
+    residuals = counts / counts.sum() - areas / areas.sum()
+    freedom = min(waves or len(areas), len(areas) - 1)
+    if waves:
+        along = (np.cumsum(areas) - areas / 2) / areas.sum()
+        variance = 2 * np.mean((np.cos(np.pi * np.outer(np.arange(freedom) + 1, along)) @ residuals) ** 2)
+    else:
+        variance = np.sum(residuals**2) * len(areas) / freedom
+    return Error(max(float(variance), 1 / counts.sum()), freedom)  # No reef is more even than chance.
 
 
 def ratio(labelled: np.ndarray, surveyed: np.ndarray) -> tuple[float, Error]:

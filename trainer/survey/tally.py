@@ -75,7 +75,8 @@ def oysters_of(book: Logbook, layout: Layout) -> Iterator[Oyster]:
 class _Counter:
     def __init__(self, book: Logbook, layout: Layout) -> None:
         self.book, self.layout = book, layout
-        self.seen, self.earlier, self.places = map(lru_cache(3 * _COMPARED), (self._seen, self._earlier, self._places))
+        recent = lru_cache(3 * _COMPARED)
+        self.seen, self.earlier, self.places = recent(self._seen), recent(self._earlier), recent(self._places)
 
     def add(self, frame: Keyframe) -> None:
         book, ours, confidences = self.book, self.seen(frame.id), self.book.confidences(frame)

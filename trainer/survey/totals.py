@@ -1,6 +1,5 @@
 """A dive, or several, boiled down to a few numbers for each keyframe."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -43,7 +42,8 @@ class Totals:
     def patchiness(self, counts: np.ndarray) -> Error | None:
         if self.starts.all():
             return patchiness(counts, self.areas)
-        return patchiness(counts, self.areas, round(min(max(math.sqrt(self.area / self.footprints.mean()), 4), 10)))
+        length = self.area / self.footprints.mean()  # In frames.
+        return patchiness(counts, self.areas, round(min(max(length ** (1 / 3), 3), 10)))
 
     def patches(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The area and density of each stretch of about `PATCH_M2`. A smaller segment, such as a quadrat, is one."""

@@ -1,0 +1,154 @@
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from pytest import approx
+
+from oysterforge.shared.errors import UserError
+from oysterforge.trainer.data.images import write_image
+from oysterforge.trainer.data.pixels import Size
+from oysterforge.trainer.survey.camera import Camera, as_complex
+from oysterforge.trainer.survey.footage import Photos, Video, read_ignore_mask
+from oysterforge.trainer.survey.layout import Scale
+from oysterforge.trainer.survey.sightings import sightings_in
+from oysterforge.trainer.survey.telemetry import read_altitudes
+
+SIZE = Size(240, 320)
+
+
+@pytest.mark.parametrize(("tilt", "distortion"), [(0, 0), (30, 0.1), (45, 0.4)])
+def test_every_kind_of_scale_measures_the_seabed_alike(seabed, tilt, distortion):
+    plan = Camera(seabed.field_of_view(distortion), False, tilt, distortion).plan(SIZE)
+    ground = as_complex(seabed.rays(0, 0, tilt=tilt, distortion=distortion))
+    middle = ground[119:121].mean(axis=0)
+    ends = plan.from_picture(np.array([10.5 / 320 + 230.5j / 240, 250.5 / 320 + 90.5j / 240]))
+    for scale in (
+        Scale(altitude=0.5),
+        Scale(frame_width=abs(middle[-1] - middle[0]) * 320 / 319),
+        Scale(mm_per_pixel=1000 * abs(middle[160] - middle[159])),
+    ):
+        metres = scale.metres_per_pixel(SimpleNamespace(altitude=None, size=SIZE), plan)
+        assert abs(ends[0] - ends[1]) * metres == approx(abs(ground[230, 10] - ground[90, 250]), rel=0.003)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_picture_and_plan_are_each_others_inverse(seed):
+    random = np.random.default_rng(seed)
+    plan = Camera(random.uniform(30, 120), bool(seed % 2), random.uniform(0, 50), random.uniform(0, 1)).plan(SIZE)
+    assert plan.from_picture(plan.to_picture(plan.probes)) == approx(plan.probes, abs=1e-3)
+    assert max(map(plan.slant, plan.probes)) <= np.radians(60)
+
+
+def test_a_flat_port_shrinks_the_footprint():
+    in_water, in_air = (Camera(30, flat).plan(SIZE) for flat in (False, True))
+    assert in_water.area * in_water.pixel**2 / (in_air.area * in_air.pixel**2) == approx(1.87, abs=0.03)
+    edge = Camera(90, True).plan(SIZE)
+    assert np.sin(edge.slant(edge.from_picture(np.array(1 + 0.5j)))) == approx(np.sin(np.radians(45)) / 1.34)
+
+
+def video(name="dive"):
+    return Video(name, SimpleNamespace(chapters=[SimpleNamespace(path=Path(f"{name}.MP4"))]), 0, 3)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *dives, starts=()):
+        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
+        return read_altitudes(tmp_path / "log.csv", dives or [video()], starts)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("time,altitude_m\n0,0.5\n2,0.7\n", None),
+        ("\ufeffDive 3\n\nTime (s);Depth (m);Altitude (m)\n2;3,1;0,7\n;;\n0;3;0,5\n", None),
+        ("time_ms,alt_cm,alt_confidence\n0,50,99\n500,0,0\n900,NaN,0\n1500,-1,0\n2000,70,99\n", None),
+        ('time (ms),Altitude [mm]\n0,500\n"4,000",900\n', None),
+        ("time;altitude\nms;mm\n0;500\n4.000;900\n", None),
+        ("time,altitude\n0,0.5\n0.5,0.55\n1,9.9\n1.5,0.65\n2,0.7\n2.5,0.7\n", None),
+        ("elapsed\tAltitude\n0:00\t0.5 m\n0:02\t70 cm\n", None),
+        ("timestamp,altitude\n2024-06-01T23:59:59Z,0.5\n2024-06-02T00:00:01Z,0.7\n", 86399),
+        ("Date,Time,Altitude ft\n6/1/24,1:00:00 PM,1.6404\n6/1/24,1:00:02 PM,2.2966\n", 13 * 3600),
+        ("time,altitude\n1717200000,0.5\n1717200002,0.7\n", 1717200000),
+        ("video,time,altitude\nother.mp4,0,2\nDIVE.mp4,0,0.5\ndive,2,0.7\n", None),
+    ],
+)
+def test_logs_as_people_keep_them(read, text, start):
+    (log,) = read(text, starts=[start] if start else [])
+    assert log.at(1) == approx(0.6, abs=1e-4) and log.at(9) is None
+
+
+def test_photos_are_looked_up_by_name(read):
+    photos = Photos("site", {name: Path(f"{name}.JPG") for name in ("a.1", "b", "c")})
+    (log,) = read("photo,altitude\nc.jpg,0.4\nD:\\site\\A.1.jpg,0.9\n", photos)
+    assert [log.at(number) for number in range(3)] == [0.9, None, 0.4]
+
+
+@pytest.mark.parametrize(
+    ("text", "dives", "message"),
+    [
+        ("time,depth\n0,3\n", 1, "not its depth"),
+        ("time,altitude\n0,50\n", 1, "altitude_cm"),
+        ("time,altitude\n0,half\n", 1, "'half' under 'altitude'"),
+        ("time,altitude\n10:15:00,0.5\n", 1, "--video-start"),
+        ("time,altitude\n6/1/2024 10:15,0.5\n", 1, "no seconds"),
+        ("time,alt_baro,alt_sonar\n0,0.5,0.6\n", 1, "one 'altitude' column"),
+        ("time,altitude\n0,0.5\n", 2, "'video' column"),
+    ],
+)
+def test_unclear_logs_are_refused(read, text, dives, message):
+    with pytest.raises(UserError, match=message):
+        read(text, *map(video, "ab"[:dives]))
+
+
+BAND = np.arange(240)[:, None].repeat(320, axis=1) < 40
+
+
+@pytest.fixture
+def read_mask(seabed, tmp_path):
+    def read(pixels, name="mask.png"):
+        write_image(tmp_path / "photo.png", seabed.photo(1, 1))
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name)
+        return read_ignore_mask(tmp_path / name, [Photos("site", {"photo": tmp_path / "photo.png"})])
+
+    return read
+
+
+@pytest.mark.parametrize("paint", [[255] * 3, [1] * 3, [200, 0, 0], [0, 0, 0, 255], [255, 0, 0, 100]])
+def test_masks_as_people_paint_them(read_mask, paint):
+    assert np.array_equal(read_mask(BAND[..., None] * paint), BAND)
+
+
+def test_masks_that_would_mislead_are_refused(read_mask, seabed):
+    for pixels, message in (
+        (255 * ~BAND, "leaves out 83%"),
+        (0 * BAND, "leaves out 0%"),
+        (255 * BAND[:180], "320 x 180"),
+        (seabed.photo(1, 1), "looks like a photo"),
+    ):
+        with pytest.raises(UserError, match=message):
+            read_mask(pixels)
+
+
+def test_the_edge_rule_neither_adds_nor_loses_oysters(seabed):
+    red = seabed.picture[..., 0].astype(int) - seabed.picture[..., 1] > 35
+    shells, plan = cv2.connectedComponents(red.view(np.uint8))[1], Camera().plan(Size(100, 100))
+    quadrats = [shells[top : top + 100, left : left + 100] for top, left in product(range(0, 1600, 100), repeat=2)]
+    found = [sighting for quadrat in quadrats for sighting in sightings_in(quadrat, plan)]
+    assert len(found) > 1.4 * len(seabed.centres)
+    assert sum(sighting.inside for sighting in found) == approx(len(seabed.centres), rel=0.02)
+
+
+def test_only_whole_unhidden_shells_are_measured():
+    instances = np.zeros(SIZE, np.int32)
+    for label, centre in enumerate([(60, 60), (160, 60), (310, 120), (100, 170), (130, 170)], 1):
+        cv2.ellipse(instances, centre, (40, 25), 0, 0, 360, label, -1)
+    instances[:, 150:162] *= instances[:, 150:162] != 2  # Weed lies across the second.
+    found = {sighting.label: sighting for sighting in sightings_in(instances, Camera().plan(SIZE))}
+    assert [found[label].whole for label in (1, 2, 3, 4)] == [True, False, False, False]
