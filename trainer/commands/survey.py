@@ -103,7 +103,7 @@ def handle(arguments: argparse.Namespace) -> None:
     out = arguments.out or _survey_around(arguments.check)
 
     from ..data.folders import located
-    from ..segmentation.segmenter import Segmenter
+    from ..survey.counting import Model
     from ..survey.footage import expand
     from ..survey.report import describe
     from ..survey.run import survey
@@ -117,7 +117,9 @@ def handle(arguments: argparse.Namespace) -> None:
         if (value := values.get(field.name)) is not None
     }
 
-    def load_model(request: Request) -> Segmenter:
+    def load_model(request: Request) -> Model:
+        from ..segmentation.segmenter import Segmenter  # Seconds to import, and --check does without it.
+
         return Segmenter.load(Path(request.model or arguments.usual_model), arguments.device, request.fast)
 
     summary, folder = survey(out, given, load_model, arguments.check, arguments.classes), SurveyFolder(out)

@@ -45,7 +45,8 @@ def values_at(raster: np.ndarray, points: np.ndarray) -> np.ndarray:
 def remapped(raster: np.ndarray, places: np.ndarray, interpolation: int, outside: float | None = None) -> np.ndarray:
     """The raster's values at (H, W, 2) places. Beyond it they are `outside`, or else those of its edge."""
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    return cv2.remap(raster, places, np.empty(0), interpolation, borderMode=border, borderValue=(outside or 0,) * 4)
+    across, down = cv2.split(places)
+    return cv2.remap(raster, across, down, interpolation, borderMode=border, borderValue=(outside or 0,) * 4)
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,7 +112,7 @@ def _count(sample: Sample, book: Logbook, frame: Keyframe) -> tuple[int, bool]:
     count = int(marked.sum()) + sum(sighting.inside for sighting in sightings_in(instances, plan))
     given = [shape for shape in _page(sample.image, book, frame).shapes if shape.label != IGNORE]
     changed = np.count_nonzero((paint_instances(given, size) > 0) != (instances > 0))
-    return count, count > 0 and len(given) == len(shapes) and changed < 0.002 * np.count_nonzero(instances)
+    return count, bool(count and len(given) == len(shapes) and changed < 0.002 * np.count_nonzero(instances))
 
 
 @contextmanager

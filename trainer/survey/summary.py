@@ -71,7 +71,7 @@ def cautions(dives: Sequence[CountedDive], overall: dict[str, Any], unchanged: i
         frames, segments = dive.totals.frames, dive.totals.segments
         if not frames[COUNTED]:
             said.append(f"{dive.name} shows no seabed that can be followed, and adds nothing.")
-        elif (skipped := sum(frames[status] for status in SKIPPED) / frames.total()) > 0.2:
+        elif (skipped := sum(frames[status] for status in SKIPPED) / frames.total()) > 0.1:
             said.append(f"{skipped:.0%} of {dive.name} was skipped. If that was bare seabed, the density is too high.")
         if segments > 1 and (dive.is_video or segments < len(dive.layout.keyframes) / 2):
             said.append(

@@ -27,6 +27,7 @@ _WEAK = 35  # Matching features. With fewer, the view has changed too much to fo
 _BLUR = 0.6  # Of the usual focus and the usual fine detail.
 _MEMORY = 41  # Frames that say what is usual.
 _NEIGHBOURS = 6
+_SLACK, _DRIFT = 0.08, 0.015  # Of a frame: how far off a pose may be, and how much further with each keyframe.
 
 
 @dataclass(eq=False)
@@ -151,7 +152,8 @@ class _Tracker:
             if fix := self._fix(candidate, number):
                 # Going back over known ground, another keyframe takes over.
                 nearest = next(iter(self._nearest(self._centre(fix), 1, self.keyframes[number].segment)), number)
-                return (nearest != number and self._fix(candidate, nearest)) or fix
+                better = self._fix(candidate, nearest) if nearest != number else None
+                return better if better and self._agrees(fix, nearest, better.match) else fix
         return None
 
     def _recover(self, candidate: _Candidate) -> _Fix | None:
@@ -204,10 +206,18 @@ class _Tracker:
         number = self._add(fix.candidate, reference.segment, reference.pose.after(fix.match.similarity))
         self.book.add_link(number, fix.reference, fix.match)
         for other in neighbours:
-            if other != fix.reference and (match := register(fix.candidate.sight, self._sight(other))):
+            match = register(fix.candidate.sight, self._sight(other)) if other != fix.reference else None
+            if match and self._agrees(fix, other, match):
                 self.book.add_link(number, other, match)
                 if self.keyframes[other].segment != self.keyframes[number].segment:
                     self._join(number, other, match.similarity)
+
+    def _agrees(self, fix: _Fix, other: int, match: Match) -> bool:
+        """Whether a second match puts a shot near where the first did. Cages and reef balls look alike."""
+        ours, theirs = self.keyframes[fix.reference], self.keyframes[other]
+        apart = abs(theirs.pose.after(match.similarity).at(fix.candidate.plan.centre) - self._centre(fix))
+        slack = _SLACK + _DRIFT * abs(other - fix.reference)
+        return ours.segment != theirs.segment or apart < slack * SIDE * abs(ours.pose.factor)
 
     def _start_segment(self, candidate: _Candidate) -> int:
         """It is put where the camera was lost, so that the keyframes from before are its neighbours."""

@@ -51,7 +51,7 @@ class Seabed:
             rim = np.concatenate([ground[0], ground[:, -1], ground[-1, ::-1], ground[::-1, 0]])
             cv2.fillPoly(union, [rim.round().astype(np.int32)], 1)
         x, y = (self.centres / PIXEL).round().astype(int).T
-        return union[y, x].sum(), union.sum() * PIXEL**2
+        return int(union[y, x].sum()), union.sum() * PIXEL**2
 
     @staticmethod
     def field_of_view(distortion=0):
