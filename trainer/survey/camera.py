@@ -142,7 +142,7 @@ class Plan:
     def flare(self) -> float:
         """How much the footprint widens with distance: 0 for a rectangle, and 0.5 for a triangle."""
         near, far = np.abs(self.from_picture(np.array([1 + 1j, 1])) - self.from_picture(np.array([1j, 0])))
-        return float(1 - near / min(far, self.size.width)) / 2
+        return max(float(1 - near / min(far, self.size.width)) / 2, 0)
 
     @cached_property
     def margin(self) -> np.ndarray:

@@ -102,7 +102,7 @@ def describe(summary: dict[str, Any]) -> str:
             f"At {limit} per m² or more: {share['value']:.0%} of the area ({share['low']:.0%} to {share['high']:.0%})."
         )
     area = "" if summary["area_m2"] is None else f" on {number(summary['area_m2'])} m²"
-    lines.append(f"Counted: {summary['oysters']:,} oysters{area}. Cover: {summary['cover']:.0%}.")
+    lines.append(f"The model counted {summary['oysters']:,} oysters{area}. Cover: {summary['cover']:.0%}.")
     if sizes := summary["shell_height_mm"]:
         lines[-1] += f" Median shell height: {sizes['median']:.0f} mm."
     if not area:

@@ -28,6 +28,7 @@ from .request import FORMAT, Request, SurveyFolder
 from .summary import CountedDive, cautions, figures, rounded, segment_starts
 from .totals import Totals, total_up
 
+# The options that may change once the oysters are counted.
 _FREE = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames", "overlay"}
 
 
@@ -116,7 +117,7 @@ def _publish(
     summary = {
         "format": FORMAT,
         "oysterforge": VERSION,
-        "counted": f"Oysters visible at the surface. {record['rule']}",
+        "counted": f"Oysters visible at the surface, by the model's label rule. {record['rule']}",
         "model_error": record["measured"],
         "calibration": calibration
         and {

@@ -26,6 +26,7 @@ _LEAST_OVERLAP = 0.55  # With the nearest keyframe.
 _WEAK = 35  # Matching features. With fewer, the view has changed too much to follow oysters any further.
 _BLUR = 0.6  # Of the usual focus and the usual fine detail.
 _MEMORY = 41  # Frames that say what is usual.
+_PATIENCE, _LOST_RUN = 4, 4  # After so many misses in a row, one frame in so many is tried.
 _NEIGHBOURS = 6
 _SLACK, _DRIFT = 0.08, 0.015  # Of a frame: how far off a pose may be, and how much further with each keyframe.
 
@@ -119,9 +120,8 @@ class _Tracker:
         last = run[-1]
         flaw = self._flaw(last)
         fix = None if flaw else self._locate(last)
-        is_safe = fix and fix.overlap > (_LEAST_OVERLAP if fix.match.support > _WEAK else 0.8)
-        is_safe = is_safe and fix and fix.novelty < 1.6 * self._stride(fix)
-        if not is_safe and len(run) > (1 if self.misses < 4 else 4):
+        shortest = 1 if self.misses < _PATIENCE else _LOST_RUN
+        if len(run) > shortest and not (fix and self._is_near(fix)):
             self._follow(run[: len(run) // 2])
             self._follow(run[len(run) // 2 :])
             return
@@ -135,6 +135,10 @@ class _Tracker:
             self._accept(fix)
         else:
             self.keep_pending()
+
+    def _is_near(self, fix: _Fix) -> bool:
+        least_overlap = _LEAST_OVERLAP if fix.match.support > _WEAK else 0.8
+        return fix.overlap > least_overlap and fix.novelty < 1.6 * self._stride(fix)
 
     def _flaw(self, candidate: _Candidate) -> str | None:
         if self.altitudes and self.altitudes.at(candidate.shot.time) is None:
