@@ -1,8 +1,9 @@
-"""The segmenter's training speed against a plain PyTorch loop, on generated frames and random weights.
+"""The segmenter's training speed against a plain PyTorch loop, on generated frames.
 
     python benchmarks/training.py [--device cpu] [--seconds 10] [--compile]
 
 Every figure includes reading the frames from PNG files, except those marked "one batch".
+Frozen encoders run at every step, as on a GPU: there is no cache of features.
 """
 
 import argparse
@@ -11,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from itertools import count, repeat
 from pathlib import Path
 
@@ -28,7 +28,8 @@ from oysterforge.shared.files import write_json
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import read_labelled
 from oysterforge.trainer.segmentation.recipes import PRESETS
-from oysterforge.trainer.segmentation.task import Segmentation, TrainingData
+from oysterforge.trainer.segmentation.sources import TrainingData
+from oysterforge.trainer.segmentation.training import Trainer
 from oysterforge.trainer.training.batches import batches, loader_workers
 from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.hardware import choose_device, start_accelerator
@@ -128,12 +129,10 @@ def main() -> None:
         baseline = steps_a_second(plain_segmenter(folder, device), seconds) * PRESETS["paper"].batch_size
         print(f"plain loop: {baseline:.2f} tiles/s of 256²", flush=True)
         for name, preset in PRESETS.items():
-            recipe = replace(preset, pretrained=False)
-            data = TrainingData.survey([], [samples], [], recipe)
-            fed, unfed = (
-                ours(partial(Segmentation, data, recipe), effort, seconds, fresh) * recipe.batch_size
-                for fresh in (True, False)
-            )
+            recipe = replace(preset, pretrained=preset.design.separates)
+            trainer = Trainer(TrainingData.survey([], [samples], [], recipe), recipe, effort)
+            build_task = trainer.builder(recipe.steps, cache=None)
+            fed, unfed = (ours(build_task, effort, seconds, fresh) * recipe.batch_size for fresh in (True, False))
             ratio = fed / baseline * (recipe.tile / 256) ** 2
             print(f"{name}: {fed:.2f} tiles/s of {recipe.tile}², {ratio:.2f}x the pixels (one batch: {unfed:.2f})")
 

@@ -27,6 +27,7 @@ from training import FRAMES, Step, generate, ours, plain_loader, steps_a_second
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.labelled import Sample, read_labelled
+from oysterforge.trainer.options import model_folder
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training import hardware
@@ -169,8 +170,7 @@ def planted(arguments: argparse.Namespace) -> None:
 
 def judged(arguments: argparse.Namespace) -> None:
     translator, judge = Translator.load(arguments.translator, arguments.device), Segmenter.load(arguments.judge)
-    versions = {"renders": Translator(None), "colours only": Translator(None, translator.palettes)}
-    for title, version in (versions | {"translated": translator}).items():
+    for title, version in {"renders": Translator(None), "translated": translator}.items():
         tallies = [
             Tally.of_frame(judge(version(sample.load_image(), sample.name)).instances, sample.load_labels())
             for sample in last_frames(arguments)
@@ -199,7 +199,7 @@ def main() -> None:
             options.add_argument("translator", type=Path)
             options.add_argument("--count", type=int, default=200, help="the folder's last frames")
         if action is judged:
-            options.add_argument("--judge", type=Path, help="a segmenter (default: the one that ships)")
+            options.add_argument("--judge", type=model_folder, default="default", help="default: the shipped model")
     arguments = parser.parse_args()
     arguments.action(arguments)
 

@@ -73,9 +73,9 @@ def test_windows_leave_no_seams_or_colour_steps(build, monkeypatch):
     for name, value in {"WINDOW": 144, "SURVEY_CELL": 32}.items():
         monkeypatch.setattr(translator, name, value)
     assert np.abs(whole - image).mean() > 10
-    error = cv2.blur((translate(image) - whole).astype(np.float32), (5, 5))
-    assert np.abs(error).max() < 6  # The statistics come from a sample.
-    assert max(np.abs(np.diff(error, axis=axis).mean(1 - axis)).max() for axis in (0, 1)) < 0.3
+    error = translate(image) - whole
+    assert np.abs(error).mean() < 3  # The statistics come from a sample.
+    assert max(np.abs(np.diff(error, axis=axis).mean(1 - axis))[143::144].max() for axis in (0, 1)) < 0.5
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from oysterforge.trainer.training import hardware
 from oysterforge.trainer.translation import losses, networks
 from oysterforge.trainer.translation.colours import graded
 from oysterforge.trainer.translation.discriminators import Pool
@@ -59,7 +60,8 @@ class Step:
             torch.nn.init.normal_(parameter, std=0.08)
         drawn = [task.examples(np.random.default_rng(number)) for number in range(2)]
         batch = [torch.from_numpy(np.stack(field)) for field in zip(*drawn, strict=True)]
-        self.grades, (self.x, self.y, *self.others) = batch[0], map(to_levels, batch[1:])
+        self.grades, (self.x, self.y, *self.others) = batch[0], map(to_levels, batch[2:])
+        self.oysters = batch[1]
         parts = {name: part.network for name, part in task.parts.items()}
         with torch.no_grad():
             self.losses = {name: loss.item() for _, terms in task.updates(parts, batch) for name, loss in terms.items()}
@@ -124,6 +126,17 @@ def test_cyclegan(reef, green_reef):
     assert step.agrees(shared | {"cycle": 0.3 * 10 * cycle, "identity": 0.3 * 5 * identity})
 
 
+@torch.no_grad()
+def test_the_seabed_loss_holds_the_deepest_features_outside_the_labels(reef, green_reef, monkeypatch):
+    monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda device: False)
+    step = Step(reef, green_reef, pretrained=True, seabed=5)
+    assert (step.oysters.bool() == (step.x[:, 0] > 0)).all()  # The drawn oysters are the bright pixels.
+    old, new = (step.task.discriminators.view(one)[2].float() for one in (step.given, step.task.generator(step.given)))
+    distance = 1 - (old * new).sum(1) / old.norm(dim=1) / new.norm(dim=1)
+    bare = 1 - step.oysters.view(2, 2, 16, 2, 16).float().mean((2, 4))
+    assert step.losses["seabed"] == pytest.approx(5 * (bare * distance).mean().item(), rel=1e-3)
+
+
 def test_the_pool_fills_and_then_swaps_half_of_the_time():
     torch.manual_seed(0)
     pool = Pool(5, 1)
@@ -140,5 +153,5 @@ def test_external_negatives_come_from_another_frame(reef, green_reef):
     recipe = replace(RECIPE, tile=64, external_negatives=True)
     examples = Translation(*read_domains(reef, green_reef, "frames", ()), recipe).examples
     for seed in range(60):
-        _, source, _, other = examples(np.random.default_rng(seed))
+        *_, source, _, other = examples(np.random.default_rng(seed))
         assert source.sum() != other.sum()

@@ -2,29 +2,17 @@
 
 from collections.abc import Sequence
 
-import timm
 import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
-from ...shared.errors import UserError
+from ..segmentation.encoder import pretrained
 from ..training.hardware import inference_precision
 from .networks import Blurred, normalised, published_start
 from .recipes import Recipe
 
 BACKBONE = "resnet18.a1_in1k"
 BACKBONE_CHANNELS = (64, 128, 256)
-
-
-def fetch(name: str, remedy: str = "", **options: object) -> nn.Module:
-    """A frozen, pretrained timm model."""
-    try:
-        return timm.create_model(name, pretrained=True, **options).eval().requires_grad_(False)  # pyright: ignore[reportArgumentType]
-    except Exception as error:  # The hub's client, its HTTP library and timm each raise their own kinds.
-        raise UserError(
-            f"Could not fetch {name} ({error}). Connect to the internet once, or copy the Hugging Face cache "
-            f"from a machine that has it. {remedy}".strip()
-        ) from error
 
 
 class Pixels(nn.Module):
@@ -37,7 +25,7 @@ class Features(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = fetch(BACKBONE, "--no-pretrained needs no download.", features_only=True, out_indices=(1, 2, 3))
+        self.body = pretrained(BACKBONE, features_only=True, out_indices=(1, 2, 3)).eval().requires_grad_(False)
         for name, levels in (("mean", IMAGENET_DEFAULT_MEAN), ("spread", IMAGENET_DEFAULT_STD)):
             self.register_buffer(name, torch.tensor(levels).view(3, 1, 1), persistent=False)
 
@@ -95,15 +83,15 @@ class Discriminators(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        on_features = recipe.pretrained and recipe.networks == "small"
+        self.on_features = recipe.pretrained and recipe.networks == "small"
 
         def heads() -> list[nn.Module]:
-            if on_features:
+            if self.on_features:
                 return [_feature_head(channels) for channels in BACKBONE_CHANNELS]
             return [_pixel_head() if recipe.networks == "small" else published_discriminator()]
 
         self.heads = nn.ModuleList(head for _ in range(recipe.directions) for head in heads())
-        self.view = Features() if on_features else Pixels()
+        self.view = Features() if self.on_features else Pixels()
         pooled = recipe.directions if recipe.pool and recipe.method == "cyclegan" else 0
         self.pools = nn.ModuleList(Pool(recipe.pool, recipe.tile) for _ in range(pooled))
 

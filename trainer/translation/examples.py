@@ -9,10 +9,11 @@ from typing import Protocol
 import numpy as np
 from tqdm import tqdm
 
+from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.labels import describe_instances
+from ...shared.labels import describe_instances, resized_labels
 from ..data.folders import located, split_of, spread
-from ..data.images import find_images, read_image
+from ..data.images import find_images, is_dataset_folder, read_image
 from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
 from ..segmentation.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
@@ -32,6 +33,9 @@ class Domain(Protocol):
 
     def picture(self, number: int, tile: int) -> np.ndarray: ...
 
+    def mask(self, number: int) -> np.ndarray | None:
+        """Where the picture's oysters are, if that is known."""
+
 
 class Frames:
     """Whole frames at one size, so that HD footage and small renders show oysters alike."""
@@ -44,6 +48,11 @@ class Frames:
 
     def picture(self, number: int, tile: int) -> np.ndarray:
         return at_side(read_image(self.paths[number]), self.side)
+
+    def mask(self, number: int) -> np.ndarray | None:
+        path = self.paths[number]
+        mask = DatasetFolder(path.parent.parent).mask(path.stem)
+        return read_image(mask)[..., 0] > 0 if is_dataset_folder(path.parent.parent) and mask.exists() else None
 
 
 class Oysters:
@@ -72,6 +81,9 @@ class Oysters:
         top = np.clip(top + (height - side) // 2, 0, image.shape[0] - side)
         left = np.clip(left + (width - side) // 2, 0, image.shape[1] - side)
         return resized(image[top : top + side, left : left + side], *[round(tile * LOAD_SCALE)] * 2)
+
+    def mask(self, number: int) -> np.ndarray | None:
+        return np.ones((1, 1), bool)
 
 
 def frame_domains(source: Sequence[Path], target: Sequence[Path]) -> tuple[Domain, Domain]:
@@ -131,7 +143,7 @@ class Pairs:
         self._cache = PictureCache()
 
     def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """Grades, then 8-bit tiles: a source's, an unrelated target's and, for external negatives, another source's.
+        """Grades, the source's oyster mask, and 8-bit tiles: a source's, a target's and perhaps another source's.
 
         The grades take the source to the target's colours, take it back, and take the other source there.
         """
@@ -142,15 +154,21 @@ class Pairs:
             drawn.append(self._draw(0, number - 1 - pick(numbers[:-1], random), random))
         tiles, palettes = zip(*drawn, strict=True)
         there, *others = (self._grade(palette, palettes[1]) for palette in palettes[::2])
-        return np.stack([there, inverse(there), *others]), *tiles
+        return np.stack([there, inverse(there), *others]), tiles[0][..., 3], *(tile[..., :3] for tile in tiles)
 
     def _grade(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return grade_between(source, target) if self.recipe.match_colours else NO_GRADE
 
     def _draw(self, which: int, number: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A tile, and the palette of the whole picture, which is what translating goes by."""
+        """A tile with its mask as a fourth channel, and the whole picture's palette, which translating goes by."""
         domain, tile = self.domains[which], self.recipe.tile
         number %= len(domain)
-        picture = self._cache.get((which, number), lambda: domain.picture(number, tile))
-        palette = self._cache.get((which, number, "palette"), lambda: palette_of(picture))
-        return random_tile(picture, tile, random)[:, :: random.choice([-1, 1])], palette
+
+        def load() -> np.ndarray:
+            picture, mask = domain.picture(number, tile), domain.mask(number) if self.recipe.seabed else None
+            size = picture.shape[:2]
+            return np.dstack([picture, np.zeros(size, bool) if mask is None else resized_labels(mask, *size)])
+
+        layers = self._cache.get((which, number), load)
+        palette = self._cache.get((which, number, "palette"), lambda: palette_of(layers[..., :3]))
+        return random_tile(layers, tile, random)[:, :: random.choice([-1, 1])], palette

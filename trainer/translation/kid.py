@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from ..segmentation.encoder import pretrained
 from ..training.hardware import choose_device, inference_precision
 from ..training.pictures import random_tile
-from .discriminators import fetch
 from .translator import to_levels
 
 NETWORK = "inception_v3.tv_in1k"
@@ -20,7 +20,7 @@ RESAMPLES = 1000
 class CropFeatures:
     def __init__(self, device: str = "auto") -> None:
         self.device = choose_device(device)
-        self.network = fetch(NETWORK, num_classes=0).to(self.device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
+        self.network = pretrained(NETWORK, num_classes=0).eval().to(self.device, memory_format=torch.channels_last)
 
     @torch.no_grad()
     def __call__(self, frames: Iterable[np.ndarray], crops: int) -> np.ndarray:

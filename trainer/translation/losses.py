@@ -45,3 +45,12 @@ def structure_loss(before: Tensor, after: Tensor) -> Tensor:
 
     old, new = shapes(before), shapes(after)
     return 1 - (covariance(old, new) / (covariance(old, old) * covariance(new, new)).sqrt()).mean()
+
+
+def seabed_loss(before: Tensor, after: Tensor, oysters: Tensor) -> Tensor:
+    """The cosine distance of (N, C, h, w) features, outside the (N, H, W) oysters.
+
+    Footage is mostly of oysters, so without this the generator learns to make sand look like shell.
+    """
+    seabed = 1 - functional.adaptive_avg_pool2d(oysters.float(), (before.shape[2], before.shape[3]))
+    return (seabed * (1 - functional.cosine_similarity(before.float(), after.float()))).mean()

@@ -21,7 +21,7 @@ from ..training.runs import RunFolder, describe_files, sole_use
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
 from .examples import Domain, Pairs, file_digests, palettes_of
-from .losses import least_squares, structure_loss
+from .losses import least_squares, seabed_loss, structure_loss
 from .methods import Contrastive, Cycle, Outcome
 from .recipes import Recipe
 from .translator import KIND, Model, Translator, to_levels
@@ -58,7 +58,7 @@ class Translation(Task):
         self.batch_size = recipe.batch_size
 
     def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
-        grades, (source, target, *other) = batch[0], map(to_levels, batch[1:])
+        grades, oysters, (source, target, *other) = *batch[:2], map(to_levels, batch[2:])
         outcome = Outcome(*networks["generator"](source, target, grades, *other))
         judge, ways = self.discriminators, self.recipe.directions
 
@@ -77,6 +77,10 @@ class Translation(Task):
         if self.recipe.structure:
             structure = structure_loss(torch.cat(outcome.given), torch.cat(outcome.made))
             losses["structure"] = ways * self.recipe.structure * structure
+        if self.recipe.seabed and judge.on_features:
+            with torch.no_grad():
+                deepest = judge.view(outcome.given[0])[-1]
+            losses["seabed"] = self.recipe.seabed * seabed_loss(deepest, made[len(made) // ways - 1], oysters)
         yield "generator", losses
         judge.heads.requires_grad_(True)
 

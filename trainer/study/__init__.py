@@ -1,0 +1,1 @@
+"""The OysterNet paper's experiments: many small trainings, scored alike."""
