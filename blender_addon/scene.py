@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Euler, Matrix
 
+from ..shared.clutter import ROCK
 from ..shared.errors import UserError
 from ..shared.plan import ReefPlan, frame_view, plan_reef, reef_number, stream
 from ..shared.reef import Model, Placed
@@ -50,7 +51,7 @@ def build_frame(scene: Any, settings: Settings, index: int) -> ReefPlan:
         for kind, mesh in plan.clutter.items():
             name = kind.replace("_", " ").capitalize()
             obj = _add(name, new_mesh(name, mesh, material), collection)
-            obj.color = (1, 1, 1, 1 - silt * (0.9 if kind == "stones" else 0.3))
+            obj.color = (1, 1, 1, 1 - silt * (0.9 if kind in ROCK else 0.3))
     for piece, placed in enumerate(plan.own_clutter, 1):
         _place(f"Clutter {piece:04d}", placed, materials[0], collection)
 

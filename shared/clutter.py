@@ -13,6 +13,7 @@ from .reef import scatter_points
 from .settings import Clutter
 
 MAX_PIECES = 200_000
+_ROCKS = [(0.2, 0.19, 0.17), (0.1, 0.1, 0.1), (0.3, 0.24, 0.16), (0.4, 0.38, 0.34)]
 # Rings (N, R, P, 3) standing on z = 0, and paint (N, 4)
 Shapes = tuple[np.ndarray, np.ndarray]
 
@@ -32,7 +33,29 @@ def _stones(count: int, rng: np.random.Generator) -> Shapes:
     lumps = Waves.draw(rng, 1.2, 4, dimensions=3, count=6)(ball + rng.uniform(0, 99, (count, 1, 1, 3)))
     radii = np.exp(rng.uniform(np.log(0.008), np.log(0.06), (count, 1, 1, 1))) * rng.uniform(0.6, 1.1, (count, 1, 1, 3))
     rings = (ball * (1 + 0.13 * lumps[..., None]) + (0, 0, 0.3)) * radii * (1, 1, 0.75)
-    return rings, _colours(count, rng, [(0.2, 0.19, 0.17), (0.1, 0.1, 0.1), (0.3, 0.24, 0.16), (0.4, 0.38, 0.34)], 0.45)
+    return rings, _colours(count, rng, _ROCKS, 0.45)
+
+
+def _boulders(count: int, rng: np.random.Generator) -> Shapes:
+    """Balls with faces split off, then weathered."""
+    each = (count, 1, 1, 1)
+    rings = np.broadcast_to(_ball(20, 32), (count, 20, 32, 3))
+    for _ in range(12):
+        normal = rng.standard_normal((count, 1, 1, 3))
+        normal /= np.linalg.norm(normal, axis=-1, keepdims=True)
+        rings = rings - normal * np.maximum((rings * normal).sum(-1, keepdims=True) - rng.uniform(0.45, 1, each), 0)
+    pits = Waves.draw(rng, 0.2, 1.5, dimensions=3, count=16)(rings + rng.uniform(0, 99, (count, 1, 1, 3)))
+    rings = rings * (1 + rng.uniform(0.01, 0.11) * pits[..., None]) * rng.uniform(0.5, 1.2, (count, 1, 1, 3))
+    radii = np.exp(rng.normal(rng.uniform(np.log(0.08), np.log(0.3)), 0.4, each))
+    rings = (rings @ rotation(0, rng.normal(0, 0.4, (count, 1))) + (0, 0, 0.15)) * radii
+    return rings, _colours(count, rng, [_ROCKS[rng.integers(len(_ROCKS))]], rng.uniform(0, 0.5))
+
+
+def _starfish(count: int, rng: np.random.Generator) -> Shapes:
+    dome = lathe(np.array([1, 0.85, 0.3]), np.array([0, 0.15, 0.25]), 20)
+    arms = np.abs(np.arange(20) % 4 / 2 - 1)[:, None] ** 2 * (1, 1, 0)
+    rings = dome * (1 + rng.uniform(0.6, 2.2, (count, 1, 1, 1)) * arms) * rng.uniform(0.01, 0.025, (count, 1, 1, 1))
+    return rings, _colours(count, rng, [(0.5, 0.15, 0.04), (0.05, 0.12, 0.4), (0.45, 0.35, 0.2)], 0.85)
 
 
 def _shell_hash(count: int, rng: np.random.Generator) -> Shapes:
@@ -74,13 +97,16 @@ def _weed(count: int, rng: np.random.Generator) -> Shapes:
 
 # Each kind's shapes, and how many of them share a spot
 KINDS: dict[str, tuple[Callable[[int, np.random.Generator], Shapes], int]] = {
+    "boulders": (_boulders, 1),
     "stones": (_stones, 1),
     "shell_hash": (_shell_hash, 1),
     "mussels": (_mussels, 1),
     "urchins": (_urchins, 1),
+    "starfish": (_starfish, 1),
     "weed": (_weed, 7),
 }
-UNDER_OYSTERS = ("stones", "shell_hash")
+ROCK = ("boulders", "stones")  # The kinds that bear weight and gather silt
+UNDER_OYSTERS = (*ROCK, "shell_hash")
 
 
 def strew(kind: str, clutter: Clutter, region: Region, pile: Pile, rng: np.random.Generator) -> Mesh | None:
@@ -97,7 +123,7 @@ def strew(kind: str, clutter: Clutter, region: Region, pile: Pile, rng: np.rando
     local = capped(rings)
     vertices = local @ rotation(2, rng.uniform(0, 2 * np.pi, len(points)))
     vertices += np.column_stack([points, pile.height(points)])[:, None]
-    if kind == "stones":  # The only kind that bears weight
+    if kind in ROCK:
         pile.add(vertices.reshape(-1, 3))
     uv = (local[..., :2] + local[..., 2:] / 2) * 4 + rng.random((len(points), 1, 2))
     paint = np.broadcast_to(paint[:, None], (*vertices.shape[:2], 4))

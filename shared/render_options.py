@@ -15,7 +15,7 @@ _FORWARDED = ("size", "preset", "config", "blend", "blender", "workers")
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("scene", "Each overrides those before it: --blend, --preset, --config, --set.")
     group.add_argument("--blend", type=Path, metavar="FILE", help="a .blend file whose settings and objects to use")
-    group.add_argument("--preset", metavar="NAME", help=f"{' or '.join(preset_names())} (default: reef)")
+    group.add_argument("--preset", metavar="NAME", help=f"{', '.join(preset_names())} (default: reef)")
     group.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
     group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as reef.density=50,200")
     group.add_argument("--size", metavar="N|WxH", help="picture size in pixels (default: 256)")
@@ -51,12 +51,18 @@ def resolve_settings(options: argparse.Namespace, base: Settings | None = None) 
         settings = load_settings(options.config, settings)
     settings = settings.changed(dict(map(parse_assignment, options.set)), "--set")
     if options.size:
-        size = re.fullmatch(r"(\d+)(?:[x×](\d+))?", options.size.strip().lower())
-        if not size:
-            raise UserError(f"--size {options.size}: write one number, or width and height such as 1920x1080.")
-        settings = settings.changed({"render.width": int(size[1]), "render.height": int(size[2] or size[1])}, "--size")
+        width, height = parse_size(options.size)
+        settings = settings.changed({"render.width": width, "render.height": height}, "--size")
     given = {key: value for name, key in _SHORTCUTS.items() if (value := getattr(options, name, None)) is not None}
     return settings.changed(given, "command line")
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """Width and height."""
+    size = re.fullmatch(r"([1-9]\d*)(?:[x×]([1-9]\d*))?", text.strip().lower())
+    if not size:
+        raise UserError(f"--size {text}: write one number, or width and height such as 1920x1080.")
+    return int(size[1]), int(size[2] or size[1])
 
 
 def shard_frames(shard: str | None, count: int) -> range:

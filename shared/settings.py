@@ -82,9 +82,11 @@ class Clutter:
 
     presence: float = setting(0.5, "Chance that a frame has each kind of clutter", SHARE, main=True)
     stones: Range = setting((0.0, 70.0), "Stones", (0, 2000), "per m²")
+    boulders: Range = setting((0.0, 0.0), "Boulders", (0, 200), "per m²")
     shell_hash: Range = setting((0.0, 900.0), "Small shell fragments", (0, 10000), "per m²")
     mussels: Range = setting((0.0, 50.0), "Mussels", (0, 2000), "per m²")
     urchins: Range = setting((0.0, 10.0), "Sea urchins", (0, 200), "per m²")
+    starfish: Range = setting((0.0, 0.0), "Starfish", (0, 200), "per m²")
     weed: Range = setting((0.0, 25.0), "Tufts of weed", (0, 500), "per m²")
     collection: str = setting("", "Collection whose meshes are scattered as clutter", kind="collection")
     collection_density: Range = setting((10.0, 40.0), "Copies from that collection", (0, 2000), "per m²")
