@@ -7,9 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .segmentation.recipes import SHIPPED
 from .training.effort import Effort
 
 Number = TypeVar("Number", int, float)
+MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
 
 
 def above_zero(kind: Callable[[str], Number]) -> Callable[[str], Number]:
@@ -33,10 +35,15 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=choices, default="auto", help="auto takes a GPU if there is one")
 
 
+def model_folder(text: str) -> Path:
+    """A shipped model's name stands for its folder, unless the user has a folder of that name."""
+    return Path(text) if Path(text).exists() else SHIPPED.get(text, Path(text))
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    text = "a folder that `train` wrote, or the `model` folder of a `run`"
-    parser.add_argument("--model", type=Path, required=True, metavar="RUN", help=text)
-    parser.add_argument("--fast", action="store_true", help="about three times as fast, and a little less right")
+    parser.add_argument("--model", type=model_folder, default=SHIPPED["default"], metavar="RUN", help=MODEL_HELP)
+    text = "the shipped fast model, or with --model one look at each frame and not two"
+    parser.add_argument("--fast", action="store_true", help=text)
     add_device(parser)
 
 
@@ -70,8 +77,10 @@ def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> Non
 
 def add_network(parser: argparse.ArgumentParser) -> None:
     """The options that choose the segmenter's encoder."""
-    parser.add_argument("--encoder", metavar="NAME", help="a convolutional timm model (default: resnet18)")
-    text = "start the encoder from random weights, which needs no download"
+    parser.add_argument(
+        "--encoder", metavar="NAME", help="a timm model: a vit_ one, or for the paper's preset a convolutional one"
+    )
+    text = "start the paper's encoder from random weights, which needs no download"
     parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", default=None, help=text)
 
 

@@ -59,5 +59,11 @@ def refusal(command, capsys):
 
 @pytest.fixture(scope="session")
 def tiny():
-    """The options of a segmenter that trains in moments and needs no download."""
-    return ["--encoder", "test_resnet", "--no-pretrained", "--tile", 64, "--batch-size", 4]
+    """The options of a segmenter that trains in moments."""
+    return ["--preset", "fast", "--tile", 112, "--batch-size", 4]
+
+
+@pytest.fixture(scope="session")
+def tiny_paper():
+    """The same for the paper's networks. It needs no download."""
+    return ["--preset", "paper", "--encoder", "test_resnet", "--no-pretrained", "--tile", 64, "--batch-size", 4]

@@ -1,9 +1,10 @@
 import json
 import re
 import tomllib
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import av
+import numpy as np
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
@@ -12,30 +13,32 @@ from oysterforge.trainer.pipeline.plan import MOST_FRAMES, Pace, share_out
 from oysterforge.trainer.pipeline.request import Request, RunLayout
 from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.runs import RunFolder
+from oysterforge.trainer.translation.recipes import Recipe
 
-SMALL = ["--size", 64, "--encoder", "test_resnet", "--no-pretrained", "--set", "reef.density=60"]
-COUNTS = ["--count", 3, "--translation-steps", 2, "--steps", 2]
-PLAIN = Request(RunLayout(None), None, None, Effort(), None)
-
-
-def seconds_of(plan, pace):
-    translating = plan.translation_steps * pace.translation_step
-    return plan.frames * pace.frame + translating + plan.segmentation_steps * pace.segmentation_step
+SMALL = ["--size", 64, "--recipe", "fast", "--set", "reef.density=60"]
+COUNTS = ["--count", 3, "--steps", 2]
+PLAIN = Request(RunLayout(None), None, Recipe(), Effort(), None)
 
 
-@pytest.mark.parametrize("pace", [Pace(0.4, 0.03, 0.2), Pace(2, 0.2, 1.1), Pace(0.02, 0.002, 0.004)])
-@pytest.mark.parametrize("request_", [PLAIN, replace(PLAIN, frames=40), replace(PLAIN, translation_steps=50)])
+def pace_of(frame, translation_step, segmentation_step):
+    return Pace(frame, translation_step, lambda frames, seconds: int(seconds / segmentation_step))
+
+
+@pytest.mark.parametrize("costs", [(0.4, 0.03, 0.2), (2, 0.2, 1.1), (0.02, 0.002, 0.004)])
+@pytest.mark.parametrize("changes", [{}, {"frames": 40}, {"translation_steps": 50}, {"translator": None}])
 @pytest.mark.parametrize("seconds", [200, 2700, 36000])
-def test_a_plan_fills_its_budget(pace, request_, seconds):
-    plan = share_out(seconds, pace, request_, frames_done=0)
-    assert 0.9 * seconds < seconds_of(plan, pace) < seconds
+def test_a_plan_fills_its_budget(costs, changes, seconds):
+    request_ = replace(PLAIN, **changes)
+    plan = share_out(seconds, pace_of(*costs), request_, frames_done=0)
+    assert 0.9 * seconds < np.dot(astuple(plan), costs) < seconds
+    assert bool(plan.translation_steps) == bool(request_.translator)
     assert plan.frames <= MOST_FRAMES
     assert request_.frames in (None, plan.frames)
     assert request_.translation_steps in (None, plan.translation_steps)
 
 
 def test_a_spent_budget_still_gives_every_stage_some_work():
-    plan = share_out(-5, Pace(1, 1, 1), PLAIN, frames_done=10)
+    plan = share_out(-5, pace_of(1, 1, 1), PLAIN, frames_done=10)
     assert min(plan.frames, plan.translation_steps, plan.segmentation_steps) >= 10
 
 
@@ -66,6 +69,8 @@ def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusa
     assert f"{json.loads(out.scores.read_text())['scores']['all']['iou']:.3f}" in page
     assert "Tom &amp; Jerry&#39;s" in page
     assert "Tom & Jerry" not in page
+    assert "started from the shipped model" in page
+    assert not out.translator.exists()
     assert "--count 3" in refusal(*words, "--count", 4)
 
     command(*words, "--steps", 3)

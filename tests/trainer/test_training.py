@@ -12,11 +12,18 @@ from oysterforge.trainer.training.stepper import Stepper
 
 
 @pytest.fixture(params=["unet", "fpn", "cut"])
-def training(request, reef, green_reef, tiny):
+def training(request, reef, green_reef, tiny, tiny_paper):
     """A command line for each kind of model. The FPN has dropout, and CUT has two optimisers."""
     if request.param == "cut":
         return ["translate", "train", reef, green_reef, "--tile", 32]
-    return ["train", "--real", reef, "--architecture", request.param, *tiny]
+    return [
+        "train",
+        "--real",
+        reef,
+        "--architecture",
+        request.param,
+        *(tiny if request.param == "unet" else tiny_paper),
+    ]
 
 
 @pytest.fixture

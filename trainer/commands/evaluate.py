@@ -24,9 +24,10 @@ def handle(arguments: argparse.Namespace) -> None:
     from ..data.labelled import read_labelled
     from ..segmentation.prediction import evaluate
     from ..segmentation.scores import table
+    from ..segmentation.segmenter import Segmenter
     from ..segmentation.splits import choose_split
 
     labelled = read_labelled(arguments.data, arguments.classes)
     split, samples = choose_split(labelled, arguments.data, arguments.split, ["test", "valid"])
-    scores = evaluate(arguments.model, samples, arguments.out, arguments.device)
+    scores = evaluate(Segmenter.load(arguments.model, arguments.device, arguments.fast), samples, arguments.out)
     print(json.dumps(scores) if arguments.json else f"{arguments.data}, {split} frames\n{table(scores)}")

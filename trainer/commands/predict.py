@@ -17,11 +17,11 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ...shared.files import read_json
     from ..data.images import find_images
     from ..segmentation.prediction import predict
+    from ..segmentation.segmenter import Segmenter
 
     found = find_images(arguments.images)
-    folder = predict(arguments.model, found, arguments.out, arguments.device)
-    oysters = sum(len(read_json(folder.frame(name))["oysters"]) for name in found)
+    folder = predict(Segmenter.load(arguments.model, arguments.device, arguments.fast), found, arguments.out)
+    oysters = sum(len(folder.read_oysters(name)) for name in found)
     print(f"Oysters found: {oysters}. Images: {len(found)}. See {arguments.out / 'overlays'}.")

@@ -28,6 +28,8 @@ def add_parser(subparsers: Any) -> None:
     count = options.above_zero(int)
     parser.add_argument("--count", type=count, metavar="N", help="frames to render (default: from the budget)")
     parser.add_argument("--translation-steps", type=count, metavar="N", help="default: from the budget")
+    text = "also train on renders made to look real (default: in the demo and the paper's recipe)"
+    parser.add_argument("--translate", action=argparse.BooleanOptionalAction, help=text)
     recipes = list(segmentation.PRESETS)
     parser.add_argument("--recipe", choices=recipes, default="default", help="the preset of both networks")
     options.add_network(parser)
@@ -40,11 +42,16 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..pipeline.stages import run
 
-    segmenter = options.overridden(segmentation.PRESETS[arguments.recipe], arguments, "pretrained")
+    preset = segmentation.PRESETS[arguments.recipe]
+    segmenter = options.overridden(preset, arguments, "pretrained")
+    segmenter = replace(segmenter, design=options.overridden(preset.design, arguments, "encoder"))
+    start_model = segmentation.SHIPPED.get(arguments.recipe) if segmenter.design == preset.design else None
+    translator = translation.PRESETS["paper" if arguments.recipe == "paper" else "default"]
     request = Request(
         out=RunLayout(arguments.out),
-        segmenter=replace(segmenter, design=options.overridden(segmenter.design, arguments, "encoder")),
-        translator=translation.PRESETS[arguments.recipe],
+        segmenter=segmenter.for_tuning() if start_model else segmenter,
+        translator=options.overridden(translator, arguments, "pretrained"),
+        start_model=start_model,
         effort=options.effort_of(arguments),
         scene=arguments,
         real=arguments.real,
@@ -55,4 +62,6 @@ def handle(arguments: argparse.Namespace) -> None:
         frames=arguments.count,
         translation_steps=arguments.translation_steps,
     )
-    run(request, started)
+    usual = request.is_demo or arguments.recipe == "paper" or arguments.translation_steps
+    translates = usual if arguments.translate is None else arguments.translate
+    run(request if translates else replace(request, translator=None, translation_steps=None), started)

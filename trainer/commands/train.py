@@ -7,7 +7,7 @@ from typing import Any
 
 from ...shared.errors import UserError
 from .. import options
-from ..segmentation.recipes import ARCHITECTURES, PRESETS
+from ..segmentation.recipes import ARCHITECTURES, PRESETS, SHIPPED
 
 
 def add_parser(subparsers: Any) -> None:
@@ -19,7 +19,11 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("--valid", type=Path, metavar="DATA", help="sets the thresholds (default: a part of --real)")
     parser.add_argument("--out", type=Path, required=True, metavar="RUN", help="the folder for the model")
-    parser.add_argument("--architecture", choices=ARCHITECTURES, help="default: unet")
+    text = "a model to go on from, which needs far fewer steps and labels; without RUN, the shipped one"
+    parser.add_argument("--from", dest="start", nargs="?", const="", metavar="RUN", help=text)
+    text = "keep the encoder's features here, for other runs to share (default: in RUN, until training ends)"
+    parser.add_argument("--cache", type=Path, metavar="DIR", help=text)
+    parser.add_argument("--architecture", choices=ARCHITECTURES, help="of the paper's preset (default: unet)")
     options.add_network(parser)
     options.add_training(parser, PRESETS)
     parser.set_defaults(handler=handle)
@@ -31,13 +35,21 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..data.labelled import read_labelled
     from ..data.leakage import refuse_overlap
+    from ..segmentation.sources import TrainingData
     from ..segmentation.splits import Splits, images_of, split_for_training
-    from ..segmentation.task import TrainingData, train_segmenter
+    from ..segmentation.training import check_recipe, train_segmenter
 
-    recipe = options.overridden(
-        PRESETS[arguments.preset], arguments, "tile", "batch_size", "learning_rate", "pretrained"
-    )
+    recipe, start = PRESETS[arguments.preset], None
+    if arguments.start is not None:
+        start = (
+            options.model_folder(arguments.start)
+            if arguments.start
+            else SHIPPED.get(arguments.preset, SHIPPED["default"])
+        )
+    recipe = recipe.for_tuning() if start else recipe if arguments.synthetic else recipe.for_few_frames()
+    recipe = options.overridden(recipe, arguments, "tile", "batch_size", "learning_rate", "pretrained")
     recipe = replace(recipe, design=options.overridden(recipe.design, arguments, "architecture", "encoder"))
+    check_recipe(recipe, start)
 
     real = Splits()
     if arguments.real:
@@ -53,5 +65,5 @@ def handle(arguments: argparse.Namespace) -> None:
 
     data = TrainingData.survey(real.train, synthetic, real.valid, recipe)
     print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")
-    train_segmenter(arguments.out, data, recipe, options.effort_of(arguments))
-    print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict` or `evaluate`.")
+    train_segmenter(arguments.out, data, recipe, options.effort_of(arguments), start, arguments.cache)
+    print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict`, `evaluate` or `survey`.")

@@ -1,5 +1,6 @@
 """Turning minutes into frame and step counts."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -21,13 +22,13 @@ class Pace:
 
     frame: float
     translation_step: float
-    segmentation_step: float
+    segmentation_steps: Callable[[int, float], int]  # How many fit, given so many frames and seconds.
 
 
 @dataclass(frozen=True)
 class Plan:
     frames: int
-    translation_steps: int
+    translation_steps: int  # 0 for a run without translation.
     segmentation_steps: int
 
     def write(self, path: Path) -> None:
@@ -38,10 +39,12 @@ def share_out(seconds: float, pace: Pace, request: Request, frames_done: int) ->
     """Counts that the user fixed are kept, and the segmenter gets whatever time the other stages leave."""
     seconds = max(seconds, 0) * MARGIN
     frames = request.frames or min(frames_done + int(RENDER_SHARE * seconds / pace.frame), MOST_FRAMES)
-    affordable = int(TRANSLATION_SHARE * seconds / pace.translation_step)
-    translation_steps = request.translation_steps or min(max(affordable, FEWEST_STEPS), MOST_TRANSLATION_STEPS)
+    translation_steps = 0
+    if request.translator:
+        affordable = min(int(TRANSLATION_SHARE * seconds / pace.translation_step), MOST_TRANSLATION_STEPS)
+        translation_steps = request.translation_steps or max(affordable, FEWEST_STEPS)
     seconds -= (frames - frames_done) * pace.frame + translation_steps * pace.translation_step
-    steps = request.effort.steps or max(int(seconds / pace.segmentation_step), FEWEST_STEPS)
+    steps = request.effort.steps or max(pace.segmentation_steps(frames, seconds), FEWEST_STEPS)
     return Plan(frames, translation_steps, steps)
 
 

@@ -1,30 +1,25 @@
 """The run's report: one HTML file that holds its own pictures."""
 
-import base64
-import io
 from collections.abc import Iterable, Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
-from ... import assets
-from ...shared.dataset import DatasetFolder
 from ...shared.files import write_text
 from ...shared.labels import overlay, resized_labels
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.labelled import Sample, read_labelled
+from ..pages import chart_url, picture_url, render_page
 from ..segmentation.prediction import PredictionFolder, prediction_names
 from ..segmentation.scores import MEANINGS, Figures, show
 from ..training.checkpoint import History
 from ..training.pictures import at_side
 from ..training.runs import RunFolder
+from ..translation.apply import TranslatedFolder
 from .inputs import Inputs
 from .plan import Plan
 from .request import Request
@@ -39,7 +34,8 @@ def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[s
     renders = spread(read_labelled(out.synthetic).samples, SAMPLES)
     footage = PredictionFolder(out.footage_predictions)
     history = RunFolder(out.model).read_history()
-    page = _template().render(
+    page = render_page(
+        "report.html",
         version=VERSION,
         request=request,
         inputs=inputs,
@@ -50,9 +46,7 @@ def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[s
         model=RunFolder(out.model).read_model("segmenter"),
         renders=[_thumbnail(sample.load_image()) for sample in renders],
         render_labels=[_thumbnail(sample.load_image(), sample.load_labels().instances) for sample in renders],
-        translated=_thumbnails(DatasetFolder(out.translated).image(sample.image.stem) for sample in renders),
-        targets=_thumbnails(spread(inputs.targets, SAMPLES)),
-        translation_curves=_curves(RunFolder(out.translator).read_history(), "Translator's losses"),
+        translation=request.translator and _translation(request, inputs, renders),
         loss_curves=_curves([row for row in history if "valid_iou" not in row], "Segmenter's losses"),
         valid_curves=_curves([row for row in history if "valid_iou" in row], "Scores on validation frames"),
         results=_results(inputs.labelled.test, PredictionFolder(out.predictions)),
@@ -64,9 +58,14 @@ def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[s
     write_text(out.report, page)
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    return environment.from_string(resources.files(assets).joinpath("report.html").read_text(encoding="utf-8"))
+def _translation(request: Request, inputs: Inputs, renders: Sequence[Sample]) -> dict[str, Any]:
+    folder = TranslatedFolder(request.out.translated)
+    return {
+        "kept": len(folder.complete_frames()),
+        "pictures": _thumbnails(folder.picture(sample.image.stem) for sample in renders),
+        "targets": _thumbnails(spread(inputs.targets, SAMPLES)),
+        "curves": _curves(RunFolder(request.out.translator).read_history(), "Translator's losses"),
+    }
 
 
 def _results(test: Sequence[Sample], folder: PredictionFolder) -> list[dict[str, Any]]:
@@ -88,9 +87,7 @@ def _thumbnail(image: np.ndarray, instances: np.ndarray | None = None) -> str:
     image = at_side(image, THUMBNAIL_SIDE)
     if instances is not None:
         image = overlay(image, resized_labels(instances, *image.shape[:2]))
-    buffer = io.BytesIO()
-    Image.fromarray(image).save(buffer, "JPEG", quality=85, subsampling=0)
-    return _data_url("image/jpeg", buffer)
+    return picture_url(image)
 
 
 def _curves(rows: History, title: str) -> str | None:
@@ -104,10 +101,4 @@ def _curves(rows: History, title: str) -> str | None:
     axes.set(title=title, xlabel="step", ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(frameon=False, loc="outside lower center", ncols=4, columnspacing=1)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg")
-    return _data_url("image/svg+xml", buffer)
-
-
-def _data_url(kind: str, buffer: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return chart_url(figure)

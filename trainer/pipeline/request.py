@@ -11,7 +11,7 @@ from ..translation import recipes as translation
 
 FORMAT = 1
 DEMO_MINUTES = 3.5
-DEFAULT_MINUTES = 45
+DEFAULT_MINUTES = 15
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,10 @@ class RunLayout:
 class Request:
     out: RunLayout
     segmenter: segmentation.Recipe
-    translator: translation.Recipe
+    translator: translation.Recipe | None
     effort: Effort  # Its steps are the segmenter's, and its minutes the whole run's.
     scene: argparse.Namespace  # The options of `add_settings_options`.
+    start_model: Path | None = None
     real: Path | None = None
     classes: Sequence[str] = ()
     footage: Path | None = None

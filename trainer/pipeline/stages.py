@@ -16,13 +16,16 @@ from ..data.labelled import read_labelled
 from ..rendering import find_blender, render
 from ..segmentation.prediction import evaluate, predict
 from ..segmentation.scores import table
+from ..segmentation.segmenter import Segmenter
+from ..segmentation.sources import TrainingData
 from ..segmentation.splits import images_of
-from ..segmentation.task import VALIDATION_FRAMES, Segmentation, TrainingData, starting_network, train_segmenter
+from ..segmentation.training import Trainer, check_recipe, fetch_encoder, train_segmenter
 from ..training.hardware import choose_device
-from ..training.loop import VALIDATIONS, seconds_per_step
+from ..training.loop import seconds_per_step
 from ..training.runs import RunFolder, sole_use
 from ..translation.apply import translate_dataset
 from ..translation.examples import Domain, Oysters, frame_domains
+from ..translation.recipes import Recipe
 from ..translation.task import Translation, train_translator
 from .inputs import Inputs, read_inputs, stand_in, with_video_frames
 from .plan import Pace, Plan, share_out, stored_plan
@@ -39,7 +42,7 @@ def run(request: Request, started: float) -> None:
     """`started` is when the budget began, by `time.monotonic`."""
     _check(request)
     out, inputs = request.out, read_inputs(request)
-    recipes = {"segmenter": asdict(request.segmenter), "translator": asdict(request.translator)}
+    recipes = {"segmenter": asdict(request.segmenter), "translator": request.translator and asdict(request.translator)}
     identity = {"seed": request.effort.seed, **inputs.identity(), **recipes}
     with sole_use(out.root):
         claim_folder(out.record, FORMAT, identity, oysterforge=VERSION)
@@ -53,22 +56,27 @@ def run(request: Request, started: float) -> None:
         plan = stored_plan(request) if out.plan.exists() else _new_plan(request, inputs, scene, started)
         plan.write(out.plan)
 
-        print(f"\n[1/4] Rendering {plan.frames} frames")
+        print(f"\nRendering {plan.frames} frames")
         render(out.synthetic, [*scene, f"--count={plan.frames}"])
 
-        print(f"\n[2/4] Learning the look of {len(inputs.targets)} frames, in {plan.translation_steps} steps")
-        effort = replace(request.effort, steps=plan.translation_steps)
-        train_translator(out.translator, *_domains(request, inputs), request.translator, effort)
-        translate_dataset(out.translator, out.synthetic, out.translated, effort.device)
+        synthetic = [out.synthetic]
+        if request.translator:
+            print(f"\nLearning the look of {len(inputs.targets)} frames, in {plan.translation_steps} steps")
+            effort = replace(request.effort, steps=plan.translation_steps)
+            train_translator(out.translator, *_domains(request, request.translator, inputs), request.translator, effort)
+            summary = translate_dataset(out.translator, out.synthetic, out.translated, effort.device)
+            print(summary)
+            synthetic += [out.translated] if summary.kept else []
 
-        print(f"\n[3/4] Training the segmenter, in {plan.segmentation_steps} steps")
+        print(f"\nTraining the segmenter, in {plan.segmentation_steps} steps")
         if RunFolder(out.model).finished_steps() != plan.segmentation_steps:
             for stale in filter(Path.exists, (out.predictions, out.footage_predictions)):
                 shutil.rmtree(stale)
-        data = _training_data(request, inputs, [out.synthetic, out.translated])
-        train_segmenter(out.model, data, request.segmenter, replace(effort, steps=plan.segmentation_steps))
+        effort = replace(request.effort, steps=plan.segmentation_steps)
+        data = _training_data(request, inputs, synthetic)
+        train_segmenter(out.model, data, request.segmenter, effort, request.start_model)
 
-        print("\n[4/4] Predicting and reporting")
+        print("\nPredicting and reporting")
         _finish(request, inputs, plan)
     print(f"Done in {(time.monotonic() - started) / 60:.1f} minutes. Open {out.report}")
 
@@ -80,13 +88,14 @@ def _check(request: Request) -> None:
     choose_device(request.effort.device)
     resolve_settings(request.scene)
     find_blender(request.scene.blender)
+    check_recipe(request.segmenter, request.start_model)
     if not request.out.record.exists():
-        starting_network(request.segmenter)
+        fetch_encoder(request.segmenter)
 
 
-def _domains(request: Request, inputs: Inputs) -> tuple[Domain, Domain]:
+def _domains(request: Request, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
     renders = read_labelled(request.out.synthetic).samples
-    if request.translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
+    if translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
         return Oysters(renders), Oysters(inputs.examples)
     return frame_domains(images_of(renders), inputs.targets)
 
@@ -97,8 +106,8 @@ def _training_data(request: Request, inputs: Inputs, synthetic: Sequence[Path]) 
 
 
 def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: float) -> Plan:
-    if request.frames and request.translation_steps and request.effort.steps:
-        return Plan(request.frames, request.translation_steps, request.effort.steps)
+    if request.frames and request.effort.steps and (request.translation_steps or not request.translator):
+        return Plan(request.frames, request.translation_steps or 0, request.effort.steps)
     print(f"Measuring this machine, to plan {request.minutes:g} minutes.")
     budget, folder = request.minutes * 60, DatasetFolder(request.out.synthetic)
     before = len(folder.complete_frames())
@@ -108,26 +117,33 @@ def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: f
     fresh = finished[before:] or finished  # The gaps between frames leave out Blender's start.
     rendering = (fresh[-1] - fresh[0]) / max(len(fresh) - 1, 1)
 
-    domains, data = _domains(request, inputs), _training_data(request, inputs, [folder.root])
-    translation = seconds_per_step(lambda: Translation(*domains, request.translator), request.effort, budget / 3)
-    segmentation = seconds_per_step(lambda: Segmentation(data, request.segmenter), request.effort, budget)
+    translation = translating = 0
+    if translator := request.translator:
+        domains = _domains(request, translator, inputs)
+        translation = seconds_per_step(lambda: Translation(*domains, translator), request.effort, budget / 3)
+        translating = translation / translator.batch_size / 2  # Applying it to a frame costs about half a tile.
+    data, recipe = _training_data(request, inputs, [folder.root]), request.segmenter
+    segmentation = Trainer(data, recipe, request.effort, request.start_model).pace(budget)
 
-    # Applying a network to a frame costs about as much as training it on this many tiles.
-    translating = translation / request.translator.batch_size / 2
-    predicting = 2 * segmentation / request.segmenter.batch_size + FRAME_HANDLING_SECONDS
-    validated = min(len(inputs.labelled.valid), VALIDATION_FRAMES) * (VALIDATIONS / 2 + 1)
-    closing = CLOSING_SECONDS + predicting * (len(inputs.labelled.test) + len(inputs.footage) + validated)
-    pace = Pace(rendering + translating + FRAME_HANDLING_SECONDS, translation, segmentation)
-    print(f"Seconds each: frame {pace.frame:.2f}, translator step {translation:.3f}, segmenter step {segmentation:.3f}")
+    def segmentation_steps(frames: int, seconds: float) -> int:
+        rendered = replace(
+            data.synthetic[0], samples=[data.synthetic[0].samples[0]] * frames
+        )  # Only their number counts.
+        return segmentation.steps_within(replace(data, synthetic=[rendered]), recipe, seconds)
+
+    predicted = len(inputs.labelled.test) + len(inputs.footage)
+    closing = CLOSING_SECONDS + (segmentation.prediction + FRAME_HANDLING_SECONDS) * predicted
+    pace = Pace(rendering + translating + FRAME_HANDLING_SECONDS, translation, segmentation_steps)
     return share_out(budget - (time.monotonic() - started) - closing, pace, request, len(finished))
 
 
 def _finish(request: Request, inputs: Inputs, plan: Plan) -> None:
     out, scores = request.out, {}
+    segmenter = Segmenter.load(out.model, request.effort.device)
     if inputs.footage:
-        predict(out.model, inputs.footage, out.footage_predictions, request.effort.device)
+        predict(segmenter, inputs.footage, out.footage_predictions)
     if inputs.labelled.test:
-        scores = evaluate(out.model, inputs.labelled.test, out.predictions, request.effort.device)
+        scores = evaluate(segmenter, inputs.labelled.test, out.predictions)
         frames = "synthetic" if request.is_demo else "real"
         write_json(out.scores, {"format": FORMAT, "frames": frames, "scores": scores})
         caveat = ", which say nothing about real footage" if request.is_demo else ""

@@ -5,26 +5,30 @@ import math
 import cv2
 import numpy as np
 
-ZOOM = (0.55, 1.8)
-STRETCH = 1.4
+from ...shared.labels import resized_labels
+from ..training.pictures import resized
+
+ZOOM = (0.75, 1.35)
+STRETCH = 1.22
+TURNED_SHARE = 0.3  # Of views. Most stay upright, as clumps stand and as light falls.
 
 
 def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
 
 
-def random_view(layers: np.ndarray, tile: int, random: np.random.Generator) -> np.ndarray:
-    """A zoomed, stretched, turned and perhaps mirrored square from (layers, H, W, 3)."""
-    zoom, stretch = _log_uniform(random, *ZOOM), _log_uniform(random, STRETCH**-0.5, STRETCH**0.5)
-    angle = random.uniform(0, 2 * math.pi)
-    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    to_source = np.diag([random.choice([-1, 1]) * stretch, 1 / stretch]) @ turn / zoom
-    size = np.array(layers.shape[2:0:-1])
-    margin = np.minimum(0.4 * tile / zoom, size / 2)
-    offset = random.uniform(margin, size - margin) - to_source @ np.full(2, tile / 2)
-    matrix = np.column_stack([to_source, offset])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.stack([cv2.warpAffine(one, matrix, (tile, tile), None, flags, cv2.BORDER_REFLECT_101) for one in layers])
+def random_view(
+    image: np.ndarray, labels: np.ndarray, scale: float, tile: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same square of a picture and its labels: near a scale, stretched, and perhaps turned or mirrored."""
+    zoom, stretch = scale * _log_uniform(random, *ZOOM), _log_uniform(random, 1 / STRETCH, STRETCH)
+    spans = np.round([tile * stretch / zoom, tile / stretch / zoom]).astype(int).clip(1, labels.shape)
+    top, left = random.integers(labels.shape - spans, endpoint=True)
+    window = np.s_[top : top + spans[0], left : left + spans[1]]
+    turns, mirror = random.integers(1, 4) * (random.random() < TURNED_SHARE), random.choice([-1, 1])
+    cut = resized(image[window], tile, tile), resized_labels(labels[window], tile, tile)
+    image, labels = (np.ascontiguousarray(np.rot90(layer[:, ::mirror], turns)) for layer in cut)
+    return image, labels
 
 
 def random_water(image: np.ndarray, random: np.random.Generator) -> np.ndarray:

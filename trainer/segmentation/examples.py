@@ -1,79 +1,100 @@
 """Training tiles with their targets."""
 
+import functools
+import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ...shared.labels import resized_labels
-from ..data.folders import spread
 from ..data.labelled import Sample
 from ..training.pictures import PictureCache, at_side, pick, random_tile, side_of
-from ..training.runs import describe_files, digest
 from .augment import random_view, random_water
+from .proposals import IGNORED
 from .recipes import Recipe
+from .sources import TrainingData
+from .splits import scene_of
 
-SIDE_LIMITS = (256, 2048)
-SURVEYED_FRAMES = 500
-
-
-@dataclass(frozen=True)
-class Source:
-    """Labelled frames of one origin."""
-
-    samples: Sequence[Sample]
-    side: int | None  # Frames are resized to the area of a square of this side.
-    has_oysters: bool
-    identity: str
-
-    @classmethod
-    def survey(cls, samples: Sequence[Sample], oyster_size: int | None) -> "Source":
-        sizes, digests = [], []
-        for sample in spread(samples, SURVEYED_FRAMES):
-            instances = sample.load_labels().instances
-            areas = np.unique(instances[instances > 0], return_counts=True)[1]
-            sizes.extend(np.sqrt(areas) / side_of(instances))
-            digests.append(areas.tobytes())
-        side = int(np.clip(oyster_size / np.median(sizes), *SIDE_LIMITS)) if oyster_size and sizes else None
-        identity = f"{describe_files(sample.image for sample in samples)}, labels {digest(digests)}"
-        return cls(samples, side, bool(sizes), identity)
+VIEWS_A_FRAME = 24
+LEAST_REPEATS = 4  # Encoding a view costs far more than a step on it, so a short run gets fewer views.
+SCENE_EVENING = 0.75  # 1 would give a scene of one frame as many views as one of a thousand.
+OYSTER_EVENING = 0.75  # The same, for a small oyster's anchors beside a large one's.
+ANCHORS = 32
+OTHER_WATER_SHARE = 0.5
+GOLDEN = (5**0.5 - 1) / 2
 
 
-def edge_distance(instances: np.ndarray) -> np.ndarray:
-    """Each pixel's distance to the edge of its oyster, from 0 outside to 1 at that oyster's deepest point."""
-    inside = instances > 0
-    inside[:-1] &= instances[:-1] == instances[1:]
-    inside[:, :-1] &= instances[:, :-1] == instances[:, 1:]
-    distance = np.minimum(cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 5), max(instances.shape))
-    deepest = np.ones(instances.max() + 1, np.float32)
-    np.maximum.at(deepest, instances.ravel(), distance.ravel())
-    return distance / deepest[instances]
+def view_counts(data: TrainingData, recipe: Recipe, steps: int) -> list[int]:
+    """How many different views of each source a run of this length draws."""
+    frames, real = np.array([len(source.samples) for source in data.sources]), len(data.real)
+    wanted = [*[recipe.views / 2] * real, *recipe.views * frames[real:] / frames[real:].sum()]
+    draws = data.shares(recipe) * steps * recipe.batch_size
+    counts = np.minimum(np.clip(wanted, frames, VIEWS_A_FRAME * frames), draws / LEAST_REPEATS)
+    return [math.ceil(count) for count in counts]
 
 
-def layers_of(sample: Sample, side: int | None) -> np.ndarray:
-    """(2, H, W, 3) 8-bit: the image, then its mask, edge distance, and whether the pixel counts."""
-    image, labels = at_side(sample.load_image(), side), sample.load_labels()
-    instances, ignore = (resized_labels(layer, *image.shape[:2]) for layer in (labels.instances, labels.ignore))
-    targets = np.dstack([instances > 0, edge_distance(instances), ~ignore])
-    return np.stack([image, (targets * 255).astype(np.uint8)])
+class Views:
+    """A fixed stock of augmented tiles. None depends on the seed, so that runs can share their features."""
+
+    def __init__(self, data: TrainingData, recipe: Recipe, steps: int, cells: int) -> None:
+        self.sources, self.tile, self.cells = data.sources, recipe.tile, cells
+        self.shares, self.counts = data.shares(recipe), view_counts(data, recipe, steps)
+        self._ends = [_frame_ends(source.samples) for source in data.sources]
+        self._images, self._labels = PictureCache(), PictureCache()
+
+    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An 8-bit image, its (cells, cells) instances, and the flat numbers of the cells that must propose."""
+        source = random.choice(len(self.sources), p=self.shares)
+        image, instances = self.view(source, int(random.integers(self.counts[source])))
+        ids = instances.ravel().clip(min=0)
+        weights = (ids > 0) * np.bincount(ids).clip(min=4)[ids] ** -OYSTER_EVENING + 1e-12
+        return image, instances.astype(np.int64), random.choice(len(ids), ANCHORS, p=weights / weights.sum())
+
+    def view(self, source: int, number: int) -> tuple[np.ndarray, np.ndarray]:
+        cut = functools.cache(lambda: self._cut(source, number))
+        key = source, number
+        return self._images.get(key, lambda: cut()[0]), self._labels.get(key, lambda: cut()[1])
+
+    def _cut(self, source: int, number: int) -> tuple[np.ndarray, np.ndarray]:
+        random = np.random.default_rng(number)
+        # Golden steps spread any first so many views evenly over the frames.
+        sample = self.sources[source].samples[int(np.searchsorted(self._ends[source], number * GOLDEN % 1))]
+        image, labels = sample.load_image(), sample.load_labels()
+        scale = (self.sources[source].side or side_of(image)) / side_of(image)
+        image, instances = random_view(
+            image, np.where(labels.ignore, IGNORED, labels.instances), scale, self.tile, random
+        )
+        if random.random() < OTHER_WATER_SHARE:
+            image = random_water(image, random)
+        return image, resized_labels(instances, self.cells, self.cells)
+
+
+def _frame_ends(samples: Sequence[Sample]) -> np.ndarray:
+    """Where each frame's part of the span from 0 to 1 ends. A long video's frames say less each than a short one's."""
+    sizes = Counter(map(scene_of, samples))
+    ends = np.cumsum([sizes[scene_of(sample)] ** -SCENE_EVENING for sample in samples])
+    return ends / ends[-1]
 
 
 class Tiles:
-    def __init__(self, real: Sequence[Source], synthetic: Sequence[Source], recipe: Recipe) -> None:
-        self.sources, self.recipe = [*real, *synthetic], recipe
-        self.shares = np.array([len(source.samples) for source in self.sources], float)
-        if real and synthetic and recipe.real_share:
-            self.shares[: len(real)] *= recipe.real_share / self.shares[: len(real)].sum()
-            self.shares[len(real) :] *= (1 - recipe.real_share) / self.shares[len(real) :].sum()
-        self.shares /= self.shares.sum()
+    """The paper's examples: plain squares of the frames."""
+
+    def __init__(self, data: TrainingData, recipe: Recipe) -> None:
+        self.sources, self.shares, self.tile = data.sources, data.shares(recipe), recipe.tile
         self._cache = PictureCache()
 
-    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """An image and its targets, each (tile, tile, 3) and 8-bit."""
+    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An 8-bit image, its mask, and whether each pixel counts."""
         source = self.sources[random.choice(len(self.sources), p=self.shares)]
         sample = pick(source.samples, random)
-        layers = self._cache.get((sample.image, source.side), lambda: layers_of(sample, source.side))
-        cut = random_view if self.recipe.augment else random_tile
-        image, targets = cut(layers, self.recipe.tile, random)
-        return random_water(image, random) if self.recipe.augment else image, targets
+        layers = self._cache.get((sample.image, source.side), lambda: _layers(sample, source.side))
+        cut = random_tile(layers, self.tile, random)
+        return cut[..., :3], cut[..., 3], cut[..., 4]
+
+
+def _layers(sample: Sample, side: int | None) -> np.ndarray:
+    image, labels = at_side(sample.load_image(), side), sample.load_labels()
+    return np.dstack(
+        [image, *(resized_labels(one, *image.shape[:2]) for one in (labels.instances > 0, ~labels.ignore))]
+    )

@@ -1,22 +1,20 @@
-"""From the network's maps to single oysters."""
+"""The oysters of one picture, and the canvas on which they are gathered."""
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from ...shared.labels import resized_labels
 from ..training.pictures import resized
 
-LEVELS = (*np.geomspace(0.8, 0.12, 19), 0)
-DEEPEST_DIP = 0.8  # Two peaks are one oyster unless the pass between them is below this share of the lower.
-SMALLEST_OYSTER = 64  # Pixels at the working size. Smaller specks are noise.
+MOST_TAKEN = 0.4  # An oyster is a second sighting if others already hold this share of it.
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    mask: float = 0.5
-    core: float = 0.3  # How high a peak of the edge distance must be to start an oyster.
+    confidence: float = 0  # The least for an oyster to count.
+    outline: float = 0.5  # How surely a pixel must be inside it.
+    gate: float = 0  # The log odds of oyster ground at which a picture's confidences are halved.
 
 
 @dataclass(frozen=True)
@@ -25,33 +23,42 @@ class Found:
     confidences: np.ndarray  # Of each oyster in turn, from 0 to 1.
     doubt: float  # Higher where the model is less sure of the frame.
 
+    @property
+    def areas(self) -> np.ndarray:
+        return np.bincount(self.instances.ravel(), minlength=len(self.confidences) + 1)[1:]
 
-def find_instances(maps: np.ndarray, thresholds: Thresholds, height: int, width: int) -> np.ndarray:
-    """(1 or 2, h, w) maps at the working size to an (height, width) instance map, numbered from 1."""
-    blob_count, blobs = cv2.connectedComponents((maps[0] > thresholds.mask).view(np.uint8))
-    oysters = _split_blobs(blobs, blob_count, maps[1], thresholds.core) if len(maps) > 1 else blobs
-    if oysters.shape != (height, width):
-        # The outline comes from the enlarged probabilities, which is smooth where enlarged labels are stepped.
-        widened = np.where(oysters > 0, oysters, cv2.dilate(oysters.astype(np.float32), np.ones((3, 3))))
-        inside = resized(maps[0], height, width) > thresholds.mask
-        oysters = resized_labels(widened.astype(np.int32), height, width) * inside
-    areas = np.bincount(oysters.ravel())
-    kept = areas >= SMALLEST_OYSTER * oysters.size / maps[0].size
-    kept[0] = False
-    return (np.cumsum(kept, dtype=np.int32) * kept)[oysters]
+    def only(self, kept: np.ndarray) -> "Found":
+        numbers = np.concatenate([[0], np.cumsum(kept) * kept]).astype(np.int32)
+        return Found(numbers[self.instances], self.confidences[kept], self.doubt)
 
 
-def _split_blobs(blobs: np.ndarray, blob_count: int, distance: np.ndarray, least_peak: float) -> np.ndarray:
-    """A watershed, from the peaks of the distance downwards. A blob with no peak stays whole."""
-    grown = np.zeros(blobs.shape, np.float32)  # OpenCV dilates no 32-bit integers.
-    for level in LEVELS:
-        unclaimed = (blobs > 0) & (distance >= level) & (grown == 0)
-        while (reached := unclaimed & ((neighbour := cv2.dilate(grown, np.ones((3, 3)))) > 0)).any():
-            np.copyto(grown, neighbour, where=reached)
-            unclaimed &= ~reached
-        # An island that is still apart this far below its peak is an oyster, and not a bump on another.
-        high = unclaimed & (distance >= max(level / DEEPEST_DIP, least_peak))
-        if high.any():
-            islands = cv2.connectedComponents(unclaimed.view(np.uint8))[1]
-            np.copyto(grown, islands + grown.max(), where=np.isin(islands, np.unique(islands[high])))
-    return np.where(grown > 0, grown.astype(np.int32) + blob_count, blobs)
+def outlined(owners: np.ndarray, sureness: np.ndarray, threshold: float, height: int, width: int) -> np.ndarray:
+    """Small maps as a large instance map. Enlarged sureness gives a smooth outline where enlarged labels step."""
+    return resized_labels(owners.astype(np.int32), height, width) * (resized(sureness, height, width) > threshold)
+
+
+class Canvas:
+    """Gathers the oysters of overlapping windows, each once."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self._instances = np.zeros((height, width), np.int32)
+        self._confidences: list[float] = []
+        self._doubts: list[float] = []
+
+    def add(self, found: Found, window: tuple[slice, slice], core: tuple[slice, slice]) -> None:
+        """Oysters centred outside the core are left to the window that sees them whole."""
+        target, count = self._instances[window], len(found.confidences) + 1
+        places = np.nonzero(found.instances)
+        ids = found.instances[places]
+        areas = np.bincount(ids, minlength=count)
+        kept = np.bincount(ids, target[places] > 0, count) < MOST_TAKEN * areas
+        for positions, outer, inner in zip(places, window, core, strict=True):
+            centres = outer.start + np.bincount(ids, positions, count) / areas.clip(min=1)
+            kept &= (inner.start <= centres) & (centres < inner.stop)
+        numbers = ((len(self._confidences) + np.cumsum(kept)) * kept).astype(np.int32)
+        np.copyto(target, numbers[found.instances], where=target == 0)
+        self._confidences.extend(found.confidences[kept[1:]])
+        self._doubts.append(found.doubt)
+
+    def found(self) -> Found:
+        return Found(self._instances, np.array(self._confidences), float(np.mean(self._doubts)))

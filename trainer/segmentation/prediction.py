@@ -2,25 +2,33 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from PIL import Image
 from tqdm import tqdm
 
 from ...shared import dataset
 from ...shared.dataset import DatasetFolder
-from ...shared.files import claim_folder, write_json
+from ...shared.files import claim_folder, read_record, write_json
 from ...shared.labels import describe_instances, overlay
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
-from ..training.runs import RunFolder, describe_files, digest, sole_use
+from ..training.runs import describe_files, digest, sole_use
 from .scores import Figures, Tally
-from .segmenter import KIND, Segmenter
+from .segmenter import Segmenter
+from .splits import scene_of
 
 MOST_SCENES = 30
+MOST_FRAMES_AT_ONCE = 4
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class PredictionFolder(DatasetFolder):
@@ -31,46 +39,69 @@ class PredictionFolder(DatasetFolder):
         with Image.open(self.instances(name)) as image:
             return np.asarray(image, np.int32)
 
+    def read_oysters(self, name: str) -> list[dict[str, Any]]:
+        return read_record(self.frame(name), dataset.FORMAT)["oysters"]
 
-def predict(model: Path, images: Mapping[str, Path], out: Path, device: str = "auto") -> PredictionFolder:
-    segmenter, folder = Segmenter.load(model, device), PredictionFolder(out)
-    identity = {"model": RunFolder(model).weights_digest(), "images": describe_files(images.values())}
+
+def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
+    """Frames side by side keep the cores busier than one frame's threads do, and hide reading and writing."""
+    threads = torch.get_num_threads()
+    at_once = max(min(threads, MOST_FRAMES_AT_ONCE, len(frames)), 1)
+    pool = ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(threads // at_once,))
+    try:
+        return list(tqdm(pool.map(work, frames), "Predicting", len(frames), unit="frame"))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> PredictionFolder:
+    folder = PredictionFolder(out)
+
+    def write_frame(name: str) -> None:
+        image = read_image(images[name])
+        found = segmenter(image)
+        write_image(folder.instances(name), found.instances)
+        write_image(folder.mask(name), found.instances > 0)
+        write_image(folder.overlay(name), overlay(image, found.instances))
+        oysters = [
+            oyster | {"confidence": round(float(confidence), 4)}
+            for oyster, confidence in zip(describe_instances(found.instances), found.confidences, strict=True)
+        ]
+        frame = {"image": str(images[name].absolute()), "size": image.shape[1::-1], "oysters": oysters}
+        write_json(folder.frame(name), {"format": dataset.FORMAT, **frame})
+
     with sole_use(out):
-        claim_folder(folder.record, dataset.FORMAT, identity | segmenter.settings(), oysterforge=VERSION)
-        for name in tqdm([name for name in images if not folder.frame(name).exists()], "Predicting", unit="frame"):
-            image = read_image(images[name])
-            instances = segmenter(image).instances
-            write_image(folder.instances(name), instances)
-            write_image(folder.mask(name), instances > 0)
-            write_image(folder.overlay(name), overlay(image, instances))
-            frame = {
-                "image": str(images[name].absolute()),
-                "size": image.shape[1::-1],
-                "oysters": describe_instances(instances),
-            }
-            write_json(folder.frame(name), {"format": dataset.FORMAT, **frame})
+        identity = segmenter.identity | {"images": describe_files(images.values())}
+        claim_folder(folder.record, dataset.FORMAT, identity, oysterforge=VERSION)
+        _for_each_frame(write_frame, [name for name in images if not folder.frame(name).exists()])
     return folder
 
 
-def evaluate(model: Path, samples: Sequence[Sample], out: Path | None, device: str = "auto") -> dict[str, Figures]:
+def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
     """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
-    learnt = set(RunFolder(model).read_model(KIND).get("learnt", ()))
-    if seen := sum(digest([sample.image.read_bytes()]) in learnt for sample in samples):
+    if seen := sum(digest([sample.image.read_bytes()]) in segmenter.learnt for sample in samples):
         warning = f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it."
         print(f"warning: {warning}", file=sys.stderr)
-    if out:
-        names = prediction_names(samples)
-        folder = predict(model, {name: sample.image for name, sample in zip(names, samples, strict=True)}, out, device)
-        predictions = map(folder.read_instances, names)
-    else:
-        segmenter = Segmenter.load(model, device)
-        predictions = (segmenter(sample.load_image()).instances for sample in tqdm(samples, "Predicting", unit="frame"))
+
+    def tally(sample: Sample) -> Tally:
+        found = segmenter(sample.load_image())
+        return Tally.of_frame(found.instances, sample.load_labels(), found.confidences)
+
+    tallies = _kept_tallies(segmenter, samples, out) if out else _for_each_frame(tally, samples)
     scenes: dict[str, list[Tally]] = defaultdict(list)
-    for predicted, sample in zip(predictions, samples, strict=True):
-        scenes[sample.image.stem.split("-")[0]].append(Tally.of_frame(predicted, sample.load_labels()))
+    for sample, frame in zip(samples, tallies, strict=True):
+        scenes[scene_of(sample)].append(frame)
     named = scenes if 1 < len(scenes) <= min(MOST_SCENES, len(samples) / 2) else {}
-    groups = named | {"all": [tally for tallies in scenes.values() for tally in tallies]}
-    return {name: Tally.total(tallies).figures() for name, tallies in groups.items()}
+    return {name: Tally.total(frames).figures() for name, frames in (named | {"all": tallies}).items()}
+
+
+def _kept_tallies(segmenter: Segmenter, samples: Sequence[Sample], out: Path) -> list[Tally]:
+    named = dict(zip(prediction_names(samples), samples, strict=True))
+    folder = predict(segmenter, {name: sample.image for name, sample in named.items()}, out)
+    confidences = (np.array([oyster["confidence"] for oyster in folder.read_oysters(name)]) for name in named)
+    labels = (sample.load_labels() for sample in samples)
+    return list(map(Tally.of_frame, map(folder.read_instances, named), labels, confidences))
 
 
 def prediction_names(samples: Sequence[Sample]) -> list[str]:

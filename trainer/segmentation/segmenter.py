@@ -1,7 +1,6 @@
-"""A trained segmenter, for pictures of any size."""
+"""A finished segmenter, as its folder stores it."""
 
-from dataclasses import asdict, dataclass, field
-from itertools import product
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,81 +8,76 @@ import numpy as np
 import torch
 
 from ...shared.errors import UserError
-from ..training.hardware import choose_device, inference_precision, to_network
-from ..training.pictures import at_side, resized
+from ..training.hardware import choose_device
 from ..training.runs import RunFolder
-from .instances import Found, Thresholds, find_instances
-from .network import STRIDE, Network
-from .recipes import Design
+from .decoder import Decoder
+from .encoder import Encoder
+from .finder import OysterFinder
+from .instances import Found, Thresholds
+from .paper import BlobFinder, MaskNetwork
+from .recipes import SHIPPED, Design
+from .sighting import Sighter
 
 KIND = "segmenter"
-WINDOW = 1024
-WINDOW_OVERLAP = 256
+
+
+def finder_settings(design: Design, finder: OysterFinder | BlobFinder) -> dict[str, Any]:
+    looks = {"looks": finder.looks} if isinstance(finder, OysterFinder) else {}
+    return {"design": asdict(design), "side": finder.side, "thresholds": asdict(finder.thresholds), **looks}
+
+
+def stored_design(folder: Path) -> Design:
+    run = RunFolder(folder)
+    try:
+        return Design(**run.read_model(KIND)["design"])
+    except (KeyError, TypeError) as error:
+        raise _unusable(run, error) from error
+
+
+def _unusable(run: RunFolder, error: Exception) -> UserError:
+    return UserError(f"{run.model} is incomplete or edited ({error}). Restore it, or train again.")
 
 
 @dataclass
 class Segmenter:
-    network: Network
-    side: int | None  # Pictures are resized to the area of a square of this side.
-    flips: bool  # Average over a picture and its mirror images.
-    thresholds: Thresholds = field(default_factory=Thresholds)
-    identity: dict[str, Any] = field(default_factory=dict)
-    measured: dict[str, Any] | None = None
-    label_rule: str = "It counts what its training labels mark as an oyster."
+    finder: OysterFinder | BlobFinder
+    identity: dict[str, Any]  # Tells this model's predictions from another's.
+    measured: dict[str, Any] | None  # Its figures on real frames that it was not trained on, and `on` which.
+    label_rule: str
+    learnt: frozenset[str]  # Digests of its real training frames.
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto", fast: bool = False) -> "Segmenter":
-        run = RunFolder(folder)
+    def load(
+        cls,
+        folder: Path = SHIPPED["default"],
+        device: str = "auto",
+        fast: bool = False,
+        cache: Path | None = None,
+        float32: bool = False,
+    ) -> "Segmenter":
+        """`fast` takes only the first look, or the fast shipped model. `cache` keeps the encoder's features."""
+        if fast and folder == SHIPPED["default"]:
+            folder = SHIPPED["fast"]
+        run, design, place = RunFolder(folder), stored_design(folder), choose_device(device)
         stored = run.read_model(KIND)
         try:
-            network = Network(Design(**stored["design"]))
-            segmenter = cls(network, stored["side"], stored["flips"], Thresholds(**stored["thresholds"]))
+            side, thresholds, label_rule = stored["side"], Thresholds(**stored["thresholds"]), stored["label_rule"]
+            looks = stored["looks"][: 1 if fast else None] if design.separates else ()
         except (KeyError, TypeError) as error:
-            raise UserError(f"{run.model} is incomplete or edited ({error}). Restore it.") from error
+            raise _unusable(run, error) from error
+        if design.separates:
+            encoder = Encoder(design.encoder, cache)
+            encoder.move_to(place, float32)
+            network = Decoder(encoder.channels, encoder.patch)
+            finder = OysterFinder(Sighter(encoder, network), side, looks, thresholds)
+        else:
+            network = MaskNetwork(design)
+            finder = BlobFinder(network, side, thresholds)
         run.load_weights(network)
-        network.to(choose_device(device), memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
-        segmenter.flips &= not fast
-        segmenter.identity = {"model": run.weights_digest(), **segmenter.settings()}
-        return segmenter
-
-    def settings(self) -> dict[str, Any]:
-        design, thresholds = asdict(self.network.design), asdict(self.thresholds)
-        return {"design": design, "side": self.side, "flips": self.flips, "thresholds": thresholds}
+        network.to(place, memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
+        identity = {"model": run.weights_digest(), **finder_settings(design, finder)}
+        return cls(finder, identity, stored.get("measured"), label_rule, frozenset(stored.get("learnt", ())))
 
     def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
-        """`image` is (H, W, 3) and 8-bit."""
-        maps = self.maps(image)
-        instances = find_instances(maps, self.thresholds, *image.shape[:2])
-        sums = np.bincount(instances.ravel(), resized(maps[0], *image.shape[:2]).ravel())
-        return Found(instances, sums[1:] / np.bincount(instances.ravel())[1:], float((maps[0] * (1 - maps[0])).mean()))
-
-    def maps(self, image: np.ndarray) -> np.ndarray:
-        """(1 or 2, h, w) at the working size: the probability of oyster, then the edge distance."""
-        image = at_side(image, self.side)
-        total = np.zeros((1 + self.network.design.separates, *image.shape[:2]), np.float32)
-        weights = np.zeros(image.shape[:2], np.float32)
-        for rows, columns in product(*map(_windows, image.shape[:2])):
-            window = image[rows, columns]
-            fade = np.outer(*(np.minimum(np.arange(n) + 1, n - np.arange(n)) for n in window.shape[:2]))
-            total[:, rows, columns] += self._window_maps(window) * fade
-            weights[rows, columns] += fade
-        return total / weights
-
-    @torch.no_grad()
-    def _window_maps(self, window: np.ndarray) -> np.ndarray:
-        height, width = window.shape[:2]
-        padded = np.pad(window, ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0)), "symmetric")
-        device = next(self.network.parameters()).device
-        image = to_network(torch.from_numpy(padded)[None].to(device))
-        mirrors = [(), (2,), (3,), (2, 3)] if self.flips else [()]
-        views = torch.cat([image.flip(axes) for axes in mirrors]).contiguous(memory_format=torch.channels_last)
-        with inference_precision(device):
-            maps = self.network.forward(views).sigmoid()  # Not its call, which may be compiled for training tiles.
-        mean = torch.cat([view.flip(axes) for view, axes in zip(maps.split(1), mirrors, strict=True)]).mean(0)
-        return mean[:, :height, :width].cpu().numpy()
-
-
-def _windows(length: int) -> list[slice]:
-    """Overlapping spans that cover a length, so that memory is bounded."""
-    last = max(length - WINDOW, 0)
-    return [slice(start, start + WINDOW) for start in [*range(0, last, WINDOW - WINDOW_OVERLAP), last]]
+        """`image` is (H, W, 3) and 8-bit. `oyster_px` is an oyster's length in it, if that is known."""
+        return self.finder(image, oyster_px)

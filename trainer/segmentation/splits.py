@@ -1,5 +1,6 @@
 """Which labelled frames train, which validate and which test."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ class Splits:
 
 
 def split_for_training(data: LabelledData, source: Path, make_valid: bool = True, make_test: bool = False) -> Splits:
-    """The data's own splits. Missing ones are cut from the end of `train`, so neighbouring frames stay together."""
+    """The data's own splits. Missing ones are cut from ends in `train`, so neighbouring frames stay together."""
     train = [sample for sample in data.samples if sample.split in (None, "train")]
     if not train:
         raise UserError(f"{source} has no frames to train on, only {' and '.join(data.splits)}. Add a train folder.")
@@ -27,13 +28,32 @@ def split_for_training(data: LabelledData, source: Path, make_valid: bool = True
     if make_test and not test:
         train, test = _cut_end(train, TEST_SHARE)
     if make_valid and not valid:
-        train, valid = _cut_end(train, VALID_SHARE)
+        train, valid = _cut_scenes(train, VALID_SHARE)
     return Splits(train, valid, test)
 
 
 def _cut_end(samples: Sequence[Sample], share: float) -> tuple[Sequence[Sample], Sequence[Sample]]:
     kept = len(samples) - int(len(samples) * share)
     return samples[:kept], samples[kept:]
+
+
+def _cut_scenes(samples: Sequence[Sample], share: float) -> tuple[Sequence[Sample], Sequence[Sample]]:
+    """The end of each scene, unless the scenes are too short to give half of the share that way."""
+    cut = {sample.name for scene in by_scene(samples).values() for sample in _cut_end(scene, share)[1]}
+    if len(cut) < len(samples) * share / 2:
+        return _cut_end(samples, share)
+    return [one for one in samples if one.name not in cut], [one for one in samples if one.name in cut]
+
+
+def scene_of(sample: Sample) -> str:
+    return sample.image.stem.split("-")[0]
+
+
+def by_scene(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    scenes = defaultdict(list)
+    for sample in samples:
+        scenes[scene_of(sample)].append(sample)
+    return scenes
 
 
 def choose_split(

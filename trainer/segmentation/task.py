@@ -1,147 +1,117 @@
-"""Training the segmenter: its losses, its validation and its thresholds."""
+"""What the training loop needs to know of each kind of segmenter."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ...shared.errors import UserError
-from ...shared.labels import resized_labels
 from ..data.folders import spread
-from ..data.labelled import Labels, Sample
-from ..training.effort import Effort
-from ..training.hardware import to_network
-from ..training.loop import train
-from ..training.runs import RunFolder, describe_files, digest
+from ..training.runs import RunFolder, digest
 from ..training.task import Part, Task, Update
-from .examples import Source, Tiles
-from .instances import Thresholds, find_instances
-from .network import STRIDE, Network
+from .calibration import choose_confidence, choose_gate_threshold, fit_gate, starting_thresholds
+from .decoder import Decoder
+from .encoder import Encoder
+from .examples import Tiles, Views
+from .finder import OysterFinder
+from .instances import Thresholds
+from .paper import STRIDE, BlobFinder, MaskNetwork, jaccard_loss
+from .proposals import proposal_losses
 from .recipes import Recipe
-from .scores import Tally
-from .segmenter import KIND, Segmenter
+from .scores import Figures, Tally
+from .segmenter import KIND, finder_settings
+from .sighting import Sighter
+from .sources import TrainingData, render_settings
 
 VALIDATION_FRAMES = 48
-MASK_THRESHOLDS = (0.3, 0.35, 0.4, 0.5, 0.6)
-IOU_TOLERANCE = 0.015
-CORE_THRESHOLDS = (0.3, 0.2, 0.4, 0.5)
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    real: list[Source]
-    synthetic: list[Source]
-    valid: Sequence[Sample]
-
-    @classmethod
-    def survey(
-        cls, real: Sequence[Sample], synthetic: Sequence[Sequence[Sample]], valid: Sequence[Sample], recipe: Recipe
-    ) -> "TrainingData":
-        real_sources = [Source.survey(real, recipe.oyster_size)] if real else []
-        data = cls(real_sources, [Source.survey(samples, recipe.oyster_size) for samples in synthetic], valid)
-        if not any(source.has_oysters for source in data.sources):
-            raise UserError("The training frames hold no labelled oyster. Check the data and --classes.")
-        return data
-
-    @property
-    def sources(self) -> list[Source]:
-        return [*self.real, *self.synthetic]
-
-    @property
-    def frames(self) -> int:
-        return sum(len(source.samples) for source in self.sources)
-
-    def identity(self) -> dict[str, Any]:
-        return {
-            "real": [source.identity for source in self.real],
-            "synthetic": [source.identity for source in self.synthetic],
-            "valid": describe_files(sample.image for sample in self.valid),
-        }
-
-
-def jaccard_loss(probability: Tensor, mask: Tensor) -> Tensor:
-    """Pooled over the batch. The added pixel keeps a gradient against false alarms in a batch without oysters."""
-    intersection = (probability * mask).sum()
-    return 1 - (intersection + 1) / (probability.sum() + mask.sum() - intersection + 1)
-
-
-def starting_network(recipe: Recipe) -> Network:
-    network = Network(recipe.design)
-    if recipe.pretrained:
-        network.load_pretrained_encoder()
-    return network
+USUAL_SIDE = 340  # Real frames that train at a larger side have small oysters, and so will those to come.
 
 
 class Segmentation(Task):
-    def __init__(self, data: TrainingData, recipe: Recipe) -> None:
-        if recipe.tile % STRIDE or recipe.tile < 2 * STRIDE:
-            raise UserError(f"--tile is {recipe.tile}. Use a multiple of {STRIDE}, from {2 * STRIDE} up.")
-        network = starting_network(recipe)
-        self.data, self.recipe, self.valid = data, recipe, spread(data.valid, VALIDATION_FRAMES)
-        self.parts = {KIND: Part(network, recipe.learning_rate, weight_decay=recipe.weight_decay)}
-        self.examples = Tiles(data.real, data.synthetic, recipe)
-        self.batch_size = recipe.batch_size
-        side = next(source.side for source in data.sources if source.has_oysters)
-        self.segmenter = Segmenter(network, side, flips=recipe.augment)
+    """`start` is a finished model of the same design."""
 
-    def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
-        logits = networks[KIND](to_network(batch[0]))
-        mask, distance, counts = to_network(batch[1]).contiguous().unbind(1)
-        losses = {"jaccard": jaccard_loss(logits[:, 0].sigmoid() * counts, mask * counts)}
-        if self.recipe.cross_entropy:
-            losses["cross_entropy"] = functional.binary_cross_entropy_with_logits(logits[:, 0], mask, counts)
-        if self.recipe.design.separates:
-            losses["distance"] = 2 * functional.binary_cross_entropy_with_logits(logits[:, 1], distance, counts)
-        yield KIND, losses
+    finder: OysterFinder | BlobFinder
+
+    def __init__(self, network: nn.Module, data: TrainingData, recipe: Recipe, start: Path | None) -> None:
+        self.network, self.data, self.recipe = network, data, recipe
+        self.valid, self.batch_size = spread(data.valid, VALIDATION_FRAMES), recipe.batch_size
+        self.parts = {KIND: Part(network, recipe.learning_rate, weight_decay=recipe.weight_decay)}
+        self.learnt: list[str] = RunFolder(start).read_model(KIND).get("learnt", []) if start else []
+        if start:
+            RunFolder(start).load_weights(network)
 
     def rate_factor(self, progress: float) -> float:
         warming = min(1, progress / self.recipe.warm_up) if self.recipe.warm_up else 1
         return warming * (1 + math.cos(math.pi * progress)) / 2
 
     def validate(self) -> dict[str, float]:
-        if not self.valid:
-            return {}
-        frames = self._validation_frames(replace(self.segmenter, flips=False))
-        return {f"valid_{name}": _figure(name, frames, Thresholds()) for name in ("iou", "f1")}
+        figures = self._figures() if self.valid else {}
+        return {f"valid_{name}": figures[name] or 0 for name in ("iou", "f1") if figures}
 
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
-        best = Thresholds()
-        if self.valid and self.recipe.design.separates:
-            frames = self._validation_frames(self.segmenter)
-            ious = {mask: _figure("iou", frames, Thresholds(mask)) for mask in MASK_THRESHOLDS}
-            # At a new site the network is less sure than on validation frames, so the lowest good threshold is safest.
-            best = Thresholds(min(mask for mask, iou in ious.items() if iou >= max(ious.values()) - IOU_TOLERANCE))
-            best = max((replace(best, core=t) for t in CORE_THRESHOLDS), key=lambda t: _figure("f1", frames, t))
+        self.network.eval()
+        self.calibrate()
+        measured = None
+        if self.valid and not render_settings(self.valid[0]):
+            measured = {"on": f"{len(self.valid)} real validation frames", **self._figures()}
         learnt = [digest([sample.image.read_bytes()]) for source in self.data.real for sample in source.samples]
-        return self.segmenter.network, replace(self.segmenter, thresholds=best).settings() | {"learnt": learnt}
+        notes = {"label_rule": self.data.label_rule(), "measured": measured, "learnt": sorted({*self.learnt, *learnt})}
+        return self.network, finder_settings(self.recipe.design, self.finder) | notes
 
-    def _validation_frames(self, segmenter: Segmenter) -> list[tuple[np.ndarray, Labels]]:
-        """Each frame's maps, with its labels at their size."""
-        frames = []
-        segmenter.network.eval()
+    @abstractmethod
+    def calibrate(self) -> None:
+        """Settle the finder's thresholds."""
+
+    def _figures(self) -> Figures:
+        was_training, tallies = self.network.training, []
+        self.network.eval()
         for sample in self.valid:
-            maps, labels = segmenter.maps(sample.load_image()), sample.load_labels()
-            layers = (resized_labels(layer, *maps.shape[1:]) for layer in (labels.instances, labels.ignore))
-            frames.append((maps, Labels(*layers)))
-        segmenter.network.train()
-        return frames
+            found = self.finder(sample.load_image())
+            tallies.append(Tally.of_frame(found.instances, sample.load_labels(), found.confidences))
+        self.network.train(was_training)
+        return Tally.total(tallies).figures()
 
 
-def _figure(name: str, frames: Sequence[tuple[np.ndarray, Labels]], thresholds: Thresholds) -> float:
-    tallies = (Tally.of_frame(find_instances(maps, thresholds, *maps.shape[1:]), labels) for maps, labels in frames)
-    return Tally.total(tallies).figures()[name] or 0.0
+class OysterSegmentation(Segmentation):
+    def __init__(self, encoder: Encoder, data: TrainingData, recipe: Recipe, steps: int, start: Path | None) -> None:
+        decoder = Decoder(encoder.channels, encoder.patch)
+        super().__init__(decoder, data, recipe, start)
+        self.encoder, patches = encoder, max(round(recipe.tile / encoder.patch), 4)
+        self.examples = self.views = Views(data, replace(recipe, tile=patches * encoder.patch), steps, 2 * patches)
+        zoom = max([1, *((source.side or 0) / USUAL_SIDE for source in data.real)])
+        looks = [round(look / recipe.looks[0], 3) for look in recipe.looks]
+        side = recipe.side or round(zoom * recipe.looks[0])
+        self.finder = self._finder = OysterFinder(Sighter(encoder, decoder), side, looks, starting_thresholds(data))
+
+    def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
+        images, instances, anchors = batch
+        yield KIND, proposal_losses(networks[KIND](self.encoder(images), images), instances, anchors)
+
+    def calibrate(self) -> None:
+        finder = self._finder
+        fit_gate(finder, self.views)
+        gated = replace(finder.thresholds, gate=choose_gate_threshold(finder, self.data, self.valid))
+        confidence = choose_confidence(replace(finder, thresholds=gated), self.valid)
+        self.finder = replace(finder, thresholds=replace(gated, confidence=confidence))
 
 
-def train_segmenter(out: Path, data: TrainingData, recipe: Recipe, effort: Effort) -> None:
-    run = RunFolder(out)
-    identity = {"recipe": asdict(recipe), "data": data.identity()}
+class PaperSegmentation(Segmentation):
+    def __init__(self, data: TrainingData, recipe: Recipe, start: Path | None = None) -> None:
+        if recipe.tile % STRIDE or recipe.tile < 2 * STRIDE:
+            raise UserError(f"--tile is {recipe.tile}. Use a multiple of {STRIDE}, from {2 * STRIDE} up.")
+        network = MaskNetwork(recipe.design)
+        if recipe.pretrained and not start:
+            network.load_pretrained_encoder()
+        super().__init__(network, data, recipe, start)
+        self.examples, self.finder = Tiles(data, recipe), BlobFinder(network, recipe.side, Thresholds())
 
-    def build_task() -> Task:
-        return Segmentation(data, replace(recipe, pretrained=False) if run.checkpoint.exists() else recipe)
+    def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
+        images, mask, counts = batch
+        yield KIND, {"jaccard": jaccard_loss(networks[KIND](images).sigmoid() * counts, mask * counts)}
 
-    train(run, KIND, identity, build_task, effort, recipe.schedule(data.frames))
+    def calibrate(self) -> None:
+        """The paper's threshold is one half."""

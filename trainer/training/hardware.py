@@ -23,8 +23,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def inference_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
+def inference_precision(device: torch.device, dtype: torch.dtype = torch.bfloat16) -> torch.autocast:
+    """bfloat16 where that is fast, unless `dtype` says that the data is wider on purpose."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16 and has_fast_bfloat16(device))
 
 
 def start_accelerator(device_name: str) -> Accelerator:

@@ -101,7 +101,7 @@ def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seco
         return from_main(time.perf_counter() - started)
 
     timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 1)
-    count = math.ceil(min(budget_seconds / 100, 25) / TIMING_ROUNDS / timed(1))
+    count = 1 + int(min(budget_seconds / 100, 25) / TIMING_ROUNDS / timed(1))
     return statistics.median(timed(count) for _ in range(TIMING_ROUNDS)) / count  # A busy moment counts for little.
 
 

@@ -1,0 +1,80 @@
+"""What is settled once the decoder is trained: the gate, and the thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.folders import spread
+from ..data.labelled import Sample
+from ..training.pictures import resized, side_of
+from .examples import Views
+from .finder import WINDOW, OysterFinder
+from .gate import summary
+from .instances import Thresholds
+from .scores import Tally
+from .sources import TrainingData
+
+GATE_VIEWS = 2000  # The most from one source.
+GATE_PERCENTILE = 5  # Of real frames with oysters, at most this many in a hundred lose half their confidence.
+GATE_FRAMES = 32
+OUTLINE = 0.125
+# The best confidences for a scene that training never saw. Real labels leave oysters out, which lowers all confidences.
+CONFIDENCE_FROM_RENDERS, CONFIDENCE_FROM_LABELS = 0.47, 0.4
+CONFIDENCES = np.linspace(0.2, 0.7, 21)
+PRIOR_OYSTERS = 200  # Validation frames with this many oysters count as much as those two figures.
+COUNT_WEIGHT = 0.3
+
+
+def starting_thresholds(data: TrainingData) -> Thresholds:
+    return Thresholds(CONFIDENCE_FROM_LABELS if data.real else CONFIDENCE_FROM_RENDERS, OUTLINE)
+
+
+@torch.no_grad()
+def _summary(finder: OysterFinder, image: np.ndarray) -> Tensor:
+    encoder = finder.sighter.encoder
+    return summary(encoder(torch.from_numpy(image)[None].to(encoder.mean.device)))[0]
+
+
+def fit_gate(finder: OysterFinder, views: Views) -> None:
+    """A gate that came with the starting model is kept: it has seen more bare ground than most training sets hold."""
+    gate, summaries, has_oysters = finder.sighter.decoder.gate, [], []
+    if gate.is_fitted:
+        return
+    for place, source in enumerate(views.sources):
+        for number in range(min(len(source.samples), max(views.counts), GATE_VIEWS)):
+            image, instances = views.view(place, number)
+            summaries.append(_summary(finder, image))
+            has_oysters.append(bool(instances.any()))
+    gate.fit(torch.stack(summaries), torch.tensor(has_oysters, device=summaries[0].device))
+
+
+def choose_gate_threshold(finder: OysterFinder, data: TrainingData, valid: Sequence[Sample]) -> float:
+    """Even odds, or lower where that is needed to pass nearly all of the user's own frames with oysters."""
+    gate, side = finder.sighter.decoder.gate, min(finder.side, WINDOW)
+    trained = [sample for source in data.real for sample in spread(source.samples, GATE_FRAMES)]
+    samples = valid if len(valid) >= GATE_FRAMES / 2 else [*valid, *trained]
+    images = (sample.load_image() for sample in samples if gate.is_fitted and sample.load_labels().instances.any())
+    looks = (resized(image, *finder.look_sizes(image.shape, side / side_of(image))[0]) for image in images)
+    log_odds = [gate(_summary(finder, look)).item() for look in looks]
+    return round(min(float(np.percentile(log_odds or [0], GATE_PERCENTILE)), 0.0), 2)
+
+
+def choose_confidence(finder: OysterFinder, valid: Sequence[Sample]) -> float:
+    """The best on the validation frames, drawn towards the finder's own as far as those are few."""
+    generous = replace(finder, thresholds=replace(finder.thresholds, confidence=CONFIDENCES[0]))
+    by_frame = []
+    for sample in valid:
+        found, labels = generous(sample.load_image()), sample.load_labels()
+        by_frame.append([Tally.of_frame(found.only(found.confidences > t).instances, labels) for t in CONFIDENCES])
+    totals = [Tally.total(tallies) for tallies in zip(*by_frame, strict=True)]
+    if not totals or not (oysters := totals[0].labelled):
+        return finder.thresholds.confidence
+    merits = [
+        one.intersection / one.union + 2 * one.matched / (one.found + oysters) - COUNT_WEIGHT * one.miscounted / oysters
+        for one in totals
+    ]
+    best = CONFIDENCES[np.convolve(np.pad(merits, 1, "edge"), np.ones(3), "valid").argmax()]
+    return round(float(np.average([best, finder.thresholds.confidence], weights=[oysters, PRIOR_OYSTERS])), 3)

@@ -1,0 +1,96 @@
+"""Our segmenter on pictures of any size: at which scale to look, and through which windows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import torch
+
+from ..training.pictures import resized, side_of
+from .instances import Canvas, Found, Thresholds, outlined
+from .sighting import Candidates, Sighter, painted
+
+# In pixels as the first look sees them.
+WINDOW, OVERLAP = 476, 112
+CORE_SLACK = 8  # Two windows put an oyster's centre in slightly different places, and one of them must take it.
+SMALL_OYSTER, GOOD_OYSTER = 26, 42  # The root of an oyster's visible area.
+SMALL_FIND = 38  # Where oysters are too small only the largest are found, so finds are seldom under 30.
+
+SIZE_OVER_LENGTH = 0.6
+MOST_ENLARGEMENT = 1.2
+ZOOM_STEP = 1.6
+ENOUGH_OYSTERS, ENOUGH_COVER = 4, 0.1
+BORDERLINE = 0.1
+
+
+@dataclass(frozen=True)
+class OysterFinder:
+    sighter: Sighter
+    side: int  # A picture is first seen with the area of a square of this side.
+    looks: Sequence[float]  # Each look's size over the first's.
+    thresholds: Thresholds
+
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+        scale = self.side / side_of(image)
+        if oyster_px:
+            size = SIZE_OVER_LENGTH * oyster_px
+            closer = min(GOOD_OYSTER / size, MOST_ENLARGEMENT) if size * scale < SMALL_OYSTER else 0
+            return self._at_scale(image, max(scale, closer))
+        found = self._at_scale(image, scale)
+        closer = self._closer_scale(image, scale, _typical_size(found))
+        return self._at_scale(image, closer) if closer > scale else found
+
+    def _closer_scale(self, image: np.ndarray, scale: float, size: float | None) -> float:
+        """Zoom in on the middle of the picture while its oysters are small or none show, and it has more detail."""
+        chosen, glance = scale, replace(self, looks=self.looks[:1])
+        while scale * ZOOM_STEP <= MOST_ENLARGEMENT and (not size or size * scale < SMALL_FIND):
+            scale *= ZOOM_STEP
+            reach = round(min(self.side, WINDOW) / scale / 2)
+            middle = tuple(slice(max(length // 2 - reach, 0), length // 2 + reach) for length in image.shape[:2])
+            were_small, size = bool(size), _typical_size(glance._at_scale(image[middle], scale))
+            chosen = scale if size or were_small else chosen
+        return chosen
+
+    def _at_scale(self, image: np.ndarray, scale: float) -> Found:
+        canvas = Canvas(*image.shape[:2])
+        for (rows, inner_rows), (columns, inner_columns) in product(*(_spans(n, scale) for n in image.shape[:2])):
+            canvas.add(self._in_window(image[rows, columns], scale), (rows, columns), (inner_rows, inner_columns))
+        return canvas.found()
+
+    def look_sizes(self, shape: Sequence[int], scale: float) -> list[tuple[int, int]]:
+        patch = self.sighter.encoder.patch
+        patches = (np.multiply(shape[:2], scale * look / patch).round().clip(min=2) for look in self.looks)
+        return [(int(rows) * patch, int(columns) * patch) for rows, columns in patches]
+
+    @torch.no_grad()
+    def _in_window(self, window: np.ndarray, scale: float) -> Found:
+        height, width = window.shape[:2]
+        device, least = self.sighter.encoder.mean.device, self.thresholds.confidence
+        looks = [torch.from_numpy(resized(window, *size)).to(device) for size in self.look_sizes(window.shape, scale)]
+        masks, confidences, oyster = self.sighter(looks, self.thresholds)
+        count = max(int((confidences > least).sum()), 1)
+        owners, sureness = painted(Candidates(masks[:count], confidences[:count], oyster), least)
+        instances = outlined(owners.cpu().numpy(), sureness.cpu().numpy(), self.thresholds.outline, height, width)
+        borderline = int(((confidences - least).abs() < BORDERLINE).sum())
+        return Found(instances, confidences[:count].cpu().numpy(), borderline / (count + ENOUGH_OYSTERS))
+
+
+def _typical_size(found: Found) -> float | None:
+    areas = found.areas
+    telling = len(areas) >= ENOUGH_OYSTERS or areas.sum() > ENOUGH_COVER * found.instances.size
+    return math.sqrt(np.median(areas)) if telling else None
+
+
+def _spans(length: int, scale: float) -> list[tuple[slice, slice]]:
+    """Overlapping windows that cover a length, so that memory is bounded, each with its core."""
+    overlap = OVERLAP / scale
+    count = max(math.ceil((length * scale - OVERLAP) / (WINDOW - OVERLAP)), 1)
+    step, margin = (length - overlap) / count, overlap / 2 - CORE_SLACK / scale
+    spans = []
+    for number in range(count):
+        start, stop = round(number * step), round((number + 1) * step + overlap)
+        core = slice(start + margin if number else 0, stop - margin if number < count - 1 else length)
+        spans.append((slice(start, stop), core))
+    return spans
