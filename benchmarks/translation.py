@@ -1,6 +1,6 @@
 """The translator's speed against a plain form of the published recipe, and whether labels stay true.
 
-    translation.py speed [--device cpu] [--seconds 10] [--compile]
+    translation.py speed [--device cpu] [--seconds 10] [--presets paper] [--float32] [--compile]
     translation.py planted SYNTHETIC TRANSLATOR
     translation.py judged SYNTHETIC TRANSLATOR [--judge RUN]
 
@@ -90,6 +90,8 @@ def speed(arguments: argparse.Namespace) -> None:
     device, seconds = hardware.choose_device(arguments.device), arguments.seconds
     effort = Effort(device=arguments.device, compiled=arguments.compile)
     torch.backends.cudnn.benchmark = True
+    if arguments.float32:
+        mock.patch.object(hardware, "has_fast_bfloat16", return_value=False).start()
     print(torch.cuda.get_device_name() if device.type == "cuda" else device, f"with {os.cpu_count()} cores")
     with tempfile.TemporaryDirectory() as scratch:
         folder, run = DatasetFolder(Path(scratch, "frames")), Path(scratch, "run")
@@ -97,20 +99,17 @@ def speed(arguments: argparse.Namespace) -> None:
         baseline = steps_a_second(plain_cut(folder, device), seconds)
         print(f"plain CUT: {1 / baseline:.3f} s a step", flush=True)
 
-        def compare(title: str, preset: str) -> None:
+        def compare(preset: str) -> None:
             recipe = PRESETS[preset]
             domains = read_domains(folder.root, folder.root, recipe.cut, ())
             rate = ours(lambda: Translation(*domains, recipe), effort, seconds)
             ratio = rate * recipe.batch_size * (recipe.tile / 256) ** 2 / baseline
-            print(f"{title}: {1 / rate:.3f} s a step, {ratio:.2f} times the pixels a second", flush=True)
+            print(f"{preset}: {1 / rate:.3f} s a step, {ratio:.2f} times the pixels a second", flush=True)
 
-        if arguments.float32:
-            with mock.patch.object(hardware, "has_fast_bfloat16", return_value=False):
-                for preset in PRESETS:
-                    compare(f"{preset} in float32", preset)
+        for preset in arguments.presets:
+            compare(preset)
+        if "default" not in arguments.presets:
             return
-        for preset in PRESETS:
-            compare(preset, preset)
         domains = read_domains(folder.root, folder.root, "frames", ())
         train_translator(run, *domains, PRESETS["default"], replace(effort, steps=1, compiled=False))
         started = time.perf_counter()
@@ -192,8 +191,11 @@ def main() -> None:
         options.add_argument("--device", default="auto")
         if action is speed:
             options.add_argument("--seconds", type=float, default=10)
+            options.add_argument("--presets", choices=PRESETS, nargs="+", default=[*PRESETS])
             options.add_argument("--compile", action="store_true")
-            options.add_argument("--float32", action="store_true", help="without bfloat16, like the plain loop")
+            options.add_argument(
+                "--float32", action="store_true", help="on a CPU, without bfloat16, like the plain loop"
+            )
         else:
             options.add_argument("synthetic", type=Path)
             options.add_argument("translator", type=Path)

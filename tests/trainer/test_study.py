@@ -63,7 +63,8 @@ def test_recipes_trains_each_row_on_its_own_frames_and_more_seeds_extend_it(
     row = next(line for line in table.splitlines() if "both, translated" in line)
     assert f"{translated.mean():.3f} ± {translated.std(ddof=1):.3f}" in row
     assert f"{(translated - plain).mean():+.3f}" in row
-    assert "3 real test frames at 64². 14 renders; fpn: 2 steps of 2" in table
+    assert "3 real test frames at 64²" in table
+    assert "14 renders; fpn: 2 steps of 2" in table
     assert (tmp_path / "plot.png").stat().st_size
     assert "started with --steps 2" in refusal(*words, "--steps", 3)
     assert "side was 64, now 96" in refusal(*words, "--side", 96)

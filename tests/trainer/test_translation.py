@@ -50,6 +50,11 @@ def test_the_paper_preset_has_the_published_sizes_and_schedule():
     assert task.rate_factor(0.999) == 1
 
 
+def test_our_normalisation_is_instance_normalisation():
+    features = torch.randn(2, 4, 5, 6, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(networks.InstanceNorm(4)(features), torch.nn.InstanceNorm2d(4)(features))
+
+
 @pytest.mark.parametrize("name", networks.GENERATORS)
 def test_any_size_comes_out_as_it_went_in(name):
     palettes = palette_of(np.zeros((4, 4, 3)))[None]

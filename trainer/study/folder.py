@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import claim_folder, read_record, write_json
@@ -18,6 +20,7 @@ from ..data.leakage import refuse_overlap
 from ..rendering import render
 from ..segmentation.paper import STRIDE
 from ..segmentation.recipes import PRESETS, Recipe
+from ..segmentation.scores import Tally, show
 from ..segmentation.sources import Source, TrainingData
 from ..segmentation.splits import Splits, images_of, split_for_training
 from ..segmentation.training import Trainer
@@ -106,8 +109,11 @@ class Study:
     def size(self, plan: Plan, batch_sizes: Mapping[str, int], seeds: int) -> str:
         """A sentence for the results, which mean little without it."""
         lengths = "; ".join(f"{model}: {plan.steps[model]} steps of {size}" for model, size in batch_sizes.items())
+        labels = (sample.load_labels() for sample in self.real.test)
+        everything = Tally.total(Tally.of_frame(np.ones_like(one.instances), one) for one in labels).figures()["iou"]
         return (
-            f"Scored on {len(self.real.test)} real {self.request.split} frames at {self.request.side}². "
+            f"Scored on {len(self.real.test)} real {self.request.split} frames at {self.request.side}², "
+            f"where marking every pixel has an IoU of {show(everything)}. "
             f"{plan.frames} renders; {lengths}. Mean ± standard deviation over {seeds} seed{'s' * (seeds > 1)}."
         )
 

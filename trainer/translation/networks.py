@@ -62,10 +62,12 @@ class InstanceNorm(nn.GroupNorm):
         self.held: tuple[Tensor, Tensor] | None = None  # A variance and a mean to use in place of the input's.
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.held is None:
-            return super().forward(input)
-        variance, mean = self.held
-        return functional.batch_norm(input, mean, variance, eps=self.eps)
+        if self.held:
+            variance, mean = self.held
+            return functional.batch_norm(input, mean, variance, eps=self.eps)
+        if input.is_cpu:  # There, the gradient of groups of one channel takes a third of the whole step.
+            return torch.cat([functional.batch_norm(one, None, None, training=True) for one in input.split(1)])
+        return super().forward(input)
 
 
 def normalised(inputs: int, outputs: int, kernel: int = 3, padding: int = 1) -> list[nn.Module]:
