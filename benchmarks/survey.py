@@ -29,6 +29,7 @@ from oysterforge.trainer.segmentation.instances import Found
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.survey.request import Request
 from oysterforge.trainer.survey.run import survey
+from oysterforge.trainer.training.pictures import resized
 
 CAMERAS = (0, 0), (30, 0.1), (45, 0.2)  # Tilt and distortion.
 SETTINGS = (
@@ -121,7 +122,8 @@ class TrueMasks:
         self.folder, self.names, self.identity = folder, folder.complete_frames(), {"model": "true masks"}
         self.pictures = [read_image(folder.image(name)) for name in self.names]
 
-    def __call__(self, image: np.ndarray) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+        image = resized(image, *self.pictures[0].shape[:2])
         name = self.names[np.argmin([cv2.norm(image, picture) for picture in self.pictures])]
         labels = read_map(self.folder.instances(name))
         ids = np.union1d(labels, [0])

@@ -67,7 +67,7 @@ class BrightPatches:
 
     identity, measured, label_rule = {}, None, ""
 
-    def __call__(self, image: np.ndarray) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
         grey = cv2.blur(image[..., 1], (9, 9))
         count, instances = cv2.connectedComponents((grey > np.percentile(grey, 85)).view(np.uint8))
         return Found(instances, np.ones(count - 1), 0)

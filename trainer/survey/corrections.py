@@ -27,6 +27,7 @@ from .sightings import outlines, sightings_in
 
 FEWEST_CHECKED = 5
 Frames = Mapping[str, tuple[Logbook, Keyframe]]  # By name.
+Correction = tuple[int, bool]  # The user's count, and whether the outlines are still the model's.
 
 
 def least_sure(doubts: np.ndarray, count: int) -> list[int]:
@@ -49,11 +50,10 @@ def export_frames(folder: Path, frames: Frames, exported: Sequence[str]) -> None
     coco.write_pages(((folder.with_name(f"{folder.name}-for-cvat.json"), page) for page in pages), [OYSTER], True)
 
 
-def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequence[str]) -> tuple[dict[str, int], int]:
-    """The user's count in each of the `frames` that `source` labels, and how many still have the model's outlines."""
+def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequence[str]) -> dict[str, Correction]:
+    """Of those of the `frames` that `source` labels."""
     names = {plain(name): name for name in frames}
-    counts: dict[str, int] = {}
-    unchanged = 0
+    counts: dict[str, Correction] = {}
     with _with_pictures(source, folder) as readable:
         data = open_labelled(readable).checked(source).picking(classes)
         used = set().union(*(sample.annotation.classes for sample in data.samples)).intersection(data.classes)
@@ -63,27 +63,26 @@ def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequen
             if name := names.get(plain(sample.image.stem)):
                 if name in counts:
                     raise UserError(f"{source} labels {name} twice. Keep only the corrected copy.")
-                counts[name], is_unchanged = _count(sample, *frames[name])
-                unchanged += is_unchanged
+                counts[name] = _count(sample, *frames[name])
     if len(counts) < min(FEWEST_CHECKED, max(len(frames), 2)):
         raise UserError(
             f"{source} labels {len(counts)} of the {len(frames)} frames in {folder}, and {FEWEST_CHECKED} are needed. "
             "Only those were drawn at random: correct them, and keep their names."
         )
-    if unchanged and unchanged >= np.count_nonzero(list(counts.values())):
+    if any(count for count, _ in counts.values()) and all(unchanged for _, unchanged in counts.values()):
         raise UserError(
             f"{source} still holds the model's own outlines, so it would only confirm itself. "
             "Correct the frames in LabelMe or CVAT, save them, and run this again."
         )
     if others := len(data.samples) - len(counts):
         print(f"warning: {others} frames of {source} were not drawn at random, and are left out.", file=sys.stderr)
-    return counts, unchanged
+    return counts
 
 
 def _page(image: Path, book: Logbook, frame: Keyframe) -> Page:
     instances = book.instances(frame)
     size, plan = Size(*instances.shape), book.plan(frame)
-    labels = {sighting.label for sighting in sightings_in(instances, plan)}
+    labels = {label for (label,) in book.sql("select label from sightings where keyframe = ?", [frame.id])}
     regions = [
         Region(OYSTER, pixels, rows.start, columns.start)
         for label, pixels, (rows, columns), _ in outlines(instances * plan.shown(size))
@@ -100,7 +99,7 @@ def _editable(region: Region, tolerance: float) -> Outline:
     return Outline(region.label, tuple(part.astype(float) for part in parts if len(part) > 2))
 
 
-def _count(sample: Sample, book: Logbook, frame: Keyframe) -> tuple[int, bool]:
+def _count(sample: Sample, book: Logbook, frame: Keyframe) -> Correction:
     """By the survey's own rule for the edge. A point or a box marks an oyster as well as an outline does."""
     shapes, size = sample.load_shapes()
     shapes, plan = [shape for shape in shapes if shape.label != IGNORE], book.plan(frame)
@@ -112,7 +111,7 @@ def _count(sample: Sample, book: Logbook, frame: Keyframe) -> tuple[int, bool]:
     count = int(marked.sum()) + sum(sighting.inside for sighting in sightings_in(instances, plan))
     given = [shape for shape in _page(sample.image, book, frame).shapes if shape.label != IGNORE]
     changed = np.count_nonzero((paint_instances(given, size) > 0) != (instances > 0))
-    return count, bool(count and len(given) == len(shapes) and changed < 0.002 * np.count_nonzero(instances))
+    return count, bool(len(given) == len(shapes) and changed <= 0.002 * np.count_nonzero(instances))
 
 
 @contextmanager

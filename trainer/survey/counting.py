@@ -11,13 +11,15 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.files import claim_folder
+from ...shared.labels import resized_labels
 from ...shared.version import VERSION
 from ..data.images import write_image
 from ..segmentation.instances import Found
+from ..training.pictures import at_side, side_of
 from ..training.runs import describe_files, digest
 from .camera import Camera
 from .footage import Footage, Photos, read_ignore_mask
-from .layout import Scale, lay_out
+from .layout import Scale, lay_out, pixels_across
 from .logbook import Logbook, open_logbook
 from .request import FORMAT, Request, SurveyFolder
 from .tally import tally
@@ -26,6 +28,8 @@ from .tracking import track
 
 # Changing one of these changes which frames are used. The scale and the report's options may change freely.
 _FIXED = ("start", "end", "separate", "video_start", "fov", "fov_in", "tilt", "distortion", "far_field")
+_SHELL_M = 0.08  # A usual oyster. It tells the model how closely to look.
+_LEAST_SIDE = 480  # The model hardly enlarges a picture itself, and misses oysters that are few pixels long.
 
 
 class Model(Protocol):
@@ -33,7 +37,7 @@ class Model(Protocol):
     measured: dict[str, Any] | None
     label_rule: str
 
-    def __call__(self, image: np.ndarray) -> Found: ...
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found: ...
 
 
 def camera_of(request: Request, ignore: np.ndarray | None) -> Camera:
@@ -61,7 +65,7 @@ def count(folder: SurveyFolder, request: Request, dives: Sequence[Footage], mode
         **{name: getattr(request, name) for name in _FIXED},
     }
     notes = {"oysterforge": VERSION, "request": asdict(request), "exported": {"check": [], "retrain": []}}
-    notes |= {"corrections": {"counts": {}, "unchanged": 0}}
+    notes |= {"corrections": {}}
     notes |= {"photos": [dive.name for dive in dives if isinstance(dive, Photos)]}
     record = claim_folder(folder.record, FORMAT, identity, measured=model.measured, rule=model.label_rule, **notes)
     folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
@@ -72,8 +76,10 @@ def count(folder: SurveyFolder, request: Request, dives: Sequence[Footage], mode
     for number, dive in enumerate(dives):
         with open_logbook(folder.logbook(dive.name), camera) as book:
             track(dive, book, logs[number] if logs else None, request.separate)
-            _find_oysters(book, model, dive.name)
+            _find_oysters(book, model, scale_of(request), dive.name)
             layout = lay_out(book, scale_of(request))
+            if layout.is_scaled and not book.note("scale"):
+                book.keep_note("scale", abs(layout.poses[0].factor))  # At which the model looked.
             tally(book, layout, dive.name)
             keyframes += len(layout.keyframes)
     if not keyframes:
@@ -86,9 +92,11 @@ def count(folder: SurveyFolder, request: Request, dives: Sequence[Footage], mode
     return record
 
 
-def _find_oysters(book: Logbook, model: Model, title: str) -> None:
+def _find_oysters(book: Logbook, model: Model, scale: Scale, title: str) -> None:
     waiting = book.keyframes()[len(book.column("found", "id")) :]
     for frame in tqdm(waiting, f"{title}: finding oysters", unit="frame", leave=False, disable=None):
-        found = model(book.picture(frame))
-        book.add_found(frame, found.instances, found.confidences, found.doubt)
+        picture = book.picture(frame)
+        enlarged = at_side(picture, max(side_of(picture), _LEAST_SIDE))
+        found = model(enlarged, pixels_across(_SHELL_M, frame, book.plan(frame), scale, enlarged.shape[1]))
+        book.add_found(frame, resized_labels(found.instances, *picture.shape[:2]), found.confidences, found.doubt)
         book.commit()

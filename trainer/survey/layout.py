@@ -34,6 +34,12 @@ class Scale:
         return self.frame_width and self.frame_width / _span(plan, 1)
 
 
+def pixels_across(metres: float, frame: Keyframe, plan: Plan, scale: Scale, width: int) -> float | None:
+    """How long something on the seabed is in the middle of a keyframe that is `width` pixels wide."""
+    pixel = scale.metres_per_pixel(frame, plan)
+    return pixel and metres / pixel / _span(plan, 1 / width)
+
+
 def _span(plan: Plan, share: float) -> float:
     """The length in the plan of a share of the picture's middle row."""
     return float(np.ptp(plan.from_picture(np.array([-share, share]) / 2 + (0.5 + 0.5j)).real))
@@ -89,6 +95,9 @@ def lay_out(book: Logbook, scale: Scale) -> Layout:
     trust = _TRUST_IN_TELEMETRY if frames[0].altitude else _TRUST_IN_CONSTANT
     sizes = graph.solve(zooms - steady, stated, np.full(len(frames), trust))
 
+    if not frames[0].altitude:
+        sizes -= _excess_height(book, sizes - stated, segments)
+
     # The tracker's headings are near enough to say how many whole turns lie between two keyframes.
     rough = np.angle([frame.pose.factor for frame in frames])
     headings = rough + graph.solve(np.angle(factors * np.exp(1j * (rough[earlier] - rough[later]))), 0 * rough, firsts)
@@ -100,6 +109,14 @@ def lay_out(book: Logbook, scale: Scale) -> Layout:
     lean = math.degrees(math.atan(abs(slope) / SIDE / book.plan(frames[0]).pixel))
     excess_tilt = lean if book.camera.field_of_view else None
     return Layout(frames, poses, segments, centres, areas * np.exp(2 * sizes), is_scaled, excess_tilt)
+
+
+def _excess_height(book: Logbook, heights: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """A constant scale is the average over time. This is the logarithm by which each keyframe's segment exceeds it."""
+    sums = np.zeros((segments.max(), 2))
+    for number, factor, frames in book.sql("select keyframe, factor, frames from looks where keyframe not null"):
+        sums[segments[number] - 1] += frames * abs(factor) * math.exp(heights[number]), frames
+    return np.log(sums[:, 0] / sums[:, 1])[segments - 1]
 
 
 def _steady_zoom(travel: np.ndarray, zooms: np.ndarray, weights: np.ndarray) -> complex:

@@ -121,16 +121,25 @@ def _fit(sources: np.ndarray, targets: np.ndarray) -> Match | None:
     sources, targets = sources[agreeing[:, 0] > 0], targets[agreeing[:, 0] > 0]
     if len(sources) < _FEWEST_MATCHES or np.std(sources) < _PARALLAX:
         return None
-    factor, shift = np.linalg.lstsq(np.stack([sources, np.ones_like(sources)], 1), targets, rcond=None)[0]
-    if not 0.5 < abs(factor) < 2:
+    similarity = _similarity(sources, targets)
+    if not 0.5 < abs(similarity.factor) < 2:
         return None
-    similarity = Similarity(complex(factor), complex(shift))
     # A few far points that follow the similarity keep the homography tame where there are no matches.
     anchors = sources.mean() + SIDE / 2 * np.array([1, 1j, -1, -1j])
     homography, _ = cv2.findHomography(
         pairs(np.concatenate([sources, anchors])), pairs(np.concatenate([targets, similarity(anchors)]))
     )
     return Match(similarity, homography, len(sources))
+
+
+def _similarity(sources: np.ndarray, targets: np.ndarray) -> Similarity:
+    """Parallax runs along the line of travel, where it would pass for zooming and turning. So that line weighs less."""
+    travel = targets.mean() - sources.mean()
+    turn, weight = np.exp(-1j * np.angle(travel)), 1 / (1 + abs(travel) / _PARALLAX)
+    before, after = ((points - points.mean()) * turn for points in (sources, targets))
+    design = np.concatenate([weight * pairs(before.conj()), pairs(1j * before.conj())])
+    factor = complex(*np.linalg.lstsq(design, np.concatenate([weight * after.real, after.imag]), rcond=None)[0])
+    return Similarity(factor, complex(targets.mean() - factor * sources.mean()))
 
 
 def _side_by_side(moving: Sight, fixed: Sight, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -152,8 +161,9 @@ def _likeness(moving: Sight, fixed: Sight, homography: np.ndarray) -> float:
     """The correlation in a typical cell. Text or a quadrat's frame can match in a few cells, but not in most."""
     ours, other, common = _side_by_side(moving, fixed, homography)
     flow = _flow(ours, other, finest=1)
-    if not common.any() or 2 * np.median(np.abs(flow[common])) > _PARALLAX:
-        return 0
+    is_still = abs(transformed(np.array(moving.plan.centre), homography) - fixed.plan.centre) < _PARALLAX
+    if not common.any() or (is_still and 2 * np.median(np.abs(flow[common])) > _PARALLAX):
+        return 0  # The flow has followed the seabed, and the match has not.
     other = remapped(other, pairs(grid(common.shape) + flow).astype(np.float32), cv2.INTER_LINEAR)
     a, b = (cv2.blur(detail.astype(np.float32) - 128, (3, 3)) * common for detail in (ours, other))
     a, b = a - _smooth(a, 5), b - _smooth(b, 5)

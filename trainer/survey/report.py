@@ -66,7 +66,7 @@ def headline(summary: dict[str, Any]) -> str:
 
 
 def model_error(summary: dict[str, Any]) -> str:
-    if not (error := summary["model_error"]):
+    if not (error := summary["model_error"]) or error["count_bias"] is None:
         return "This model's error on real frames has not been measured."
     direction = "many" if error["count_bias"] > 0 else "few"
     return (

@@ -98,9 +98,10 @@ def _exchange_frames(
         export_frames(place, named(numbers), exported)
         record["exported"][place.name] = sorted({*exported, *named(numbers)})
     if check:
-        counts, unchanged = read_corrections(check, folder.check, named(drawn), classes)
-        record["corrections"] = {"counts": counts, "unchanged": unchanged}
-    counts = record["corrections"]["counts"]
+        # An export may hold only the frames that were added since the last one.
+        earlier = {} if check.resolve() == folder.check.resolve() else record["corrections"]
+        record["corrections"] = earlier | read_corrections(check, folder.check, named(drawn), classes)
+    counts = {name: count for name, (count, _) in record["corrections"].items()}
     return {number: counts[frame.name] for number, (_, frame) in enumerate(keyframes) if frame.name in counts}
 
 
@@ -126,7 +127,7 @@ def _publish(
             "surveyed": calibration.surveyed,
             "bias": rounded(calibration.bias, 3),
         },
-        "warnings": cautions(dives, overall, record["corrections"]["unchanged"]),
+        "warnings": cautions(dives, overall, record["corrections"], len(record["exported"]["check"])),
         **overall,
         "dives": [
             {

@@ -1,13 +1,14 @@
 """The survey's figures, as they stand in summary.json and in the report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .calibration import Calibration
+from .corrections import Correction
 from .layout import Layout
 from .logbook import Logbook
 from .request import Request
@@ -64,7 +65,9 @@ def segment_starts(dive: CountedDive) -> list[dict[str, Any]]:
     return [{"frame": frame.name, "seconds": round(frame.time, 2) if dive.is_video else None} for frame in firsts]
 
 
-def cautions(dives: Sequence[CountedDive], overall: dict[str, Any], unchanged: int) -> list[str]:
+def cautions(
+    dives: Sequence[CountedDive], overall: dict[str, Any], corrections: Mapping[str, Correction], drawn: int
+) -> list[str]:
     """What a reader must know before trusting the figures."""
     said = []
     for dive in dives:
@@ -83,10 +86,20 @@ def cautions(dives: Sequence[CountedDive], overall: dict[str, Any], unchanged: i
                 f"In {dive.name} the camera's tilt seems about {dive.layout.excess_tilt:.0f}° from what --tilt says. "
                 "Unless the camera climbed or sank steadily, correct --tilt: area and sizes depend on it."
             )
+        if (first := dive.book.note("scale")) and not 1 / 1.5 < abs(dive.layout.poses[0].factor) / first < 1.5:
+            said.append(
+                f"The model looked for oysters in {dive.name} at a very different scale, and may have missed some. "
+                "Survey it again into a new folder."
+            )
     median = (overall["shell_height_mm"] or {}).get("median")
     if median and not _USUAL_MM[0] < median < _USUAL_MM[1]:
         said.append(f"The median shell height is {median:.0f} mm, which is unlikely. Check the scale and its unit.")
-    if unchanged:
+    if 0 < len(corrections) < drawn:
+        said.append(
+            f"Only {len(corrections)} of the {drawn} random frames are corrected. "
+            "Unless those are spread over the whole survey, the calibration holds for only a part of it."
+        )
+    if unchanged := sum(unchanged for _, unchanged in corrections.values()):
         said.append(
             f"{unchanged} of the checked frames have the model's outlines unchanged, and count as right. "
             "If nobody looked at them, the calibration is too good: correct them and run --check again."

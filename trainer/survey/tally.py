@@ -20,7 +20,7 @@ _COMPARED = 5  # Earlier keyframes whose oysters are matched with a keyframe's.
 _SAME_OYSTER = 0.1  # Intersection over union. The best matches are made first, so a poor one only pairs leftovers.
 _FADE = 0.7  # The weight of a match with each keyframe, over that with the next nearer.
 _MOST_LABELS = 2**16
-_SURE = 0.97
+_LEAST_EVIDENCE = 0.12  # Mean confidence over the keyframes that show a place, with 0 where nothing was found.
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def tally(book: Logbook, layout: Layout, title: str) -> None:
 
 
 def oysters_of(book: Logbook, layout: Layout) -> Iterator[Oyster]:
-    """Less those that the model missed in most of the frames that showed their place: most of those are no oysters."""
+    """Less those that the model found seldom and unsurely, for how often their place was in view."""
     rows = book.sql(
         f"select oyster, keyframe, confidence, {', '.join(Sighting._fields)} from sightings order by oyster"
     )
@@ -60,10 +60,10 @@ def oysters_of(book: Logbook, layout: Layout) -> Iterator[Oyster]:
         records = list(group)
         views = {row[1]: Sighting(*row[3:]) for row in records}
         confidence = float(np.mean([row[2] for row in records]))
-        number, best = max(views.items(), key=lambda view: (view[1].inside, view[1].room))
+        number, best = max(views.items(), key=lambda view: view[1].room)
         chances = book.sql("select other from chances where keyframe = ? and label = ?", [number, best.label])
         missed = {other for (other,) in chances} - views.keys()
-        if len(missed) > len(views) and confidence < _SURE:
+        if confidence * len(views) < _LEAST_EVIDENCE * (len(views) + len(missed)):
             continue
         holding = frozenset({number for number, view in views.items() if view.inside} | missed | {number})
         whole = [(view.slant, view.length * abs(layout.poses[n].factor)) for n, view in views.items() if view.whole]

@@ -17,7 +17,7 @@ from .telemetry import Altitudes
 COUNTED, REPEAT = "counted", "repeat"
 BLURRED, FEATURELESS, UNPLACED, NO_ALTITUDE = SKIPPED = "blurred", "featureless", "unplaced", "no altitude"
 _NEW_GROUND = 0.3  # The share of a frame that makes it a keyframe,
-_LAST_GROUND = 0.1  # and the share of that which does so where the camera stops or turns back.
+_SLIPPING = 0.07  # and the share of that which may pass out of view unsurveyed, at the side or where the camera turns.
 # A tilted camera's footprint flares, and leaves notches between keyframes. To keep those to this share of the strip,
 # keyframes come closer together, as long as they stay within a number and a rate that the model can keep up with.
 _NOTCHES = 0.012
@@ -59,7 +59,11 @@ class _Fix:
     reference: int
     match: Match
     overlap: float
-    novelty: float
+    new_ground: np.ndarray  # Those of the plan's probes that no keyframe covers.
+
+    @property
+    def novelty(self) -> float:
+        return len(self.new_ground) / len(self.candidate.plan.probes)
 
 
 def track(dive: Footage, book: Logbook, altitudes: Altitudes | None, separate: bool) -> None:
@@ -91,6 +95,7 @@ class _Tracker:
         self.centres = np.array([frame.pose.at(book.plan(frame).centre) for frame in self.keyframes], complex)
         self.sights: dict[int, Sight] = {}  # Of the keyframes that were used last, with their features.
         self.pending: _Fix | None = None  # The shot that has reached furthest beyond the keyframes.
+        self.slipped = 0.0  # New ground, in frames, that only the pending shots before it showed.
         self.seed: _Candidate | None = None  # A shot that starts a segment if the next one registers with it.
         state = book.note("tracker") or {"time": -1, "reference": None, "place": [0, 0], "misses": 0, "usual": None}
         self.time, self.reference, self.misses = state["time"], state["reference"], state["misses"]
@@ -175,15 +180,24 @@ class _Tracker:
         return None
 
     def _accept(self, fix: _Fix) -> None:
+        slipping, tolerance = self._slipping(fix), _SLIPPING * self._stride(fix)
+        if self.slipped + slipping > tolerance:
+            self.keep_pending()
+            fix, slipping = self._locate(fix.candidate) or fix, 0
         self.seed, self.reference, self.place = None, fix.reference, self._centre(fix)
         self._record(fix.candidate, REPEAT, fix.reference, fix.match.similarity)
         is_weak = fix.match.support < _WEAK and fix.overlap < 0.9
-        if self.pending and fix.novelty < self.pending.novelty / 2:
-            self.keep_pending()
         if fix.novelty > self._stride(fix) or fix.overlap < _LEAST_OVERLAP or is_weak:
             self._keep(fix)
-        elif fix.novelty > (self.pending.novelty if self.pending else _LAST_GROUND * self._stride(fix)):
-            self.pending = fix
+        elif fix.novelty > (self.pending.novelty if self.pending else tolerance):
+            self.pending, self.slipped = fix, self.slipped + slipping
+
+    def _slipping(self, fix: _Fix) -> float:
+        """How much of the pending shot's new ground, in frames, is out of view by now."""
+        if not self.pending:
+            return 0
+        points = self._pose(fix).inverse.after(self._pose(self.pending))(self.pending.new_ground)
+        return self.pending.novelty * (1 - values_at(fix.candidate.plan.counted, points).mean())
 
     def _stride(self, fix: _Fix) -> float:
         """The share of new ground that makes a keyframe."""
@@ -201,13 +215,12 @@ class _Tracker:
         known = [self._covers(other, probes) for other in (number, *others)]
         # Coming down, the keyframe covers all of a shot, and the shot less and less of the keyframe.
         overlap = known[0].mean() * min(abs(match.similarity.factor) ** 2, 1)
-        return _Fix(candidate, number, match, overlap, 1 - np.any(known, axis=0).mean())
+        return _Fix(candidate, number, match, overlap, candidate.plan.probes[~np.any(known, axis=0)])
 
     def _keep(self, fix: _Fix) -> None:
         """Make a keyframe, and tie it to its neighbours. One in another segment joins the two."""
-        reference = self.keyframes[fix.reference]
         neighbours = self._nearest(self._centre(fix), _NEIGHBOURS)
-        number = self._add(fix.candidate, reference.segment, reference.pose.after(fix.match.similarity))
+        number = self._add(fix.candidate, self.keyframes[fix.reference].segment, self._pose(fix))
         self.book.add_link(number, fix.reference, fix.match)
         for other in neighbours:
             match = register(fix.candidate.sight, self._sight(other)) if other != fix.reference else None
@@ -232,7 +245,8 @@ class _Tracker:
         altitude = self.altitudes.at(shot.time) if self.altitudes else None
         frame = Keyframe(number, shot.name, shot.time, shot.size, altitude, segment, pose)
         self.keyframes.append(frame)
-        self.reference, self.place, self.pending = number, pose.at(candidate.plan.centre), None
+        self.reference, self.place = number, pose.at(candidate.plan.centre)
+        self.pending, self.slipped = None, 0
         self.centres = np.append(self.centres, self.place)
         self.sights[number] = candidate.sight
         self._sight(number)
@@ -262,7 +276,10 @@ class _Tracker:
         return self.sights[number]
 
     def _centre(self, fix: _Fix) -> complex:
-        return self.keyframes[fix.reference].pose.after(fix.match.similarity).at(fix.candidate.plan.centre)
+        return self._pose(fix).at(fix.candidate.plan.centre)
+
+    def _pose(self, fix: _Fix) -> Similarity:
+        return self.keyframes[fix.reference].pose.after(fix.match.similarity)
 
     def _covers(self, number: int, points: np.ndarray) -> np.ndarray:
         frame = self.keyframes[number]

@@ -63,6 +63,7 @@ def test_folders_are_dives_and_their_names_stay_text(seabed, run, table, tmp_pat
     assert rows == [("=reef & 1", 1, approx(0.5 * 0.525, rel=0.01)), ("bänk", 3, approx(3 * 0.1875, rel=0.01))]
     assert {row["dive"] for row in table(tmp_path / "out/oysters.csv")} == {"'=reef & 1", "bänk"}
     assert "=reef &amp; 1" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "very different scale" in " ".join(run("--frame-width", 1)["warnings"])
     assert run(tmp_path / "site/=reef & 1", "--separate", out=tmp_path / "apart")["segments"] == 2
 
 
@@ -86,6 +87,7 @@ def test_corrections_calibrate_the_survey(quadrats, run, command, refusal, table
     again = run(quadrats, "--check-frames", 6)
     assert again["calibration"] == after["calibration"] and len(list((out / "check").glob("*.json"))) == 6
     assert all(file.read_bytes() == content for file, content in corrected.items())
+    assert "Only 5 of the 6" in again["warnings"][0]
     assert "1 of the checked frames" in run("--check", out / "check")["warnings"][0]
 
 
@@ -106,6 +108,10 @@ def test_exports_are_training_data_and_come_back_from_cvat(quadrats, run, table,
     assert summary["calibration"]["bias"]["value"] == approx(1, abs=0.3)
     assert summary["corrected_oysters"]["value"] == summary["calibration"]["labelled"]
     assert json.dumps(summary, allow_nan=False)
+
+    del document["images"][0]
+    write_json(tmp_path / "later.json", document)
+    assert run("--check", tmp_path / "later.json")["calibration"] == summary["calibration"]
 
 
 @pytest.mark.parametrize(

@@ -64,9 +64,10 @@ def test_a_dropout_is_bridged_and_a_jump_starts_a_segment(seabed, record, run, t
     assert any("2 segments" in warning for warning in summary["warnings"])
 
 
-def test_segments_are_joined_when_the_camera_comes_back(seabed, record, run):
+def test_segments_are_joined_when_the_camera_comes_back(seabed, record, run, model):
     path = line(0.4, 0.5, 1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
     summary = run(record(seabed.photo(*place) for place in path), "--mm-per-pixel", 500 / 320)
+    assert model.oyster_share == approx(0.08 / 0.5)
     assert summary["segments"] == 1
     assert_true(summary, seabed.truth(path))
 
@@ -77,6 +78,11 @@ def test_overlapping_lanes_are_counted_once_on_several_sheets(seabed, record, ru
     summary = run(record(seabed.photo(*place) for place in path), "--frame-width", 0.5)
     assert_true(summary, seabed.truth(path))
     assert len(list((tmp_path / "out/mosaics").glob("*-00?.jpg"))) > 1
+
+
+def test_a_narrow_strip_beside_the_way_back_is_surveyed(seabed, record, run):
+    path = line(0.4, 0.53, 0.66, 0.79, 0.92) + line(0.92, 0.79, 0.66, 0.53, 0.4, x=1.1)
+    assert_true(run(record(seabed.photo(*place) for place in path), "--frame-width", 0.5), seabed.truth(path))
 
 
 def test_fast_video_is_looked_at_more_closely(seabed, record, run):

@@ -132,7 +132,7 @@ def write_pages(pages: Iterable[tuple[Path, Page]], classes: Sequence[str], poly
             annotations.append(ids | _entry(shape, page, polygons))
     categories = [{"id": number, "name": label} for label, number in numbers.items()]
     for file, document in documents.items():
-        write_json(file, {"info": {}, "licenses": [], "categories": categories, **document})
+        write_json(file, {"info": {}, "licenses": [], "categories": categories, **document}, indent=None)
 
 
 def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict[str, Any]:
