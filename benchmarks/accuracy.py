@@ -8,6 +8,7 @@ each resumes. Renders and encoder features are shared by all regimes and seeds.
 
 import argparse
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,8 @@ def train(regime: str, seed: int, data: Path, work: Path) -> Path:
 def score(model: Path, data: Path, cache: Path) -> dict[str, Figures]:
     if not (path := model / "scores.json").exists():
         segmenter = Segmenter.load(model, cache=cache)
+        if not read_json(RunFolder(model).record)["data"]["synthetic"]:  # It borrowed a gate that renders taught.
+            segmenter.finder = replace(segmenter.finder, thresholds=replace(segmenter.finder.thresholds, gate=-100))
         scores = evaluate(segmenter, read_labelled(data).splits["test"])
         bare = (segmenter(read_image(image)) for image in find_images(data / "no-oysters.txt").values())
         oysters, cover = np.mean([(len(one.confidences), (one.instances > 0).mean()) for one in bare], axis=0)

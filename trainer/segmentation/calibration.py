@@ -9,17 +9,22 @@ from torch import Tensor
 
 from ..data.folders import spread
 from ..data.labelled import Sample
+from ..training.checkpoint import read_tensors
 from ..training.pictures import resized, side_of
+from ..training.runs import RunFolder
 from .examples import Views
 from .finder import WINDOW, OysterFinder
 from .gate import summary
 from .instances import Thresholds
+from .recipes import SHIPPED
 from .scores import Tally
+from .segmenter import stored_design
 from .sources import TrainingData
 
 GATE_VIEWS = 2000  # The most from one source.
 GATE_PERCENTILE = 5  # Of real frames with oysters, at most this many in a hundred lose half their confidence.
 GATE_FRAMES = 32
+GATE_MARGIN = 1  # Below the usual log odds. The frames of one site can all be close to each other.
 OUTLINE = 0.125
 # The best confidences for a scene that training never saw. Real labels leave oysters out, which lowers all confidences.
 CONFIDENCE_FROM_RENDERS, CONFIDENCE_FROM_LABELS = 0.47, 0.4
@@ -47,8 +52,12 @@ def fit_gate(finder: OysterFinder, views: Views) -> None:
         for number in range(min(len(source.samples), max(views.counts), GATE_VIEWS)):
             image, instances = views.view(place, number)
             summaries.append(_summary(finder, image))
-            has_oysters.append(bool(instances.any()))
+            has_oysters.append(bool((instances > 0).any()))
     gate.fit(torch.stack(summaries), torch.tensor(has_oysters, device=summaries[0].device))
+    for folder in SHIPPED.values():  # Without bare frames of its own, a model would take rocks for oysters.
+        if not gate.is_fitted and stored_design(folder).encoder == finder.sighter.encoder.name:
+            shipped = read_tensors(RunFolder(folder).weights)[0]
+            gate.load_state_dict({name: shipped[f"gate.{name}"] for name in gate.state_dict()})
 
 
 def choose_gate_threshold(finder: OysterFinder, data: TrainingData, valid: Sequence[Sample]) -> float:
@@ -59,7 +68,8 @@ def choose_gate_threshold(finder: OysterFinder, data: TrainingData, valid: Seque
     images = (sample.load_image() for sample in samples if gate.is_fitted and sample.load_labels().instances.any())
     looks = (resized(image, *finder.look_sizes(image.shape, side / side_of(image))[0]) for image in images)
     log_odds = [gate(_summary(finder, look)).item() for look in looks]
-    return round(min(float(np.percentile(log_odds or [0], GATE_PERCENTILE)), 0.0), 2)
+    low, usual = np.percentile(log_odds or [GATE_MARGIN], [GATE_PERCENTILE, 50]).tolist()
+    return round(min(low, usual - GATE_MARGIN, 0.0), 2)
 
 
 def choose_confidence(finder: OysterFinder, valid: Sequence[Sample]) -> float:

@@ -78,6 +78,10 @@ class Encoder(nn.Module):
         self.register_buffer("spread", torch.tensor(settings["std"]).view(3, 1, 1))
         self._room = MOST_CACHED_BYTES
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.body.patch_embed.proj.weight.dtype
+
     def move_to(self, device: torch.device, float32: bool = False) -> None:
         self.to(device)
         if has_fast_bfloat16(device) and not float32:
@@ -87,11 +91,11 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         if self.cache and images.is_cpu:  # A GPU encodes faster than a disk reads.
-            return torch.cat([self._remembered(image, self.cache) for image in images.split(1)])
+            return torch.cat([self._remembered(image, self.cache) for image in images.split(1)]).to(self.dtype)
         return self._encoded(images)
 
     def _encoded(self, images: Tensor) -> Tensor:
-        inputs = ((to_network(images) - self.mean) / self.spread).to(self.body.patch_embed.proj.weight.dtype)
+        inputs = ((to_network(images) - self.mean) / self.spread).to(self.dtype)
         blocks = self.body.forward_intermediates(
             inputs, self.blocks, norm=True, output_fmt="NLC", intermediates_only=True
         )
@@ -99,11 +103,11 @@ class Encoder(nn.Module):
 
     def _remembered(self, image: Tensor, cache: Path) -> Tensor:
         """Files are named by the pixels, so a cache that runs share is never stale."""
-        kind = f"{self.name} {self.blocks} {self.body.patch_embed.proj.weight.dtype} {image.shape}"
+        kind = f"{self.name} {self.blocks} {self.dtype} {image.shape}"
         path = cache / f"{digest([kind.encode(), image.numpy().tobytes()])}.safetensors"
         if path.exists():
             return read_tensors(path)[0]["features"]
-        features = self._encoded(image)
+        features = self._encoded(image).bfloat16()  # Half the disk.
         cache.mkdir(parents=True, exist_ok=True)
         if features.nbytes < self._room and shutil.disk_usage(cache).free > LEAST_FREE_BYTES:
             write_tensors(path, {"features": features})

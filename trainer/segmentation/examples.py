@@ -40,7 +40,7 @@ class Views:
     def __init__(self, data: TrainingData, recipe: Recipe, steps: int, cells: int) -> None:
         self.sources, self.tile, self.cells = data.sources, recipe.tile, cells
         self.shares, self.counts = data.shares(recipe), view_counts(data, recipe, steps)
-        self._ends = [_frame_ends(source.samples) for source in data.sources]
+        self._ends = [_frame_ends(source.samples, recipe.views // 2) for source in data.sources]
         self._images, self._labels = PictureCache(), PictureCache()
 
     def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -70,10 +70,13 @@ class Views:
         return image, resized_labels(instances, self.cells, self.cells)
 
 
-def _frame_ends(samples: Sequence[Sample]) -> np.ndarray:
+def _frame_ends(samples: Sequence[Sample], views: int) -> np.ndarray:
     """Where each frame's part of the span from 0 to 1 ends. A long video's frames say less each than a short one's."""
     sizes = Counter(map(scene_of, samples))
-    ends = np.cumsum([sizes[scene_of(sample)] ** -SCENE_EVENING for sample in samples])
+    weights = np.array([sizes[scene_of(sample)] ** -SCENE_EVENING for sample in samples])
+    for _ in range(10):  # Each frame keeps about one view. Raising some weights raises the sum, so repeat.
+        weights = weights.clip(min=weights.sum() / max(views, len(samples)))
+    ends = np.cumsum(weights)
     return ends / ends[-1]
 
 

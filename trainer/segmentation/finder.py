@@ -15,7 +15,7 @@ from .sighting import Candidates, Sighter, painted
 # In pixels as the first look sees them.
 WINDOW, OVERLAP = 476, 112
 CORE_SLACK = 8  # Two windows put an oyster's centre in slightly different places, and one of them must take it.
-SMALL_OYSTER, GOOD_OYSTER = 26, 42  # The root of an oyster's visible area.
+SMALL_OYSTER, GOOD_OYSTER = 38, 46  # The root of an oyster's visible area.
 SMALL_FIND = 38  # Where oysters are too small only the largest are found, so finds are seldom under 30.
 
 SIZE_OVER_LENGTH = 0.6

@@ -19,9 +19,10 @@ from ...shared.labels import describe_instances, overlay
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
-from ..training.runs import describe_files, digest, sole_use
+from ..training.runs import describe_files, sole_use
 from .scores import Figures, Tally
 from .segmenter import Segmenter
+from .sources import fingerprint
 from .splits import scene_of
 
 MOST_SCENES = 30
@@ -46,7 +47,8 @@ class PredictionFolder(DatasetFolder):
 def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
     """Frames side by side keep the cores busier than one frame's threads do, and hide reading and writing."""
     threads = torch.get_num_threads()
-    at_once = max(min(threads, MOST_FRAMES_AT_ONCE, len(frames)), 1)
+    most = 1 if torch.backends.mps.is_available() else MOST_FRAMES_AT_ONCE  # Apple's GPU is not safe in threads.
+    at_once = max(min(threads, most, len(frames)), 1)
     pool = ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(threads // at_once,))
     try:
         return list(tqdm(pool.map(work, frames), "Predicting", len(frames), unit="frame"))
@@ -80,7 +82,7 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
 
 def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
     """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
-    if seen := sum(digest([sample.image.read_bytes()]) in segmenter.learnt for sample in samples):
+    if seen := sum(fingerprint(sample) in segmenter.learnt for sample in samples):
         warning = f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it."
         print(f"warning: {warning}", file=sys.stderr)
 

@@ -27,6 +27,11 @@ def render_settings(sample: Sample) -> dict[str, Any] | None:
     return DatasetFolder(root).read_record().get("settings") if is_dataset_folder(root) else None
 
 
+def fingerprint(sample: Sample) -> str:
+    """By which a model knows the frames that it was trained on."""
+    return digest([sample.image.read_bytes()])
+
+
 @dataclass(frozen=True)
 class Source:
     """Labelled frames of one origin."""

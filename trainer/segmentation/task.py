@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ...shared.errors import UserError
 from ..data.folders import spread
-from ..training.runs import RunFolder, digest
+from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .calibration import choose_confidence, choose_gate_threshold, fit_gate, starting_thresholds
 from .decoder import Decoder
@@ -25,10 +25,10 @@ from .recipes import Recipe
 from .scores import Figures, Tally
 from .segmenter import KIND, finder_settings
 from .sighting import Sighter
-from .sources import TrainingData, render_settings
+from .sources import TrainingData, fingerprint, render_settings
 
 VALIDATION_FRAMES = 48
-USUAL_SIDE = 340  # Real frames that train at a larger side have small oysters, and so will those to come.
+USUAL_SIDE = 420  # Real frames that train at a larger side have small oysters, and so will those to come.
 
 
 class Segmentation(Task):
@@ -55,11 +55,13 @@ class Segmentation(Task):
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
         self.network.eval()
         self.calibrate()
+        learnt = {*self.learnt, *(fingerprint(sample) for source in self.data.real for sample in source.samples)}
         measured = None
-        if self.valid and not render_settings(self.valid[0]):
-            measured = {"on": f"{len(self.valid)} real validation frames", **self._figures()}
-        learnt = [digest([sample.image.read_bytes()]) for source in self.data.real for sample in source.samples]
-        notes = {"label_rule": self.data.label_rule(), "measured": measured, "learnt": sorted({*self.learnt, *learnt})}
+        if self.valid and not render_settings(self.valid[0]) and learnt.isdisjoint(map(fingerprint, self.valid)):
+            figures = self._figures()
+            if figures["count_error"] is not None:
+                measured = {"on": f"{len(self.valid)} real validation frames", **figures}
+        notes = {"label_rule": self.data.label_rule(), "measured": measured, "learnt": sorted(learnt)}
         return self.network, finder_settings(self.recipe.design, self.finder) | notes
 
     @abstractmethod

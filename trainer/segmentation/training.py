@@ -23,7 +23,8 @@ from .segmenter import KIND, stored_design
 from .sources import TrainingData
 from .task import VALIDATION_FRAMES, OysterSegmentation, PaperSegmentation
 
-VIEWS_A_PREDICTION = 2  # What the looks at one frame cost, in training views.
+LONGEST_SCHEDULES = 3
+VIEWS_A_PREDICTION = 3  # What the looks at one frame cost, in training views.
 
 
 def check_recipe(recipe: Recipe, start: Path | None) -> None:
@@ -58,7 +59,10 @@ class Pace:
         return steps * self.step + sum(view_counts(data, recipe, steps)) * self.view + validation
 
     def steps_within(self, data: TrainingData, recipe: Recipe, seconds: float) -> int:
-        lengths = range(1, int(max(seconds, 0) / self.step) + 2)
+        most = int(max(seconds, 0) / self.step) + 1
+        if recipe.design.separates:  # Its stock of views is fixed, and more steps would only learn them by heart.
+            most = min(most, max(LONGEST_SCHEDULES * recipe.steps, 2 * data.frames))
+        lengths = range(1, most + 1)
         return max(bisect(lengths, seconds, key=lambda steps: self.seconds(data, recipe, steps)), 1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.labels import resized_labels
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.data.labelled import Labels, Sample, read_labelled
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
@@ -40,11 +40,24 @@ def test_views_grow_with_the_run_and_the_data(reef, frames, steps, views):
     assert view_counts(data, DEFAULT, steps) == [views]
 
 
-@pytest.mark.parametrize("seconds", [20, 300, 5000])
+@pytest.mark.parametrize("seconds", [20, 100, 270])
 def test_a_budget_pays_for_encoding_too(reef, seconds):
     data, pace = data_of(reef, DEFAULT), Pace(step=0.04, view=0.1, prediction=0.3)
     steps = pace.steps_within(data, DEFAULT, seconds)
     assert steps * 0.04 + min(2 * steps, 336) * 0.1 == pytest.approx(seconds, abs=0.3)
+    assert pace.steps_within(data, DEFAULT, 10**5) == 6000
+
+
+def test_a_long_video_beside_photos_keeps_nearly_all_of_its_frames(reef, monkeypatch):
+    data, seen = data_of(reef, DEFAULT), set()
+    names = [*(f"video-{number}" for number in range(500)), *(f"photo{number}" for number in range(50))]
+    samples = [replace(data.real[0].samples[0], name=name, image=reef / f"{name}.png") for name in names]
+    monkeypatch.setattr(Sample, "load_image", lambda one: seen.add(one.name) or np.zeros((8, 8, 3), np.uint8))
+    monkeypatch.setattr(Sample, "load_labels", lambda _: Labels(np.zeros((8, 8), int), np.zeros((8, 8), bool)))
+    views = Views(replace(data, real=[replace(data.real[0], samples=samples)]), replace(DEFAULT, tile=8), 2000, 2)
+    for number in range(views.counts[0]):
+        views.view(0, number)
+    assert len(seen) > 500
 
 
 def test_a_budget_becomes_steps_once(reef, command, tiny, tmp_path):
@@ -104,11 +117,16 @@ def test_training_goes_on_from_another_model(model, green_reef, reef, command, r
     assert "trained on 12 of these 14 frames" in printed.err
 
 
-def test_the_shipped_gate_is_kept(reef, shipped, command, tiny, tmp_path):
-    command("train", "--real", reef, *tiny, "--from", "--steps", 1, "--out", tmp_path)
-    tuned, start = (one.finder.sighter.decoder.gate.weight for one in (Segmenter.load(tmp_path), shipped))
-    assert start.any()
-    assert tuned.equal(start)
+def test_a_model_that_saw_no_bare_ground_borrows_the_shipped_gate(model, shipped):
+    ours, theirs = (one.finder.sighter.decoder.gate.weight for one in (Segmenter.load(model), shipped))
+    assert theirs.any()
+    assert ours.equal(theirs)
+
+
+def test_scores_on_training_frames_are_never_quoted(paper_model, reef, command, tiny_paper, tmp_path):
+    assert Segmenter.load(paper_model).measured["on"] == "2 real validation frames"
+    command("train", "--real", reef, "--valid", reef, *tiny_paper, "--steps", 1, "--out", tmp_path)
+    assert Segmenter.load(tmp_path).measured is None
 
 
 def test_the_paper_preset_is_as_published(paper_model):
