@@ -44,12 +44,27 @@ def claim_dataset(folder: DatasetFolder, scene: Any, settings: Settings, hand_ar
         digest.update(photo.read_bytes())
     identity = {
         "seed": settings.batch.seed,
-        "settings": {name: values for name, values in asdict(settings).items() if name != "batch"},
+        "settings": _scene_settings(folder, settings),
         "textures": digest.hexdigest()[:16] if photos else "",
     }
     notes = {"oysterforge": VERSION, "blender": bpy.app.version_string}
     (notes if hand_arranged else identity)["own_objects"] = fingerprint(own_parts(scene, settings))
     claim_folder(folder.record, FORMAT, identity, denoised=settings.render.denoise and has_denoiser(), **notes)
+
+
+def _scene_settings(folder: DatasetFolder, settings: Settings) -> dict[str, Any]:
+    """A setting that is newer than the folder was at its default there."""
+    stored = folder.read_record().get("settings") if folder.record.exists() else None
+    defaults = asdict(Settings())
+    return {
+        section: {
+            name: value
+            for name, value in values.items()
+            if not stored or name in stored.get(section, ()) or value != defaults[section][name]
+        }
+        for section, values in asdict(settings).items()
+        if section != "batch"
+    }
 
 
 def render_frames(

@@ -66,6 +66,15 @@ def test_a_frame_is_the_same_alone_and_after_a_resume_with_workers(serial, tmp_p
     assert (tmp_path / "images" / "000004.png").stat().st_mtime_ns == written
 
 
+def test_a_folder_from_before_a_setting_extends_only_at_its_default(serial, tmp_path):
+    path = shutil.copytree(serial, tmp_path / "old") / "dataset.json"
+    stored = json.loads(path.read_text())
+    del stored["settings"]["clutter"]["boulders"]
+    path.write_text(json.dumps(stored))
+    assert "boulders" in batch(path.parent, "--count=7", "--set=clutter.boulders=5").stderr
+    assert batch(path.parent, "--count=7", "--workers=1").returncode == 0
+
+
 def test_an_interrupted_run_keeps_only_whole_frames(serial, tmp_path):
     with subprocess.Popen(batch_command(None, [str(tmp_path), *TINY, "--count=500", "--workers=1"])) as blender:
         while not (tmp_path / "frames" / "000001.json").exists() and blender.poll() is None:
