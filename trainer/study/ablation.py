@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -41,7 +42,7 @@ class Ablation(Study):
         find_blender(request.scene.blender)
         preset = request.scene.preset or (None if request.scene.blend else "paper")
         options = argparse.Namespace(**vars(request.scene) | {"preset": preset})
-        self.settings = resolve_settings(options).flat() | {"batch.workers": None}
+        self.settings: dict[str, Any] = resolve_settings(options).flat() | {"batch.workers": None}
         self.recipe = replace(sized(PRESETS[PROBE], request.side, request.batch_size), views=VIEWS)
         self.with_real = with_real
         self.parameters = [name for name in PARAMETERS if name in parameters]
@@ -126,4 +127,5 @@ def chance(groups: Sequence[Sequence[float]]) -> str:
     if seeds < 2 or residual < 1e-12:
         return ""
     freedom = (values - 1) * (seeds - 1)
-    return f"{stats.f.sf(seeds * scores.mean(1).var(ddof=1) / (residual / freedom), values - 1, freedom):.3f}"
+    p = stats.f.sf(seeds * scores.mean(1).var(ddof=1) / (residual / freedom), values - 1, freedom)
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"

@@ -52,9 +52,8 @@ def measure_drift(before: np.ndarray, after: np.ndarray, instances: np.ndarray) 
 
     def by_oyster(values: np.ndarray, where: np.ndarray) -> np.ndarray:
         owners = np.where(instances > 0, instances, outer)[where]
-        return (np.bincount(owners, values[where], len(judged)) / np.bincount(owners, None, len(judged)).clip(1))[
-            judged
-        ]
+        sums, counts = (np.bincount(owners, weights, len(judged))[judged] for weights in (values[where], None))
+        return sums / counts.clip(1)
 
     shift = by_oyster(_movement(old, new), inner != outer)
     shared, old_power, new_power = (

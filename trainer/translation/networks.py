@@ -122,7 +122,7 @@ class WithDetail(nn.Module):
 class Retoucher(Generator):
     """Softens or sharpens the picture's own detail, and adds a bounded retouch. It has no means to move anything.
 
-    It sees only a pixel's surroundings, so a picture's size and its other parts have no effect.
+    It sees only a pixel's surroundings, so a picture's size and its far parts have no effect.
     """
 
     def __init__(self, width: int = 32) -> None:
