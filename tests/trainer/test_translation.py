@@ -127,6 +127,15 @@ def test_translation_takes_the_targets_colour_and_carries_the_labels(
     assert "holds a translator" in refusal("predict", reef, "--model", run, "--out", tmp_path / "found")
 
 
+def test_the_frames_of_a_transect_get_one_change_of_colour(train, make_reef, command, tmp_path):
+    dive, out = DatasetFolder(make_reef(tmp_path / "dive", 4, seed=3)), DatasetFolder(tmp_path / "out")
+    dive.transect.write_text("{}")
+    write_image(dive.image("000001"), read_image(dive.image("000001")).clip(max=90))  # Bare bed, of little contrast.
+    command("translate", "apply", train("--method", "colour"), dive.root, "--keep-drifted", "--out", out.root)
+    before, after = (np.array([read_image(one.image(name)) for name in dive.complete_frames()]) for one in (dive, out))
+    assert len(np.unique(after[before[..., 0] == 60], axis=0)) == 1
+
+
 def test_training_learns_what_colour_matching_cannot(reef, tmp_path):
     """The target is the source without its grain."""
     blurred = [tmp_path / path.name for path in sorted((reef / "images").iterdir())]

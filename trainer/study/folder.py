@@ -52,6 +52,8 @@ class Study:
         valid, scored = (splits.valid, splits.test) if on_test else ((), splits.valid)
         if not scored:
             raise UserError(f"{request.real} has too few frames to spare a {request.split} split. Label more.")
+        if not any(sample.load_labels().instances.any() for sample in scored):
+            raise UserError(f"The {request.split} frames of {request.real} hold no oyster. Check them and --classes.")
         refuse_overlap(images_of(splits.train, valid), images_of(scored))
         self.real = Splits(*(at_size(samples, request.side) for samples in (splits.train, valid, scored)))
         self.seeds = range(request.effort.seed, request.effort.seed + request.seeds)

@@ -56,13 +56,14 @@ def translate_dataset(
     translator, samples = Translator.load(model, device, reverse), open_labelled(source).samples
     identity = {key: value for key, value in record.items() if key != "format"}
     identity["translators"] = [*record.get("translators", []), RunFolder(model).weights_digest() + "-back" * reverse]
-    one_water = original.transect.exists()  # The frames of a dive must not flicker.
+    if original.transect.exists():
+        translator = translator.steadied([sample.load_image() for sample in spread(samples, 12)])
     with sole_use(out):
         claim_folder(copy.record, dataset.FORMAT, identity | {"keeps_drifted": keep_drifted})
         waiting = [s for s in samples if not (copy.frame(s.name).exists() or copy.set_aside(s.name).exists())]
         for sample in tqdm(waiting, "Translating", unit="frame"):
             name, before = sample.name, sample.load_image()
-            after = translator(before, "" if one_water else name)
+            after = translator(before, name)
             drift = measure_drift(before, after, sample.load_labels().instances)
             write_json(copy.drift(name), {"format": dataset.FORMAT, **drift.record()})
             if drift.reasons and not keep_drifted:

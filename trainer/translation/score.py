@@ -31,7 +31,8 @@ def score_translator(
     translator, learnt = Translator.load(model, device), set(RunFolder(model).read_model(KIND)["learnt"])
     frames = frames_by_split(real)
     seen = [path for paths in frames.values() for path in paths if learnt.intersection(file_digests([path]))]
-    unseen = {split: [path for path in frames.get(split, ()) if path not in seen] for split in splits}
+    known = set(seen)
+    unseen = {split: [path for path in frames.get(split, ()) if path not in known] for split in splits}
     unseen = {split: paths for split, paths in unseen.items() if len(paths) >= FEWEST_FRAMES}
     if not unseen:
         raise UserError(

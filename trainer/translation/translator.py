@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -14,8 +14,9 @@ from torch import Tensor, nn
 
 from ...shared.errors import UserError
 from ..training.hardware import choose_device, inference_precision, to_network
+from ..training.pictures import at_side
 from ..training.runs import RunFolder
-from .colours import grade_between, graded, palette_of
+from .colours import MEASURED_SIDE, grade_between, graded, palette_of
 from .networks import GENERATORS, Generator, InstanceNorm
 from .recipes import STRIDE
 
@@ -56,6 +57,7 @@ class Model(nn.Module):
 class Translator:
     generator: Generator | None
     palettes: np.ndarray | None = None
+    source: np.ndarray | None = None  # A palette to take for every picture's own.
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto", reverse: bool = False) -> "Translator":
@@ -71,6 +73,13 @@ class Translator:
         model.generators.to(choose_device(device), memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
         return model.translator(int(reverse))
 
+    def steadied(self, pictures: Sequence[np.ndarray]) -> "Translator":
+        """With one change of colour for a whole dive, which must not flicker. `pictures` are some of its frames."""
+        if self.palettes is None:
+            return self
+        source = palette_of(np.concatenate([at_side(picture, MEASURED_SIDE) for picture in pictures]))
+        return replace(self, palettes=np.random.default_rng(0).choice(self.palettes, 1), source=source)
+
     @torch.no_grad()
     def __call__(self, image: np.ndarray, name: str = "") -> np.ndarray:
         """(H, W, 3) 8-bit, to the same size. `name` seeds the grain, and picks the frame to take colours from."""
@@ -79,7 +88,8 @@ class Translator:
         levels = to_levels(torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))[None])
         if self.palettes is not None:
             palette = np.random.default_rng(seed).choice(self.palettes)
-            levels = graded(levels, torch.from_numpy(grade_between(palette_of(image), palette))[None])
+            grade = grade_between(palette_of(image) if self.source is None else self.source, palette)
+            levels = graded(levels, torch.from_numpy(grade)[None])
         if self.generator is not None:
             device = next(self.generator.parameters()).device
             torch.manual_seed(seed)
