@@ -40,9 +40,13 @@ def main() -> None:
     parser.add_argument("images", type=Path)
     images = parser.parse_args().images
     paths = list(find_images(images).values())
-    (default, memory), (fast, fast_memory) = predict(images), predict(images, "--fast")
-    print(f"default: {len(paths) / default:.2f} frames a second, {memory:.2f} GB")
-    print(f"fast: {len(paths) / fast:.2f} frames a second, {default / fast:.1f} × the default, {fast_memory:.2f} GB")
+    memory = 0
+    for preset, options in (("fast", ["--fast"]), ("default", [])):
+        (one, _), (every, memory) = predict(paths[0], *options), predict(images, *options)
+        print(
+            f"{preset}: {(len(paths) - 1) / (every - one):.2f} frames a second once started, which takes {one:.1f} s; "
+            f"{len(paths) / every:.2f} with starting; {memory:.2f} GB"
+        )
     for name, (height, width, side) in MOSAICS.items():
         parts = (resized(read_image(path), side, side) for path in itertools.cycle(paths))
         rows = [np.hstack(list(itertools.islice(parts, width // side + 1)))[:, :width] for _ in range(height // side)]

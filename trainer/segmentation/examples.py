@@ -74,8 +74,8 @@ def _frame_ends(samples: Sequence[Sample], views: int) -> np.ndarray:
     """Where each frame's part of the span from 0 to 1 ends. A long video's frames say less each than a short one's."""
     sizes = Counter(map(scene_of, samples))
     weights = np.array([sizes[scene_of(sample)] ** -SCENE_EVENING for sample in samples])
-    for _ in range(10):  # Each frame keeps about one view. Raising some weights raises the sum, so repeat.
-        weights = weights.clip(min=weights.sum() / max(views, len(samples)))
+    for _ in range(10):  # Each frame keeps two views if it can. Raising some raises the sum, so repeat.
+        weights = weights.clip(min=weights.sum() / max(views / 2, len(samples)))
     ends = np.cumsum(weights)
     return ends / ends[-1]
 

@@ -20,6 +20,7 @@ SMALL_FIND = 38  # Where oysters are too small only the largest are found, so fi
 
 SIZE_OVER_LENGTH = 0.6
 MOST_ENLARGEMENT = 1.2
+MOST_TRIED = 1.1  # The same, on a guess that oysters are small.
 ZOOM_STEP = 1.6
 ENOUGH_OYSTERS, ENOUGH_COVER = 4, 0.1
 BORDERLINE = 0.1
@@ -45,7 +46,7 @@ class OysterFinder:
     def _closer_scale(self, image: np.ndarray, scale: float, size: float | None) -> float:
         """Zoom in on the middle of the picture while its oysters are small or none show, and it has more detail."""
         chosen, glance = scale, replace(self, looks=self.looks[:1])
-        while scale * ZOOM_STEP <= MOST_ENLARGEMENT and (not size or size * scale < SMALL_FIND):
+        while scale * ZOOM_STEP <= MOST_TRIED and (not size or size * scale < SMALL_FIND):
             scale *= ZOOM_STEP
             reach = round(min(self.side, WINDOW) / scale / 2)
             middle = tuple(slice(max(length // 2 - reach, 0), length // 2 + reach) for length in image.shape[:2])

@@ -48,7 +48,7 @@ def test_a_budget_pays_for_encoding_too(reef, seconds):
     assert pace.steps_within(data, DEFAULT, 10**5) == 6000
 
 
-def test_a_long_video_beside_photos_keeps_nearly_all_of_its_frames(reef, monkeypatch):
+def test_a_long_video_beside_photos_keeps_all_of_its_frames(reef, monkeypatch):
     data, seen = data_of(reef, DEFAULT), set()
     names = [*(f"video-{number}" for number in range(500)), *(f"photo{number}" for number in range(50))]
     samples = [replace(data.real[0].samples[0], name=name, image=reef / f"{name}.png") for name in names]
@@ -57,7 +57,7 @@ def test_a_long_video_beside_photos_keeps_nearly_all_of_its_frames(reef, monkeyp
     views = Views(replace(data, real=[replace(data.real[0], samples=samples)]), replace(DEFAULT, tile=8), 2000, 2)
     for number in range(views.counts[0]):
         views.view(0, number)
-    assert len(seen) > 500
+    assert len(seen) == 550
 
 
 def test_a_budget_becomes_steps_once(reef, command, tiny, tmp_path):
