@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..shared.dataset import DatasetFolder
 from ..shared.errors import INTERRUPTED, UserError
 from ..shared.launch import batch_command
 from ..shared.render_options import add_render_options, resolve_settings, shard_frames
@@ -46,3 +47,12 @@ def find_blender(program: Path | None) -> str | None:
         "Rendering needs Blender, and there is none. On Python 3.11 or 3.13, run `pip install 'bpy>=4.5'`. "
         "Or install Blender 4.2 or later from blender.org, and put it on PATH or pass --blender PROGRAM."
     )
+
+
+def finishing_times(folder: DatasetFolder) -> list[float]:
+    return sorted(folder.frame(name).stat().st_mtime for name in folder.complete_frames())
+
+
+def seconds_a_frame(finished: Sequence[float]) -> float:
+    """From the gaps between `finishing_times`, which leave out Blender's start."""
+    return (finished[-1] - finished[0]) / max(len(finished) - 1, 1)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ...shared.errors import UserError
 from ...shared.files import read_record, write_json
 from ..training.loop import MARGIN
+from ..training.runs import refuse_other_count
 from .request import FORMAT, Request
 
 RENDER_SHARE = 0.3
@@ -52,11 +52,7 @@ def stored_plan(request: Request) -> Plan:
     """The plan of a resumed run. A higher `--steps` extends the segmenter; no other count can change."""
     plan = Plan(**read_record(request.out.plan, FORMAT)["counts"])
     steps = max(request.effort.steps or 0, plan.segmentation_steps)
-    for option, asked, planned in (
-        ("--count", request.frames, plan.frames),
-        ("--translation-steps", request.translation_steps, plan.translation_steps),
-        ("--steps", request.effort.steps, steps),
-    ):
-        if asked not in (None, planned):
-            raise UserError(f"{request.out.root} was started with {option} {planned}. Keep it, or choose a new folder.")
+    refuse_other_count(request.out.root, "--count", request.frames, plan.frames)
+    refuse_other_count(request.out.root, "--translation-steps", request.translation_steps, plan.translation_steps)
+    refuse_other_count(request.out.root, "--steps", request.effort.steps, steps)
     return replace(plan, segmentation_steps=steps)

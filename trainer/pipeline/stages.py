@@ -13,7 +13,7 @@ from ...shared.files import claim_folder, write_json
 from ...shared.render_options import resolve_settings
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
-from ..rendering import find_blender, render
+from ..rendering import find_blender, finishing_times, render, seconds_a_frame
 from ..segmentation.prediction import evaluate, predict
 from ..segmentation.scores import table
 from ..segmentation.segmenter import Segmenter
@@ -113,9 +113,8 @@ def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: f
     before = len(folder.complete_frames())
     probe = before + min(max(int(request.minutes), PROBE_FRAMES[0]), PROBE_FRAMES[1])
     render(folder.root, [*scene, f"--count={min(probe, request.frames or probe)}"])
-    finished = sorted(folder.frame(name).stat().st_mtime for name in folder.complete_frames())
-    fresh = finished[before:] or finished  # The gaps between frames leave out Blender's start.
-    rendering = (fresh[-1] - fresh[0]) / max(len(fresh) - 1, 1)
+    finished = finishing_times(folder)
+    rendering = seconds_a_frame(finished[before:] or finished)
 
     translation = translating = 0
     if translator := request.translator:
@@ -126,9 +125,8 @@ def _new_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: f
     segmentation = Trainer(data, recipe, request.effort, request.start_model).pace(budget)
 
     def segmentation_steps(frames: int, seconds: float) -> int:
-        rendered = replace(
-            data.synthetic[0], samples=[data.synthetic[0].samples[0]] * frames
-        )  # Only their number counts.
+        probed = data.synthetic[0]
+        rendered = replace(probed, samples=[probed.samples[0]] * frames)  # Only their number counts.
         return segmentation.steps_within(replace(data, synthetic=[rendered]), recipe, seconds)
 
     predicted = len(inputs.labelled.test) + len(inputs.footage)

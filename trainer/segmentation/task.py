@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor, nn
 
@@ -30,11 +30,13 @@ from .sources import TrainingData, fingerprint, render_settings
 VALIDATION_FRAMES = 48
 USUAL_SIDE = 420  # Real frames that train at a larger side have small oysters, and so will those to come.
 
+Finder = TypeVar("Finder", OysterFinder, BlobFinder)
 
-class Segmentation(Task):
+
+class Segmentation(Task, Generic[Finder]):
     """`start` is a finished model of the same design."""
 
-    finder: OysterFinder | BlobFinder
+    finder: Finder
 
     def __init__(self, network: nn.Module, data: TrainingData, recipe: Recipe, start: Path | None) -> None:
         self.network, self.data, self.recipe = network, data, recipe
@@ -78,7 +80,7 @@ class Segmentation(Task):
         return Tally.total(tallies).figures()
 
 
-class OysterSegmentation(Segmentation):
+class OysterSegmentation(Segmentation[OysterFinder]):
     def __init__(self, encoder: Encoder, data: TrainingData, recipe: Recipe, steps: int, start: Path | None) -> None:
         decoder = Decoder(encoder.channels, encoder.patch)
         super().__init__(decoder, data, recipe, start)
@@ -87,21 +89,21 @@ class OysterSegmentation(Segmentation):
         zoom = max([1, *((source.side or 0) / USUAL_SIDE for source in data.real)])
         looks = [round(look / recipe.looks[0], 3) for look in recipe.looks]
         side = recipe.side or round(zoom * recipe.looks[0])
-        self.finder = self._finder = OysterFinder(Sighter(encoder, decoder), side, looks, starting_thresholds(data))
+        self.finder = OysterFinder(Sighter(encoder, decoder), side, looks, starting_thresholds(data))
 
     def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
         images, instances, anchors = batch
         yield KIND, proposal_losses(networks[KIND](self.encoder(images), images), instances, anchors)
 
     def calibrate(self) -> None:
-        finder = self._finder
+        finder = self.finder
         fit_gate(finder, self.views)
         gated = replace(finder.thresholds, gate=choose_gate_threshold(finder, self.data, self.valid))
         confidence = choose_confidence(replace(finder, thresholds=gated), self.valid)
         self.finder = replace(finder, thresholds=replace(gated, confidence=confidence))
 
 
-class PaperSegmentation(Segmentation):
+class PaperSegmentation(Segmentation[BlobFinder]):
     def __init__(self, data: TrainingData, recipe: Recipe, start: Path | None = None) -> None:
         if recipe.tile % STRIDE or recipe.tile < 2 * STRIDE:
             raise UserError(f"--tile is {recipe.tile}. Use a multiple of {STRIDE}, from {2 * STRIDE} up.")

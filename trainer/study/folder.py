@@ -17,7 +17,7 @@ from ...shared.files import claim_folder, read_record, write_json
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
 from ..data.leakage import refuse_overlap
-from ..rendering import render
+from ..rendering import finishing_times, render, seconds_a_frame
 from ..segmentation.paper import STRIDE
 from ..segmentation.recipes import PRESETS, Recipe
 from ..segmentation.scores import Tally, show
@@ -26,7 +26,7 @@ from ..segmentation.splits import Splits, images_of, split_for_training
 from ..segmentation.training import Trainer
 from ..training.hardware import choose_device
 from ..training.loop import MARGIN
-from ..training.runs import sole_use
+from ..training.runs import refuse_other_count, sole_use
 from .request import FORMAT, Request
 from .trials import Scores, at_size, score_trial
 
@@ -77,11 +77,9 @@ class Study:
         if not path.exists():
             write_json(path, {"format": FORMAT, "counts": vars(make())})
         plan = Plan(**read_record(path, FORMAT)["counts"])
-        asked = [("--count", request.frames, plan.frames)]
-        asked += [("--steps", request.effort.steps, steps) for steps in plan.steps.values()]
-        for option, wanted, planned in asked:
-            if wanted not in (None, planned):
-                raise UserError(f"{request.out} was started with {option} {planned}. Keep it, or choose a new folder.")
+        refuse_other_count(request.out, "--count", request.frames, plan.frames)
+        for steps in plan.steps.values():
+            refuse_other_count(request.out, "--steps", request.effort.steps, steps)
         return plan
 
     @property
@@ -127,8 +125,7 @@ def render_frames(folder: Path, scene: Sequence[str], count: int) -> None:
 
 def rendering_pace(folder: Path, scene: Sequence[str]) -> tuple[float, float]:
     """Seconds for Blender to start, and for each frame. The frames that this renders are kept."""
-    started, dataset = time.monotonic(), DatasetFolder(folder)
+    started = time.monotonic()
     render_frames(folder, scene, PROBE_FRAMES)
-    finished = sorted(dataset.frame(name).stat().st_mtime for name in dataset.complete_frames())[:PROBE_FRAMES]
-    each = max((finished[-1] - finished[0]) / (PROBE_FRAMES - 1), 1e-3)
+    each = max(seconds_a_frame(finishing_times(DatasetFolder(folder))[:PROBE_FRAMES]), 1e-3)
     return max(time.monotonic() - started - PROBE_FRAMES * each, 0), each

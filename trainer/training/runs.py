@@ -106,3 +106,9 @@ def sole_use(folder: Path) -> Iterator[None]:
         raise UserError(f"{folder} is in use by another command. Wait for it, or choose another folder.") from error
     with held:
         yield
+
+
+def refuse_other_count(folder: Path, option: str, asked: int | None, planned: int) -> None:
+    """A resumed folder follows its stored plan."""
+    if asked not in (None, planned):
+        raise UserError(f"{folder} was started with {option} {planned}. Keep it, or choose a new folder.")
