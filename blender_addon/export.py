@@ -13,8 +13,9 @@ import numpy as np
 
 from ..shared.dataset import FORMAT, DatasetFolder, frame_name
 from ..shared.errors import UserError
-from ..shared.files import claim_folder, files_in, write_json
+from ..shared.files import files_in, write_json
 from ..shared.labels import overlay, resized_labels, sheet
+from ..shared.outputs import claim_folder
 from ..shared.plan import frame_view
 from ..shared.settings import Settings
 from ..shared.textures import texture_photos

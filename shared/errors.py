@@ -2,7 +2,7 @@
 
 import difflib
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 INTERRUPTED = 130
 
@@ -16,6 +16,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     names = list(known)
     nearest = difflib.get_close_matches(word, names, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names) or '(there are none)'}."
+
+
+def first_few(items: Sequence[object], most: int = 3) -> str:
+    """Such as `a, b, c and 7 more`."""
+    return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (len(items) > most)
 
 
 def exit_status(command: Callable[[], object]) -> int:

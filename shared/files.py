@@ -1,10 +1,10 @@
-"""Files that are whole or absent, versioned records, and output folders that are never mixed."""
+"""Files that are whole or absent, and versioned records."""
 
 import json
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from .errors import UserError
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+PARTIAL = ".partial-"
 _SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 
 
@@ -46,7 +47,7 @@ def images_in(folder: Path) -> list[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden path with the same suffix to write to. It becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
@@ -83,32 +84,3 @@ def read_record(path: Path, newest: int) -> dict[str, Any]:
     record = read_json(path)
     check_format(record.get("format") if isinstance(record, dict) else None, newest, path)
     return record
-
-
-def claim_folder(record_path: Path, version: int, identity: Mapping[str, Any], **notes: Any) -> dict[str, Any]:
-    """Start an output folder, or resume one that was started with the same `identity`.
-
-    The record holds the identity and the notes, which may differ between runs. Returns the stored record.
-    """
-    folder = record_path.parent
-    occupied = folder.exists() and any(not is_hidden(path.name) for path in folder.iterdir())
-    if not record_path.exists():  # Looked at second: another shard may be starting the folder right now.
-        if occupied:
-            raise UserError(f"{folder} already holds other files. Choose a new or empty folder.")
-        write_json(record_path, {"format": version, **identity, **notes})
-    stored = read_record(record_path, version)
-    changes = list(_differences({key: stored.get(key) for key in identity}, json.loads(json.dumps(identity))))
-    if changes:
-        raise UserError(
-            f"{folder} was started with other inputs: {'; '.join(changes[:4])}. "
-            "Use the same ones to resume, or choose a new folder."
-        )
-    return stored
-
-
-def _differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
-    if isinstance(stored, dict) and isinstance(wanted, dict):
-        for key in stored | wanted:
-            yield from _differences(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
-    elif stored != wanted:
-        yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"

@@ -5,9 +5,10 @@ import sys
 import pytest
 import torch
 
+from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.training import loop
 from oysterforge.trainer.training.checkpoint import read_tensors
-from oysterforge.trainer.training.runs import RunFolder, sole_use
+from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.training.stepper import Stepper
 
 

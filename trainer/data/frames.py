@@ -14,7 +14,8 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, write_json
+from ...shared.files import write_json
+from ...shared.outputs import claim_folder
 from .images import write_image
 from .quality import SIDE, Look
 from .video import Dive, Frame, frame_stem, open_dives

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.files import claim_folder
+from ...shared.outputs import claim_folder
 from ..data.folders import spread
 from ..data.images import write_image
 from ..data.labelled import Sample

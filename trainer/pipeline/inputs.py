@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...shared.errors import UserError
+from ...shared.outputs import describe_files
 from ...shared.render_options import settings_arguments
 from ..data.folders import spread
 from ..data.footage import find_footage
@@ -13,7 +14,6 @@ from ..data.labelled import Sample, read_labelled
 from ..data.leakage import refuse_overlap
 from ..rendering import render
 from ..segmentation.splits import Splits, images_of, split_for_training
-from ..training.runs import describe_files
 from .request import Request
 
 FOOTAGE_FRAMES = 120

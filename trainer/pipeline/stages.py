@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, write_json
+from ...shared.files import write_json
+from ...shared.outputs import claimed
 from ...shared.render_options import resolve_settings
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
@@ -22,7 +23,7 @@ from ..segmentation.splits import images_of
 from ..segmentation.training import Trainer, check_recipe, fetch_encoder, train_segmenter
 from ..training.hardware import choose_device
 from ..training.loop import seconds_per_step
-from ..training.runs import RunFolder, sole_use
+from ..training.runs import RunFolder
 from ..translation.apply import translate_dataset
 from ..translation.examples import Domain, Oysters, frame_domains
 from ..translation.recipes import Recipe
@@ -44,8 +45,7 @@ def run(request: Request, started: float) -> None:
     out, inputs = request.out, read_inputs(request)
     recipes = {"segmenter": asdict(request.segmenter), "translator": request.translator and asdict(request.translator)}
     identity = {"seed": request.effort.seed, **inputs.identity(), **recipes}
-    with sole_use(out.root):
-        claim_folder(out.record, FORMAT, identity, oysterforge=VERSION)
+    with claimed(out.record, FORMAT, identity, oysterforge=VERSION):
         if inputs.videos:
             inputs = with_video_frames(inputs, request)
         if request.is_demo:

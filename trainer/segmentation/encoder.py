@@ -11,9 +11,9 @@ from timm.models import VisionTransformer, get_pretrained_cfg
 from torch import Tensor, nn
 
 from ...shared.errors import UserError, suggestion
+from ...shared.outputs import digest
 from ..training.checkpoint import read_tensors, write_tensors
 from ..training.hardware import has_fast_bfloat16, to_network
-from ..training.runs import digest
 
 DEPTHS = (0.5, 0.75, 1)  # Of the blocks that are read. Middle ones know edges, the last knows things.
 MOST_CACHED_BYTES = 8 * 2**30

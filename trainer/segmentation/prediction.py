@@ -14,12 +14,12 @@ from tqdm import tqdm
 
 from ...shared import dataset
 from ...shared.dataset import DatasetFolder
-from ...shared.files import claim_folder, read_record, write_json
+from ...shared.files import read_record, write_json
 from ...shared.labels import describe_instances, overlay
+from ...shared.outputs import claimed, describe_files
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
-from ..training.runs import describe_files, sole_use
 from .scores import Figures, Tally
 from .segmenter import Segmenter
 from .sources import fingerprint
@@ -73,9 +73,8 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
         frame = {"image": str(images[name].absolute()), "size": image.shape[1::-1], "oysters": oysters}
         write_json(folder.frame(name), {"format": dataset.FORMAT, **frame})
 
-    with sole_use(out):
-        identity = segmenter.identity | {"images": describe_files(images.values())}
-        claim_folder(folder.record, dataset.FORMAT, identity, oysterforge=VERSION)
+    identity = segmenter.identity | {"images": describe_files(images.values())}
+    with claimed(folder.record, dataset.FORMAT, identity, oysterforge=VERSION):
         _for_each_frame(write_frame, [name for name in images if not folder.frame(name).exists()])
     return folder
 

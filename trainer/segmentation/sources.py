@@ -8,11 +8,11 @@ import numpy as np
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
+from ...shared.outputs import describe_files, digest
 from ..data.folders import spread
 from ..data.images import is_dataset_folder
 from ..data.labelled import Sample
 from ..training.pictures import side_of
-from ..training.runs import describe_files, digest
 from .recipes import Recipe
 
 SURVEYED_FRAMES = 500

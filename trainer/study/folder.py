@@ -13,7 +13,8 @@ import numpy as np
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, read_record, write_json
+from ...shared.files import read_record, write_json
+from ...shared.outputs import claimed
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
 from ..data.leakage import refuse_overlap
@@ -26,7 +27,7 @@ from ..segmentation.splits import Splits, images_of, split_for_training
 from ..segmentation.training import Trainer
 from ..training.hardware import choose_device
 from ..training.loop import MARGIN
-from ..training.runs import refuse_other_count, sole_use
+from ..training.runs import refuse_other_count
 from .request import FORMAT, Request
 from .trials import Scores, at_size, score_trial
 
@@ -64,8 +65,7 @@ class Study:
         request, real = self.request, self.real
         frames = [Source.survey(samples, PRESETS["paper"]).identity for samples in (real.train, real.valid, real.test)]
         identity |= {"split": request.split, "side": request.side, "batch_size": request.batch_size, "real": frames}
-        with sole_use(request.out):
-            claim_folder(request.out / "study.json", FORMAT, identity, oysterforge=VERSION)
+        with claimed(request.out / "study.json", FORMAT, identity, oysterforge=VERSION):
             yield
             shutil.rmtree(self._features, ignore_errors=True)
         minutes = (time.monotonic() - self.started) / 60

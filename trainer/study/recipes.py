@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...shared.errors import UserError
+from ...shared.outputs import describe_files
 from ...shared.render_options import resolve_settings, settings_arguments
 from ..data.folders import spread
 from ..data.labelled import Sample, read_labelled
@@ -18,7 +19,7 @@ from ..rendering import find_blender
 from ..segmentation.recipes import PRESETS, Recipe
 from ..segmentation.sources import TrainingData
 from ..segmentation.splits import images_of
-from ..training.runs import RunFolder, describe_files
+from ..training.runs import RunFolder
 from ..translation import recipes as translation
 from ..translation.apply import translate_dataset
 from ..translation.examples import file_digests, frame_domains

@@ -10,13 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError
-from ...shared.files import claim_folder
 from ...shared.labels import resized_labels
+from ...shared.outputs import claim_folder, describe_files, digest
 from ...shared.version import VERSION
 from ..data.images import write_image
 from ..segmentation.instances import Found
 from ..training.pictures import at_side, side_of
-from ..training.runs import describe_files, digest
 from .camera import Camera
 from .footage import Footage, Photos, read_ignore_mask
 from .layout import Scale, lay_out, pixels_across

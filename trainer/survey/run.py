@@ -11,9 +11,9 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.files import read_record, write_json
+from ...shared.outputs import sole_use
 from ...shared.version import VERSION
 from ..data.images import read_image
-from ..training.runs import sole_use
 from . import tables
 from .calibration import Calibration, draw_frames
 from .corrections import Frames, export_frames, least_sure, read_corrections

@@ -15,14 +15,15 @@ from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, read_record, write_json
+from ...shared.files import read_record, write_json
+from ...shared.outputs import claimed
 from ...shared.version import VERSION
 from ..data.images import write_image
 from .batches import batches
 from .checkpoint import History, load_checkpoint, save_checkpoint, training_state
 from .effort import Effort
 from .hardware import start_accelerator
-from .runs import FORMAT, RunFolder, sole_use
+from .runs import FORMAT, RunFolder
 from .stepper import STEPS_BEFORE_RECORDING, Stepper
 from .task import Task
 
@@ -50,8 +51,8 @@ def train(
         build_task()  # A misspelt encoder or a failed download must not claim the folder.
     with ExitStack() as held:
         if accelerator.is_main_process:
-            held.enter_context(sole_use(run.root))
-            claim_folder(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
+            identity = {"kind": kind, "seed": effort.seed, **identity}
+            held.enter_context(claimed(run.record, FORMAT, identity, oysterforge=VERSION))
         record = from_main(read_record(run.record, FORMAT) if accelerator.is_main_process else None)
         steps = _planned_steps(run, record.get("steps"), build_task, effort) or preset_steps
         if accelerator.is_main_process:

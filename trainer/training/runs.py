@@ -1,17 +1,14 @@
 """The folder that a training command writes, and the finished model in it."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 from torch import nn
 
 from ...shared.errors import UserError
 from ...shared.files import read_record, write_json
+from ...shared.outputs import digest
 from .checkpoint import History, read_tensors, write_tensors
 
 FORMAT = 1
@@ -81,31 +78,6 @@ class RunFolder:
 
     def weights_digest(self) -> str:
         return digest([self.weights.read_bytes()])
-
-
-def digest(pieces: Iterable[bytes]) -> str:
-    total = hashlib.sha256()
-    for piece in pieces:
-        total.update(piece)
-    return total.hexdigest()[:16]
-
-
-def describe_files(paths: Iterable[Path]) -> str:
-    """Tells one set of files from another without reading them, and survives a move of their folder."""
-    entries = [f"{path.name}:{path.stat().st_size}/".encode() for path in paths]
-    return f"{len(entries)} files, {digest(entries)}"
-
-
-@contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
-    """Refuse a folder that another command is writing to."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise UserError(f"{folder} is in use by another command. Wait for it, or choose another folder.") from error
-    with held:
-        yield
 
 
 def refuse_other_count(folder: Path, option: str, asked: int | None, planned: int) -> None:

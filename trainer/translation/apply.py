@@ -10,13 +10,14 @@ from tqdm import tqdm
 from ...shared import dataset
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import claim_folder, read_record, replacing, write_json
+from ...shared.files import read_record, replacing, write_json
 from ...shared.labels import sheet
+from ...shared.outputs import claimed, describe_files
 from ..data.folders import spread
 from ..data.images import find_images, read_image, write_image
 from ..data.labelled import open_labelled
 from ..training.pictures import at_side
-from ..training.runs import RunFolder, describe_files, sole_use
+from ..training.runs import RunFolder
 from .drift import measure_drift
 from .translator import Translator
 
@@ -58,8 +59,7 @@ def translate_dataset(
     identity["translators"] = [*record.get("translators", []), RunFolder(model).weights_digest() + "-back" * reverse]
     if original.transect.exists():
         translator = translator.steadied([sample.load_image() for sample in spread(samples, 12)])
-    with sole_use(out):
-        claim_folder(copy.record, dataset.FORMAT, identity | {"keeps_drifted": keep_drifted})
+    with claimed(copy.record, dataset.FORMAT, identity | {"keeps_drifted": keep_drifted}):
         waiting = [s for s in samples if not (copy.frame(s.name).exists() or copy.set_aside(s.name).exists())]
         for sample in tqdm(waiting, "Translating", unit="frame"):
             name, before = sample.name, sample.load_image()
@@ -82,8 +82,7 @@ def translate_photos(model: Path, source: Path, out: Path, device: str = "auto",
     """Translate pictures without labels into `out/images`. Returns their number."""
     photos, copy, translator = find_images(source), DatasetFolder(out), Translator.load(model, device, reverse)
     identity = {"model": RunFolder(model).weights_digest(), "reverse": reverse}
-    with sole_use(out):
-        claim_folder(out / "translated.json", dataset.FORMAT, identity | {"images": describe_files(photos.values())})
+    with claimed(out / "translated.json", dataset.FORMAT, identity | {"images": describe_files(photos.values())}):
         for name in tqdm([name for name in photos if not copy.image(name).exists()], "Translating", unit="frame"):
             write_image(copy.image(name), translator(read_image(photos[name]), name))
         _write_contact_sheet(copy, [(photos[name], copy.image(name)) for name in spread(list(photos), 12)])

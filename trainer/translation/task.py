@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...shared.files import claim_folder
 from ...shared.labels import sheet
+from ...shared.outputs import claimed, describe_files
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..training import runs
 from ..training.effort import Effort
 from ..training.loop import train
 from ..training.pictures import random_tile
-from ..training.runs import RunFolder, describe_files, sole_use
+from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
 from .examples import Domain, Pairs, file_digests, palettes_of
@@ -118,6 +118,5 @@ def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, 
         train(run, KIND, identity, lambda: Translation(source, target, recipe), effort, steps)
         return
     model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
-    with sole_use(out):
-        claim_folder(run.record, runs.FORMAT, {"kind": KIND, **identity}, oysterforge=VERSION)
+    with claimed(run.record, runs.FORMAT, {"kind": KIND, **identity}, oysterforge=VERSION):
         run.write_model(KIND, 0, model, model_settings(model, target, recipe))

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import supervision as sv
+from mishaps import finishes_as_if_unbroken
 from PIL import Image
 from pycocotools.coco import COCO
 
@@ -137,3 +138,8 @@ def test_a_second_run_resumes_and_no_other_folder_is_written_into(put, tmp_path,
         with pytest.raises(SystemExit):
             convert(tmp_path / "in", "yolo", folder)
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("to", ["coco", "yolo", "voc"])
+def test_a_conversion_survives_mishaps(to, reef, tmp_path):
+    finishes_as_if_unbroken(lambda out: ["convert", reef, "--to", to, "--out", out], tmp_path)

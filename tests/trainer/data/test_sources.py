@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from oysterforge.shared.files import claim_folder, write_text
+from oysterforge.shared.files import write_text
+from oysterforge.shared.outputs import claim_folder
 from oysterforge.trainer.data.images import find_images, write_image
 from oysterforge.trainer.data.labelled import read_labelled
 
