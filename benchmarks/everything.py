@@ -86,7 +86,7 @@ def scales(case: Case, scratch: Path) -> bool:
 
 def answers_quickly() -> bool:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    calls = [(["--help"], 0), *(([name, "--help"], 0) for name in names), *(([name, "--no"], 2) for name in names)]
+    calls = [(["--help"], 0), *(([name, "--help"], 0) for name in names), *(([name, "--misspelt"], 2) for name in names)]
     times = {
         " ".join(words): statistics.median(measure(oysterforge(*words), status).seconds for _ in range(3))
         for words, status in calls

@@ -68,3 +68,6 @@ PRESETS = {
         epochs=153,
     ),
 }
+
+# Between the water colours of `balance`. Both sides are real, so there is no seabed to keep bare.
+STYLE_RECIPE = Recipe(method="cyclegan", seabed=0, steps=500)

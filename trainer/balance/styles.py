@@ -1,0 +1,84 @@
+"""CycleGAN between every two water colours."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from ...shared.errors import UserError
+from ...shared.files import read_record
+from ...shared.outputs import claimed, describe_files, digest
+from ...shared.version import VERSION
+from ..data.folders import spread
+from ..data.pixels import read_header
+from ..training.effort import Effort
+from ..training.pictures import pick
+from ..training.runs import RunFolder
+from ..translation.examples import Frames
+from ..translation.recipes import STYLE_RECIPE
+from ..translation.task import train_translator
+from ..translation.translator import Translator
+from .sorting import Picture
+from .water import nearest, tint_of
+
+FORMAT = 1
+RECORD = "styles.json"
+MOST_PICTURES = 100
+LARGEST_SIDE = 640
+
+
+def pair_run(folder: Path, first: str, second: str) -> RunFolder:
+    return RunFolder(folder / f"{first}_{second}")
+
+
+def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], effort: Effort) -> None:
+    """Each pair learns from equal numbers of its two colours, and all pairs for equally many steps."""
+    identity = {"pictures": {colour: describe_files(p.path for p in group) for colour, group in colours.items()}}
+    centres = {colour: np.median([p.tint for p in group], axis=0).tolist() for colour, group in colours.items()}
+    pairs = list(combinations(colours, 2))
+    effort = replace(effort, minutes=effort.minutes and effort.minutes / len(pairs))
+    with claimed(folder / RECORD, FORMAT, identity, colours=centres, oysterforge=VERSION):
+        for number, pair in enumerate(pairs, 1):
+            count, run = min(MOST_PICTURES, *(len(colours[colour]) for colour in pair)), pair_run(folder, *pair)
+            print(f"Style {number} of {len(pairs)}: {' and '.join(pair)}, on {count} pictures of each.")
+            paths = [[picture.path for picture in spread(colours[colour], count)] for colour in pair]
+            side = min(LARGEST_SIDE, np.median([np.sqrt(np.prod(read_header(p)[0])) for some in paths for p in some]))
+            first, second = (Frames(some, float(side)) for some in paths)
+            train_translator(run.root, first, second, STYLE_RECIPE, effort)
+            effort = replace(effort, steps=run.finished_steps())
+
+
+@dataclass(frozen=True)
+class Styles:
+    centres: dict[str, list[float]]  # Each colour's usual tint.
+    translators: dict[tuple[str, str], Translator]
+    identity: str
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "auto") -> "Styles":
+        """From the folder that `balance` wrote, or from the `styles` folder in it."""
+        folder = folder if (folder / RECORD).is_file() else folder / "styles"
+        if not (folder / RECORD).is_file():
+            raise UserError(f"{folder.parent} holds no styles. Choose a folder that `oysterforge balance` wrote.")
+        centres = read_record(folder / RECORD, FORMAT)["colours"]
+        runs = {pair: pair_run(folder, *pair) for pair in combinations(centres, 2)}
+        translators = {
+            pair[:: -1 if reverse else 1]: Translator.load(run.root, device, reverse)
+            for pair, run in runs.items()
+            for reverse in (False, True)
+        }
+        return cls(centres, translators, digest(run.weights_digest().encode() for run in runs.values()))
+
+    def repaint(self, picture: np.ndarray, colour: str, own: str | None = None, look: str = "") -> np.ndarray:
+        """The picture in another water, at its own size. `look` seeds which of that colour's pictures it resembles.
+
+        Without an `own` colour that has a style, it goes through the generator of the nearest other one.
+        """
+        if (own, colour) not in self.translators:
+            own = nearest(tint_of(picture), {other: tint for other, tint in self.centres.items() if other != colour})
+        return self.translators[str(own), colour](picture, look)
+
+    def augment(self, picture: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return self.repaint(picture, pick(list(self.centres), random), look=str(random.integers(2**31)))
