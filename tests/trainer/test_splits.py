@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from oysterforge.trainer.data.labelled import images_to_learn_from, read_labelled
-from oysterforge.trainer.segmentation.splits import split_for_training
+from oysterforge.trainer.data.splits import split_for_training
 
 
 @pytest.fixture

@@ -22,10 +22,10 @@ def add_parser(subparsers: Any) -> None:
 
 def handle(arguments: argparse.Namespace) -> None:
     from ..data.labelled import read_labelled
+    from ..data.splits import choose_split
     from ..segmentation.prediction import evaluate
     from ..segmentation.scores import table
     from ..segmentation.segmenter import Segmenter
-    from ..segmentation.splits import choose_split
 
     labelled = read_labelled(arguments.data, arguments.classes)
     split, samples = choose_split(labelled, arguments.data, arguments.split, ["test", "valid"])

@@ -35,8 +35,8 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..data.labelled import read_labelled
     from ..data.leakage import refuse_overlap
+    from ..data.splits import Splits, images_of, split_for_training
     from ..segmentation.sources import TrainingData
-    from ..segmentation.splits import Splits, images_of, split_for_training
     from ..segmentation.training import check_recipe, train_segmenter
 
     recipe, start = PRESETS[arguments.preset], None

@@ -12,8 +12,8 @@ from ..data.footage import find_footage
 from ..data.frames import extract_frames
 from ..data.labelled import Sample, read_labelled
 from ..data.leakage import refuse_overlap
+from ..data.splits import Splits, images_of, split_for_training
 from ..rendering import render
-from ..segmentation.splits import Splits, images_of, split_for_training
 from .request import Request
 
 FOOTAGE_FRAMES = 120

@@ -14,12 +14,12 @@ from ...shared.outputs import claimed
 from ...shared.render_options import resolve_settings
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
+from ..data.splits import images_of
 from ..rendering import find_blender, finishing_times, render, seconds_a_frame
 from ..segmentation.prediction import evaluate, predict
 from ..segmentation.scores import table
 from ..segmentation.segmenter import Segmenter
 from ..segmentation.sources import TrainingData
-from ..segmentation.splits import images_of
 from ..segmentation.training import Trainer, check_recipe, fetch_encoder, train_segmenter
 from ..training.hardware import choose_device
 from ..training.loop import seconds_per_step

@@ -9,12 +9,12 @@ import numpy as np
 
 from ...shared.labels import resized_labels
 from ..data.labelled import Sample
+from ..data.splits import scene_of
 from ..training.pictures import PictureCache, at_side, pick, random_tile, side_of
 from .augment import random_view, random_water
 from .proposals import IGNORED
 from .recipes import Recipe
 from .sources import TrainingData
-from .splits import scene_of
 
 VIEWS_A_FRAME = 24
 LEAST_REPEATS = 4  # Encoding a view costs far more than a step on it, so a short run gets fewer views.

@@ -20,10 +20,10 @@ from ...shared.outputs import claimed, describe_files
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
+from ..data.splits import scene_of
 from .scores import Figures, Tally
 from .segmenter import Segmenter
 from .sources import fingerprint
-from .splits import scene_of
 
 MOST_SCENES = 30
 MOST_FRAMES_AT_ONCE = 4

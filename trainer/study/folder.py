@@ -18,12 +18,12 @@ from ...shared.outputs import claimed
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
 from ..data.leakage import refuse_overlap
+from ..data.splits import Splits, images_of, split_for_training
 from ..rendering import finishing_times, render, seconds_a_frame
 from ..segmentation.paper import STRIDE
 from ..segmentation.recipes import PRESETS, Recipe
 from ..segmentation.scores import Tally, show
 from ..segmentation.sources import Source, TrainingData
-from ..segmentation.splits import Splits, images_of, split_for_training
 from ..segmentation.training import Trainer
 from ..training.hardware import choose_device
 from ..training.loop import MARGIN

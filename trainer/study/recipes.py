@@ -15,10 +15,10 @@ from ...shared.render_options import resolve_settings, settings_arguments
 from ..data.folders import spread
 from ..data.labelled import Sample, read_labelled
 from ..data.leakage import refuse_overlap
+from ..data.splits import images_of
 from ..rendering import find_blender
 from ..segmentation.recipes import PRESETS, Recipe
 from ..segmentation.sources import TrainingData
-from ..segmentation.splits import images_of
 from ..training.runs import RunFolder
 from ..translation import recipes as translation
 from ..translation.apply import translate_dataset

@@ -16,7 +16,7 @@ from ...shared.outputs import digest
 from ..data.folders import located, split_of, spread
 from ..data.images import find_images, is_dataset_folder, read_image
 from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
-from ..segmentation.splits import split_for_training
+from ..data.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
 from .colours import NO_GRADE, grade_between, inverse, palette_of
 from .recipes import Recipe

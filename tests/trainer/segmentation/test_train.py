@@ -7,12 +7,12 @@ import pytest
 
 from oysterforge.shared.labels import resized_labels
 from oysterforge.trainer.data.labelled import Labels, Sample, read_labelled
+from oysterforge.trainer.data.splits import split_for_training
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.splits import split_for_training
 from oysterforge.trainer.segmentation.training import Pace
 from oysterforge.trainer.training.runs import RunFolder
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...shared.errors import UserError
-from ..data.labelled import LabelledData, Sample
+from .labelled import LabelledData, Sample
 
 VALID_SHARE = 0.15
 TEST_SHARE = 0.2
