@@ -110,3 +110,14 @@ def describe_files(paths: Iterable[Path]) -> str:
     """Tells one set of files from another without reading them, and survives a move of their folder."""
     entries = [f"{path.name}:{path.stat().st_size}/".encode() for path in paths]
     return f"{len(entries)} files, {digest(entries)}"
+
+
+def describe_contents(paths: Iterable[Path]) -> str:
+    """The same by reading them. A corrected label is often exactly as long as it was."""
+
+    def hashed(path: Path) -> bytes:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    files = dict.fromkeys(paths)
+    return f"{len(files)} files, {digest(map(hashed, files))}"
