@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -27,7 +28,8 @@ def picture_url(picture: np.ndarray) -> str:
 
 def chart_url(figure: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg")
+    with rc_context({"svg.hashsalt": ""}):  # With no random ids and no date, the same chart is the same bytes.
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
     return _data_url("image/svg+xml", buffer)
 
 

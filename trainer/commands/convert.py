@@ -20,8 +20,9 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    if arguments.out.resolve().is_relative_to(arguments.data.resolve()):
-        raise UserError(f"{arguments.out} lies in {arguments.data}, which would hold each image twice. Put it outside.")
+    folder = arguments.data.parent if arguments.data.suffix.lower() in (".yaml", ".yml") else arguments.data
+    if arguments.out.resolve().is_relative_to(folder.resolve()):
+        raise UserError(f"{arguments.out} lies in {folder}, which would hold each image twice. Put it outside.")
 
     from ..data.convert import convert
     from ..data.labelled import open_labelled

@@ -26,19 +26,17 @@ def handle(arguments: argparse.Namespace) -> None:
     if arguments.sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UserError(f"--sheet {arguments.sheet} is no picture's name. End it in .jpg or .png.")
 
-    from ..data.images import write_image
-    from ..data.inspection import describe, overlay_sheet, survey
+    from ..data.inspection import check_sheet_path, describe, examine, write_sheet
     from ..data.labelled import open_labelled
 
+    check_sheet_path(arguments.sheet)
     data = open_labelled(arguments.data)
     if not (data.samples or data.problems.errors):
         data.checked(arguments.data)  # Names the strays, and says that there is nothing else.
     data = data.picking(arguments.classes)
-    if any(arguments.sheet.resolve() in (s.image.resolve(), s.annotation.file.resolve()) for s in data.samples):
-        raise UserError(f"--sheet {arguments.sheet} is part of the data. Choose another name.")
-    figures, sound = survey(data)
+    figures, sound = examine(data)
     if sound:
-        write_image(arguments.sheet, overlay_sheet(sound))
+        write_sheet(arguments.sheet, sound)
 
     if arguments.json:
         print(json.dumps(figures))

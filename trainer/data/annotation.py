@@ -3,19 +3,23 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...shared.errors import UserError
 from ...shared.files import IMAGE_SUFFIXES
+from . import limits
+from .limits import BeyondLimit, check_limit
 from .pixels import Size
-from .shapes import Box, Outline, Region, Shape
+from .shapes import Box, Mark, Outline, Region, Shape
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_NO_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")  # Not every format can hold these.
 _PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
+Kind = type[Outline | Box | Mark]  # Anything with pixels counts as an outline.
 
 
 class Drawing(NamedTuple):
@@ -27,39 +31,76 @@ class Drawing(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Annotation:
-    """One image's labels. Those that are costly to hold are a function of the image's size, called on demand."""
+    """One image's labels. Shapes are costly to make and to hold, so `draw` makes them on demand, from its size."""
 
     file: Path
     format: str
-    drawing: Drawing | Callable[[Size], Drawing]
+    draw: Callable[[Size], Drawing]
     classes: frozenset[str]
     outlined: frozenset[str]  # The classes that have an object with pixels here.
     boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
     split: str | None = None
-    size: Size | None = None  # As in the drawing, where that is known without drawing.
+    class_ids: Mapping[str, int] | None = None  # Where the format numbers its classes.
+    other_files: tuple[Path, ...] = ()  # That `draw` also reads.
     names_classes: bool = True  # False for masks that only tell objects from background.
     mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
 
     @classmethod
-    def of(cls, file: Path, format: str, drawing: Drawing, split: str | None = None) -> "Annotation":
-        classes, outlined, boxed = (
-            frozenset(shape.label for shape in drawing.shapes if isinstance(shape, kind))
-            for kind in (Shape, Outline | Region, Box)
-        )
-        return cls(file, format, drawing, classes, outlined, boxed, split)
+    def of(
+        cls, file: Path, format: str, draw: Callable[[Size], Drawing], objects: Sequence[tuple[str, Kind]], **more: Any
+    ) -> "Annotation":
+        """From the class and kind of each object."""
+        check_objects(len(objects))
+        return cls(file, format, draw, *_classes_by_kind(frozenset(objects)), **more)
 
     @property
     def is_picture(self) -> bool:
         return self.file.suffix.lower() in IMAGE_SUFFIXES
 
-    def draw(self, size: Size) -> Drawing:
-        return self.drawing if isinstance(self.drawing, Drawing) else self.drawing(size)
+
+@lru_cache(maxsize=4096)  # Thousands of images have the same few.
+def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    outlined, boxed = (frozenset(label for label, kind in objects if kind is wanted) for wanted in (Outline, Box))
+    return frozenset(label for label, _ in objects), outlined, boxed
+
+
+def joined_kinds(pieces: Iterable[tuple[object, str, Kind]]) -> list[tuple[str, Kind]]:
+    """From the group, class and kind of each piece. As in `join_groups`, an outline answers for its whole group."""
+    pieces = list(pieces)
+    outlined = {(group, label) for group, label, kind in pieces if group is not None and kind is Outline}
+    return [(label, Outline if outlined and (group, label) in outlined else kind) for group, label, kind in pieces]
+
+
+def check_objects(count: int) -> None:
+    check_limit(count, limits.MOST_OBJECTS, "objects in one image")
+
+
+def within_limits(shapes: Iterable[Shape]) -> list[Shape]:
+    """One image's shapes. No more are made once they are too much."""
+    kept, corners, pixels = [], 0, 0
+    for shape in shapes:
+        kept.append(shape)
+        if isinstance(shape, Region):
+            pixels += shape.pixels.size
+            check_limit(pixels, limits.MOST_MASK_PIXELS, "pixels in the boxes around one image's masks")
+        else:
+            corners += sum(map(len, shape.parts))
+            check_limit(corners, limits.MOST_CORNERS, "corners in one image's outlines")
+    return kept
 
 
 def class_name(written: object) -> str:
     """One spelling, on one line, for a name however it was typed or pasted."""
-    name = " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", "" if written is None else str(written))).split())
-    if not name:
+    if not isinstance(written, str | int | float | None):
+        raise ValueError("a class is a list, where its name should be")
+    return _spelling("" if written is None else str(written))
+
+
+@lru_cache(maxsize=4096)
+def _spelling(written: str) -> str:
+    if len(written) > limits.LONGEST_CLASS:
+        raise ValueError(f"the class '{written:.20}...' has over {limits.LONGEST_CLASS:,} characters")
+    if not (name := " ".join(_NO_TEXT.sub(" ", unicodedata.normalize("NFC", written)).split())):
         raise ValueError("a class has no name")
     return name
 
@@ -75,8 +116,13 @@ def parsing(file: Path | str, format: str) -> Iterator[None]:
     """Turns what a malformed file makes a parser raise into a message that names the file."""
     try:
         yield
-    except _PARSING_ERRORS as error:
+    except BeyondLimit as error:
+        raise UserError(
+            f"{file} is beyond the limit, with {error}. If it is as intended, cut the image and its labels into tiles."
+        ) from error
+    except (*_PARSING_ERRORS, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else " ".join(cause[:400].split())
         raise UserError(
             f"{file} is not valid {format}: {cause:.200}. Correct it, export it again or move it away."
         ) from error

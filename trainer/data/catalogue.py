@@ -1,42 +1,17 @@
 """The files of a labelled folder, which photo each label belongs to, and what does not add up."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from ...shared.errors import UserError
-from .folders import by_folder, plain, separate_masks, split_of, topic, without_suffix
+from .folders import by_folder, separate_masks, split_of, topic, without_suffix
+from .names import plain
+from .problems import Problems
 
 NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
 NO_IMAGE = "Labels with no image are left out"
 AMBIGUOUS = "Labels that fit several images are left out (give the images different names)"
-
-
-@dataclass
-class Problems:
-    """Errors stop a command. Warnings, a list of files under each heading, are told and passed."""
-
-    errors: list[str] = field(default_factory=list)
-    warnings: dict[str, list[str]] = field(default_factory=dict)
-
-    def warn(self, heading: str, file: object) -> None:
-        self.warnings.setdefault(heading, []).append(str(file))
-
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            self.errors.append(str(error))
-
-    def tell(self, most: int = 5) -> None:
-        for heading, files in self.warnings.items():
-            more = f" and {len(files) - most} more, which `oysterforge inspect` lists" * (len(files) > most)
-            print(f"warning: {heading}: {', '.join(files[:most])}{more}", file=sys.stderr)
 
 
 class Catalogue:

@@ -3,16 +3,18 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
-from ...shared.files import replacing
-from .catalogue import Problems
-from .folders import split_of, unique
+from ...shared.files import replacing, write_text
+from .folders import split_of
 from .images import write_image
+from .names import safe_name, unique
 from .pixels import Size, opened, orientation_of
+from .problems import Problems
 from .sample import Sample
 from .shapes import Box, Mark, Outline, Region, is_visible
 
@@ -28,6 +30,8 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True)
 class Export:
+    """A file that is already in `out` stays as it is: an earlier run wrote it, and its user may have corrected it."""
+
     samples: Sequence[Sample]
     classes: list[str]
     out: Path
@@ -36,20 +40,37 @@ class Export:
 
     def pages(self, image_folder: Callable[[str | None], Path]) -> Iterator[Page]:
         """Write each image into the folder for its split, and hand over what is to be said about it."""
-        named = zip(_flat_names(self.samples), self.samples, strict=True)
-        for name, sample in tqdm(named, "Converting", len(self.samples), leave=False, unit="image", disable=None):
+        named = zip(flat_names(self.samples), self.samples, strict=True)
+        for name, sample in tqdm(named, "Writing", len(self.samples), leave=False, unit="image", disable=None):
             shapes, size = sample.load_shapes()
             kept = [shape for shape in shapes if not isinstance(shape, Mark) and is_visible(shape, size)]
             if len(kept) < len(shapes):
                 self.problems.warn(MARKS, sample.image)
             yield Page(_place_image(sample, self.out / image_folder(sample.split), name), sample.split, size, kept)
 
+    def write_text(self, path: Path, text: str) -> None:
+        if not path.exists():
+            write_text(path, text)
 
-def _flat_names(samples: Sequence[Sample]) -> list[str]:
+    def class_ids(self, format: str, first: int) -> dict[str, int]:
+        """Each class keeps the number that it has in labels of this format. The others follow on."""
+        own = (sample.annotation.class_ids for sample in self.samples if sample.annotation.format == format)
+        names: dict[int, str] = {}
+        unnumbered = dict.fromkeys(self.classes)
+        for stated in {id(stated): stated for stated in own if stated}.values():
+            for name, number in stated.items():
+                if name in unnumbered and number not in names:
+                    names[number] = name
+                    del unnumbered[name]
+        names |= zip(count(max(names, default=first - 1) + 1), unnumbered)
+        return {name: number for number, name in sorted(names.items())}
+
+
+def flat_names(samples: Sequence[Sample]) -> list[str]:
     """Most tools look in no subfolders, so these become part of the name. A split's does only if it must."""
     paths = [sample.name.split("/") for sample in samples]
-    short = ["_".join([*(part for part in path[:-1] if not split_of((part,))), path[-1]]) for path in paths]
-    return unique(short, ["_".join(path) for path in paths])
+    short = [safe_name("_".join([*(part for part in path[:-1] if not split_of((part,))), path[-1]])) for path in paths]
+    return unique(short, [safe_name("_".join(path)) for path in paths])
 
 
 def _place_image(sample: Sample, folder: Path, name: str) -> Path:

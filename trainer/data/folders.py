@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -13,7 +12,9 @@ from typing import TypeVar
 import numpy as np
 
 from ...shared.dataset import DatasetFolder
+from ...shared.errors import first_few
 from ...shared.files import IMAGE_SUFFIXES, files_in, is_hidden, natural_key
+from .names import plain, safe_name, unique
 from .pixels import opened
 
 SPLITS = ("train", "valid", "test")
@@ -26,15 +27,9 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
-_RECORDS = ("dataset.json", "run.json", "training.json", "survey.json")
+_RECORDS = ("dataset.json", "run.json", "training.json", "survey.json", "styles.json")
 _UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
-_UNSAFE = re.compile(r'[<>:"\\|?*\x00-\x1f]')
-
-
-def plain(name: str) -> str:
-    """A name as Windows and macOS compare it: without regard to case, or to how accents are composed."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def without_suffix(name: str) -> str:
@@ -87,8 +82,7 @@ def _is_output(record: Path) -> bool:
 @lru_cache(maxsize=16)  # Said once, however often the folder is read
 def _tell_unreadable(paths: tuple[Path, ...]) -> None:
     if paths:
-        names = ", ".join(map(str, paths[:3])) + f" and {len(paths) - 3} more" * (len(paths) > 3)
-        print(f"warning: left out until converted to JPEG, PNG or MP4: {names}", file=sys.stderr)
+        print(f"warning: left out until converted to JPEG, PNG or MP4: {first_few(paths)}", file=sys.stderr)
 
 
 def dataset_files(root: Path, around: Path) -> list[Path]:
@@ -135,6 +129,10 @@ def separate_masks(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     return photos, masks
 
 
+def holds_photos(source: Path) -> bool:
+    return source.is_dir() and bool(separate_masks(source, source_files(source))[0])
+
+
 @lru_cache(maxsize=4096)
 def role_of(parts: tuple[str, ...]) -> set[str]:
     """The words of the innermost folder that names a kind of file."""
@@ -177,28 +175,13 @@ def name_images(paths: Sequence[Path], root: Path | None = None) -> dict[str, Pa
     """Each photo by its path below `root` (by default the folder they share), less images/ and the suffix."""
     folders = by_folder(paths)
     root = root or Path(os.path.commonpath(list(folders)) if folders else "")
-    prefixes = {
-        folder.parts: "".join(f"{part}/" for part in folder.relative_to(root).parts if plain(part) not in IMAGE_FOLDERS)
-        for folder in folders
-    }
-    names = [_UNSAFE.sub("_", prefixes[path.parts[:-1]] + path.stem) for path in paths]
+    prefixes = {}
+    for folder in folders:
+        parts = (safe_name(part) for part in folder.relative_to(root).parts if plain(part) not in IMAGE_FOLDERS)
+        prefixes[folder.parts] = "".join(f"{part}/" for part in parts)
+    names = [prefixes[path.parts[:-1]] + safe_name(path.stem) for path in paths]
     with_suffixes = [f"{name}_{path.suffix[1:]}" for name, path in zip(names, paths, strict=True)]
     return dict(zip(unique(names, with_suffixes), paths, strict=True))
-
-
-def unique(names: Sequence[str], longer_names: Sequence[str]) -> list[str]:
-    """Names that differ on any file system: all of those that clash give way to their longer form."""
-    uses = Counter(map(plain, names))
-    taken = {name for name, count in uses.items() if count == 1}
-    result = []
-    for name, longer in zip(names, longer_names, strict=True):
-        if uses[plain(name)] > 1:
-            name = longer
-            while plain(name) in taken:
-                name += "_"
-            taken.add(plain(name))
-        result.append(name)
-    return result
 
 
 def located(path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .folders import separate_masks, source_files
+from .folders import holds_photos
 from .labelled import images_to_learn_from
 from .video import find_videos
 
@@ -10,6 +10,6 @@ from .video import find_videos
 def find_footage(source: Path) -> tuple[list[Path], dict[str, Path]]:
     """The videos, and the photos by name, less any test split. A source with neither is refused."""
     videos = find_videos(source)
-    if videos and not (source.is_dir() and separate_masks(source, source_files(source))[0]):
+    if videos and not holds_photos(source):
         return videos, {}
     return videos, images_to_learn_from(source)

@@ -1,6 +1,9 @@
 """Finding, reading and writing photos."""
 
+import io
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -28,7 +31,7 @@ def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
         return turn(np.array(picture if picture.mode == "RGB" else picture.convert("RGB")), orientation)
 
 
-def write_image(path: Path, array: np.ndarray) -> None:
+def write_image(path: Path, array: np.ndarray, **options: Any) -> None:
     """Write 8-bit grey or RGB, or a 16-bit map, in the format of the suffix. Wider integers become 16-bit."""
     if array.dtype == bool:
         array = array.astype(np.uint8) * 255
@@ -36,8 +39,16 @@ def write_image(path: Path, array: np.ndarray) -> None:
         if array.dtype.kind not in "iu" or array.min() < 0 or array.max() > 65535:
             raise ValueError(f"{path} can hold only whole numbers from 0 to 65535")
         array = array.astype(np.uint16)
+    write_picture(path, Image.fromarray(array), **options)
+
+
+def write_picture(path: Path, picture: Image.Image, **options: Any) -> None:
+    # By way of memory: writing to a file itself, Pillow overlooks a disk that fills within a JPEG's last block.
+    encoded = io.BytesIO()
+    encoded.name = path.name
+    picture.save(encoded, quality=95, compress_level=3, **options)
     with replacing(path) as partial:
-        Image.fromarray(array).save(partial, quality=95, compress_level=3)
+        partial.write_bytes(encoded.getbuffer())
 
 
 def find_images(source: Path) -> dict[str, Path]:
@@ -71,8 +82,9 @@ def listed_images(listing: Path) -> list[Path]:
     found: dict[Path, None] = {}
     for line in read_lines(listing):
         written = Path(line.strip('"').replace("\\", "/"))
-        path = next((path for path in (listing.parent / written, written) if path.is_file()), None)
-        if path is None:
+        # Unlike a path's own method, this takes a name that is too long for one that is not there.
+        if path := next(filter(os.path.isfile, (listing.parent / written, written)), None):
+            found[located(path)] = None
+        elif not line.startswith("#"):
             raise UserError(f"{listing} lists '{line:.200}', which is not there. Give paths from the list's folder.")
-        found[located(path)] = None
     return list(found)

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 from tqdm import tqdm
 
-from ...shared.errors import UserError
+from ...shared.errors import UserError, first_few
 from ...shared.labels import overlay, sheet
 from .folders import spread
-from .images import read_image
+from .images import read_image, write_image
 from .labelled import LabelledData, Sample
 from .leakage import find_copies
-from .pixels import Size
+from .pixels import Size, opened
 from .shapes import IGNORE, Box, Mark, Shape, is_visible
 
 FORMAT = 1
@@ -24,6 +26,7 @@ OUTSIDE = "Shapes that are empty or lie outside their image"
 _KINDS = ("outlines", "boxes", "marks")
 _TILE = 384
 _TILES = 20
+_MAKER = "oysterforge inspect"  # In a sheet's EXIF, which tells it from a picture of the user's.
 
 
 class _Facts(NamedTuple):
@@ -33,11 +36,11 @@ class _Facts(NamedTuple):
     has_strays: bool
 
 
-def survey(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
+def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
     """Load every image and its labels. Returns the figures, and the samples that load."""
     problems = data.problems
 
-    def examine(sample: Sample) -> _Facts | str:
+    def load(sample: Sample) -> _Facts | str:
         try:
             read_image(sample.image, at_least=64)
             shapes, size = sample.load_shapes()
@@ -50,7 +53,7 @@ def survey(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
         return _Facts(sample, size, objects, len(visible) < len(shapes))
 
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(examine, data.samples)
+        results = pool.map(load, data.samples)
         results = list(tqdm(results, "Reading", len(data.samples), leave=False, unit="image", disable=None))
     problems.errors += [result for result in results if isinstance(result, str)]
     facts = [result for result in results if isinstance(result, _Facts)]
@@ -90,9 +93,8 @@ def _range(values: Sequence[float]) -> dict[str, int]:
 
 
 def describe(figures: dict[str, Any]) -> Iterator[str]:
-    def counted(counts: dict[str, int], most: int = 4) -> str:
-        shown = ", ".join(f"{name} ({count})" for name, count in list(counts.items())[:most])
-        return shown + f" and {len(counts) - most} more" * (len(counts) > most)
+    def counted(counts: dict[str, int]) -> str:
+        return first_few([f"{name} ({count})" for name, count in counts.items()], 4)
 
     yield f"Labels       {counted(figures['label_formats'])}"
     yield f"Images       {figures['images']}, of which {figures['empty_images']} have no object"
@@ -107,8 +109,20 @@ def describe(figures: dict[str, Any]) -> Iterator[str]:
         yield f"{name:{width}}" + "".join(f"{count:10}" for count in counts.values())
 
 
-def overlay_sheet(samples: Sequence[Sample]) -> np.ndarray:
-    return sheet([_tile(sample) for sample in spread(samples, _TILES)], columns=4)
+def check_sheet_path(path: Path) -> None:
+    """Only an earlier sheet may be replaced."""
+    if not path.exists():
+        return
+    with suppress(UserError), opened(path) as picture:
+        if picture.getexif().get(ExifTags.Base.Software) == _MAKER:
+            return
+    raise UserError(f"{path} exists, and is not a sheet that `inspect` drew. Give another name with --sheet.")
+
+
+def write_sheet(path: Path, samples: Sequence[Sample]) -> None:
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _MAKER
+    write_image(path, sheet([_tile(sample) for sample in spread(samples, _TILES)], columns=4), exif=exif)
 
 
 def _tile(sample: Sample) -> np.ndarray:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...shared.dataset import DatasetFolder
-from ...shared.errors import UserError, suggestion
+from ...shared.errors import UserError, first_few, suggestion
 from ...shared.files import IMAGE_SUFFIXES
 from . import formats
 from .annotation import Annotation
-from .catalogue import NO_LABELS, Catalogue, Problems
+from .catalogue import NO_LABELS, Catalogue
 from .folders import (
     SPLITS,
     by_folder,
@@ -22,8 +22,9 @@ from .folders import (
     split_of,
     spread,
 )
-from .formats import masks
+from .formats import legends, masks
 from .images import find_images, is_dataset_folder
+from .problems import Problems
 from .sample import Labels, Sample
 from .shapes import IGNORE, OYSTER, bottom_first
 
@@ -55,7 +56,7 @@ class LabelledData:
             for part in ([name] if name in self.classes else name.split(","))
         ]
         unnamed = [sample.annotation for sample in self.samples if not sample.annotation.names_classes]
-        if names and all(map(masks.is_value_name, names)):
+        if names and all(map(legends.is_value_name, names)):
             for annotation in unnamed:
                 if annotation.mask_value not in (None, *names):
                     raise UserError(
@@ -105,25 +106,29 @@ class LabelledData:
         """What keeps the labels from being oyster outlines, to follow the source's name in a message."""
         if self._lacks_outlines():
             return (
-                f"has only boxes, points or lines for {', '.join(self.classes):.400}, and those are not masks. "
+                f"has only boxes, points or lines for {first_few(self.classes, 30)}, and those are not masks. "
                 "Outline the oysters, or export the labels in a form that keeps outlines."
             )
         if len(self.classes) > 1 and all(sample.classes is None for sample in self.samples):
             advice = "Say which are oysters with --classes"
             if all(sample.annotation.format == masks.FORMAT for sample in self.samples):
                 advice += ", or call the masks' folder 'instances' if each value is one oyster"
-            return f"has {len(self.classes)} classes: {', '.join(self.classes):.400}. {advice}."
+            return f"has {len(self.classes)} classes: {first_few(self.classes, 30)}. {advice}."
         return None
+
+    def trainable(self, source: Path, classes: Sequence[str] = ()) -> "LabelledData":
+        """Checked, with `classes` picked, and refused unless that leaves oyster outlines."""
+        data = self.checked(source).picking(classes)
+        if reason := data.why_not_trainable():
+            raise UserError(f"{source} {reason}")
+        boxed = [str(sample.image) for sample in data.samples if not sample.annotation.boxed.isdisjoint(data.classes)]
+        Problems(warnings={BOXED: boxed} if boxed else {}).tell()
+        return data
 
 
 def read_labelled(source: Path, classes: Sequence[str] = ()) -> LabelledData:
     """Images with oyster outlines, to train or score on. `classes` says which are oysters, where there are several."""
-    data = open_labelled(source).checked(source).picking(classes)
-    if reason := data.why_not_trainable():
-        raise UserError(f"{source} {reason}")
-    boxed = [str(sample.image) for sample in data.samples if not sample.annotation.boxed.isdisjoint(data.classes)]
-    Problems(warnings={BOXED: boxed} if boxed else {}).tell()
-    return data
+    return open_labelled(source).trainable(source, classes)
 
 
 def images_to_learn_from(source: Path) -> dict[str, Path]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...shared.errors import UserError
+from ...shared.errors import UserError, first_few
 from .images import read_image
 from .pixels import TURNS, turn
 from .quality import band, shrink, unit
@@ -22,10 +22,10 @@ _FAINTEST = 0.5  # Grey levels. Detail below this is what compression leaves on 
 
 def refuse_overlap(training: Iterable[Path], test: Iterable[Path]) -> None:
     if copies := find_copies(training, test):
-        pairs = "; ".join(f"{copy} is {original}" for copy, original in copies[:3])
+        pairs = first_few([f"{copy} is {original}" for copy, original in copies])
         raise UserError(
-            f"The training data holds {len(copies)} of the test frames, so a score would mean nothing: {pairs}"
-            f"{'; and more' * (len(copies) > 3)}. Remove them from one of the two."
+            f"The training data holds {len(copies)} of the test frames, so a score would mean nothing: {pairs}. "
+            "Remove them from one of the two."
         )
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,11 @@ from PIL import ExifTags, Image
 
 from ...shared.errors import UserError
 from ...shared.files import read_json
+from . import limits
 
-MAX_PIXELS = 150_000_000
+# Pillow would warn from 89 megapixels on. Between the limit and twice that, `opened` has its own words.
+Image.MAX_IMAGE_PIXELS = limits.MOST_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 # For each EXIF orientation: whether to swap the axes, then to mirror left to right, then top to bottom.
 TURNS = {
     1: (False, False, False),
@@ -40,28 +44,30 @@ class Size(NamedTuple):
 
 def checked_size(height: int, width: int) -> Size:
     """A size that a label file gives, before a mask of it is made."""
-    if min(height, width) < 0 or height * width > MAX_PIXELS:
-        raise ValueError(f"a mask of {width} x {height} pixels is beyond the limit of {MAX_PIXELS // 10**6} million")
+    if min(height, width) < 0:
+        raise ValueError(f"a mask cannot be {width} x {height}")
+    limits.check_limit(height * width, limits.MOST_PIXELS, f"pixels in a mask of {width} x {height}")
     return Size(height, width)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    """A picture whose pixels load on demand. Any failure to decode it names the file."""
-    too_large = f"{path} has over {MAX_PIXELS // 10**6} megapixels. Cut it into tiles or scale it down."
+def opened(path: Path, embedded: str | None = None) -> Iterator[Image.Image]:
+    """A picture whose pixels load on demand. Any failure to decode it names the file.
+
+    A LabelMe file holds pictures as text: its photo, and masks, of which one may be given as `embedded`.
+    """
+    too_large = f"has over {limits.MOST_PIXELS // 10**6} megapixels. Cut it into tiles or scale it down."
     try:
-        with Image.open(_embedded(path) if path.suffix.lower() == ".json" else path) as picture:
-            if picture.width * picture.height > MAX_PIXELS:
-                raise UserError(too_large)
+        if embedded is None and path.suffix.lower() == ".json":
+            embedded = read_json(path)["imageData"]
+        with Image.open(path if embedded is None else io.BytesIO(base64.b64decode(embedded))) as picture:
+            if picture.width * picture.height > limits.MOST_PIXELS:
+                raise UserError(f"{path} {too_large}")
             yield picture
     except Image.DecompressionBombError as error:
-        raise UserError(too_large) from error
-    except (OSError, SyntaxError, ValueError) as error:
+        raise UserError(f"{path} {too_large}") from error
+    except (OSError, SyntaxError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be read as an image ({error}). Copy it again or remove it.") from error
-
-
-def _embedded(labelme_file: Path) -> io.BytesIO:
-    return io.BytesIO(base64.b64decode(read_json(labelme_file)["imageData"]))
 
 
 def orientation_of(picture: Image.Image) -> int:

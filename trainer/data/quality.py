@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 SIDE = 640  # Frames are judged at this size, where sensor noise has averaged out and blur has not.
+SIGNATURE = 16  # The side of the picture that stands for a view among many.
 _FEATURELESS = 0.25  # Grey levels of coarse detail.
 _NOISE = 2  # Focus. Sharp seabed has 0.3 to 1.5, and sensor noise on its own about 4.
 _THUMBNAIL = 64
@@ -55,7 +56,7 @@ class Look:
     @property
     def signature(self) -> np.ndarray:
         """For finding, among many, the few views that are worth comparing."""
-        return unit(shrink(self.view, 16))
+        return unit(shrink(self.view, SIGNATURE))
 
     def repeats(self, other: "Look") -> bool:
         middle = self.view[_DRIFT:-_DRIFT, _DRIFT:-_DRIFT]

@@ -50,9 +50,8 @@ class Sample:
 
     def check(self) -> None:
         """Raise what loading the labels would, as far as shows without decoding a mask."""
-        canvas = read_header(self.annotation.file)[0] if self.annotation.is_picture else self.annotation.size
-        if canvas:
-            self._drawn_sideways(canvas, *read_header(self.image))
+        if self.annotation.is_picture:
+            self._drawn_sideways(read_header(self.annotation.file)[0], *read_header(self.image))
         else:
             self.load_shapes()
 

@@ -1,8 +1,9 @@
 """One labelled object, in whichever way it was drawn. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -30,21 +31,37 @@ def ellipse(centre: Sequence[float], radii: Sequence[float], radians: float = 0)
     return as_points(np.stack([rim.real, rim.imag], axis=1) + centre)
 
 
+class Original(NamedTuple):
+    """An object's entry in the file that it came from, for a writer of the same format to repeat."""
+
+    format: str = ""
+    notes: Mapping[str, Any] = {}
+    place: Mapping[str, Any] = {}  # The fields that say where it is, and no longer hold once it is turned.
+
+    def written_as(self, format: str) -> "Original":
+        return self if self.format == format else _MADE_HERE
+
+
+_MADE_HERE = Original()
+
+
 @dataclass(frozen=True, eq=False)
 class _Drawn:
     label: str
     parts: tuple[np.ndarray, ...]
+    original: Original = _MADE_HERE
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         """Left, top, right, bottom."""
-        points = np.concatenate(self.parts)
-        return np.concatenate([points.min(axis=0), points.max(axis=0)]).astype(float)
+        points = np.concatenate(self.parts, dtype=float)
+        return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
     def turned(self, orientation: int, upright: Size) -> Self:
         swap, *mirrors = TURNS[orientation]
-        parts = (part[:, ::-1] if swap else part for part in self.parts)
-        return replace(self, parts=tuple(np.where(mirrors, upright[::-1] - part, part) for part in parts))
+        swapped = (part[:, ::-1] if swap else part for part in self.parts)
+        parts = tuple(np.where(mirrors, upright[::-1] - part, part) for part in swapped)
+        return replace(self, parts=parts, original=self.original._replace(place={}))
 
 
 class Mark(_Drawn):
@@ -70,9 +87,11 @@ class Outline(_Drawn):
     def area(self) -> float:
         return sum(cv2.contourArea(part.astype(np.float32)) for part in self.parts)
 
-    def paint(self, canvas: np.ndarray, value: int) -> None:
+    def paint(self, canvas: np.ndarray, value: int, left: int = 0, top: int = 0) -> None:
+        """`left` and `top` say where on the image the canvas starts."""
         for part in self.parts:  # OpenCV puts whole coordinates at pixel centres.
             fixed_point = np.rint((part.astype(np.float32) - 0.5) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+            fixed_point -= np.array([left, top], np.int32) << _SUBPIXEL_BITS
             cv2.fillPoly(canvas, [fixed_point], (value,), shift=_SUBPIXEL_BITS)
 
 
@@ -85,18 +104,19 @@ class Region:
     top: int = 0
     left: int = 0
     id: int = 0
+    original: Original = _MADE_HERE
 
     @property
     def area(self) -> float:
         return np.count_nonzero(self.pixels)
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         left, top, width, height = self._window()
         return np.array([left, top, left + width, top + height], float) + (self.left, self.top) * 2
 
     def _window(self) -> Sequence[int]:
-        return cv2.boundingRect(np.ascontiguousarray(self.pixels, np.uint8))
+        return cv2.boundingRect(np.ascontiguousarray(self.pixels, np.uint8)) if self.pixels.size else (0, 0, 0, 0)
 
     def cropped(self) -> "Region":
         left, top, width, height = self._window()
@@ -109,8 +129,10 @@ class Region:
         window[inside[: window.shape[0], : window.shape[1]]] = value
 
     def turned(self, orientation: int, upright: Size) -> "Region":
-        stored = mask_of(self, upright.turned(orientation))
-        return Region(self.label, turn(stored, orientation), id=self.id).cropped()
+        stored = np.zeros(upright.turned(orientation), bool)
+        self.paint(stored, 1)
+        original = self.original._replace(place={})
+        return Region(self.label, turn(stored, orientation), id=self.id, original=original).cropped()
 
 
 Shape = Outline | Region | Box | Mark
@@ -130,31 +152,47 @@ def polyline(label: str, numbers: Any) -> Outline | Mark:
     return polygon(label, points) if gap < length * 0.4 and len(points) > 3 else Mark(label, (points,))
 
 
-def mask_of(shape: Outline | Region | Box, size: Size) -> np.ndarray:
-    canvas = np.zeros(size, np.uint8)
-    shape.paint(canvas, 1)
-    return canvas.view(bool)
+def region_of(shape: Outline | Region, size: Size) -> Region:
+    """The pixels of a shape that lie on the image."""
+    margin = np.array([-2, -2, 3, 3])
+    left, top, right, bottom = _on_image(shape.bounds + margin, size).astype(int).tolist()
+    canvas = np.zeros((bottom - top, right - left), np.uint8)
+    if isinstance(shape, Region):
+        replace(shape, top=shape.top - top, left=shape.left - left).paint(canvas, 1)
+    elif canvas.size:
+        shape.paint(canvas, 1, left, top)
+    return Region(shape.label, canvas, top, left).cropped()
 
 
 def clipped_bounds(shape: Shape, size: Size) -> np.ndarray:
-    return shape.bounds.clip(0, size[::-1] * 2)
+    return _on_image(shape.bounds, size)
+
+
+def _on_image(bounds: np.ndarray, size: Size) -> np.ndarray:
+    return np.minimum(np.maximum(bounds, 0), size[::-1] * 2)
+
+
+def is_whole(shape: Shape, size: Size) -> bool:
+    """Whether all of a shape lies on the image."""
+    left, top, right, bottom = shape.bounds.tolist()
+    return min(left, top) >= 0 and right <= size.width and bottom <= size.height
 
 
 def is_visible(shape: Shape, size: Size) -> bool:
-    """Whether any of a shape lies on the image."""
-    bounds = clipped_bounds(shape, size)
-    is_whole = np.array_equal(bounds, shape.bounds)
-    if isinstance(shape, Outline) and not is_whole:
-        return bool(mask_of(shape, size).any())
-    return bool((bounds[2:] > bounds[:2]).all()) or (isinstance(shape, Mark) and is_whole)
+    """Whether any of it does."""
+    if isinstance(shape, Outline) and not is_whole(shape, size):
+        return bool(region_of(shape, size).area)
+    left, top, right, bottom = shape.bounds.tolist()
+    has_area = max(left, 0) < min(right, size.width) and max(top, 0) < min(bottom, size.height)
+    return has_area or (isinstance(shape, Mark) and is_whole(shape, size))
 
 
-def join_groups(pieces: Iterable[tuple[object, Shape]]) -> list[Shape]:
+def join_groups(group_ids: Iterable[object], pieces: Iterable[Shape]) -> Iterator[Shape]:
     """Make one object of the pieces that share a class and a group other than None."""
     groups: dict[object, list[Shape]] = {}
-    for group, piece in pieces:
+    for group, piece in zip(group_ids, pieces, strict=True):
         groups.setdefault(piece if group is None else (group, piece.label), []).append(piece)
-    return [shape for group in groups.values() for shape in _join(group)]
+    return (shape for group in groups.values() for shape in _join(group))
 
 
 def _join(pieces: Sequence[Shape]) -> Sequence[Shape]:
@@ -166,8 +204,10 @@ def _join(pieces: Sequence[Shape]) -> Sequence[Shape]:
     if len(outlines) == len(solid):
         return [Outline(solid[0].label, tuple(part for outline in outlines for part in outline.parts))]
     right, bottom = np.max([piece.bounds[2:] for piece in solid], axis=0).clip(0).astype(int).tolist()
-    size = checked_size(bottom + 1, right + 1)
-    return [Region(solid[0].label, np.logical_or.reduce([mask_of(piece, size) for piece in solid])).cropped()]
+    canvas = np.zeros(checked_size(bottom + 1, right + 1), np.uint8)
+    for piece in solid:
+        piece.paint(canvas, 1)
+    return [Region(solid[0].label, canvas).cropped()]
 
 
 def bottom_first(shapes: Iterable[Shape]) -> list[Outline | Region]:

@@ -37,9 +37,13 @@ def _bridge(rings: Sequence[np.ndarray]) -> np.ndarray:
     """Closed rings joined where they come closest, by a line that is walked there and back and so has no area."""
     whole, *others = sorted(rings, key=len, reverse=True)
     for ring in others:
-        distances, nearest = KDTree(ring).query(whole)
-        leave = int(np.argmin(distances))
-        ring = np.roll(ring, -np.asarray(nearest)[leave], axis=0)
+        # Only these can be closest. A speckled mask has thousands of rings, each far from most of the rest.
+        reach = np.abs(whole - ring[0])
+        reach = np.maximum(reach[:, 0], reach[:, 1])
+        near = np.flatnonzero(reach <= 1.5 * reach.min() + np.ptp(ring, axis=0).max())
+        distances, nearest = KDTree(ring).query(whole[near])
+        closest = np.argmin(distances)
+        leave, ring = near[closest], np.roll(ring, -np.asarray(nearest)[closest], axis=0)
         whole = np.concatenate([whole[: leave + 1], ring, ring[:1], whole[leave:]])
     return whole
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,13 @@ import cv2
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.files import images_in, replacing
+from ...shared.files import images_in, replacing, write_text
+from ..data import limits
 from ..data.export import Page
-from ..data.folders import plain, separate_masks, source_files
+from ..data.folders import holds_photos
 from ..data.formats import coco, labelme
 from ..data.labelled import Sample, open_labelled
+from ..data.names import plain
 from ..data.pixels import Size
 from ..data.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
 from ..data.tracing import polygons_of
@@ -47,7 +50,9 @@ def export_frames(folder: Path, frames: Frames, exported: Sequence[str]) -> None
                 partial.write_bytes(book.jpeg(frame))
             labelme.write_page(page)
     # Outside the folder, where it would label each picture a second time.
-    coco.write_pages(((folder.with_name(f"{folder.name}-for-cvat.json"), page) for page in pages), [OYSTER], True)
+    file = folder.with_name(f"{folder.name}-for-cvat.json")
+    for _, text in coco.files_of(((file, page) for page in pages), {OYSTER: 1}, polygons=True):
+        write_text(file, text)
 
 
 def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequence[str]) -> dict[str, Correction]:
@@ -114,12 +119,22 @@ def _count(sample: Sample, book: Logbook, frame: Keyframe) -> Correction:
     return count, bool(len(given) == len(shapes) and changed <= 0.002 * np.count_nonzero(instances))
 
 
+def _unzip(source: Path, folder: Path) -> None:
+    folder.mkdir()
+    try:
+        with zipfile.ZipFile(source) as archive:
+            limits.check_file_size(source, sum(entry.file_size for entry in archive.infolist()), limits.LARGEST_FILE)
+            archive.extractall(folder)  # Drops any '..' and drive from the names.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UserError(f"{source} cannot be unpacked ({error!s:.200}). Export it again, or unzip it first.") from error
+
+
 @contextmanager
 def _with_pictures(source: Path, folder: Path) -> Iterator[Path]:
     """CVAT exports a zip, and by default leaves the pictures out of it."""
     if not source.exists():
         raise UserError(f"{source} does not exist. Check the path.")
-    if source.is_dir() and separate_masks(source, source_files(source))[0]:
+    if holds_photos(source):
         yield source
         return
     with tempfile.TemporaryDirectory() as scratch:
@@ -127,11 +142,11 @@ def _with_pictures(source: Path, folder: Path) -> Iterator[Path]:
         if source.is_dir():
             shutil.copytree(source, copy)
         elif zipfile.is_zipfile(source):
-            shutil.unpack_archive(source, copy, "zip")
+            _unzip(source, copy)
         else:
             copy.mkdir()
             shutil.copy(source, copy)
-        if not separate_masks(copy, source_files(copy))[0]:
+        if not holds_photos(copy):
             for picture in images_in(folder):
                 shutil.copy(picture, copy)
         try:

@@ -1,28 +1,29 @@
 """The slow part of a survey: from footage to a logbook for each dive."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.labels import resized_labels
-from ...shared.outputs import claim_folder, describe_files, digest
+from ...shared.outputs import describe_files, digest
 from ...shared.version import VERSION
 from ..data.images import write_image
 from ..segmentation.instances import Found
 from ..training.pictures import at_side, side_of
 from .camera import Camera
-from .footage import Footage, Photos, read_ignore_mask
+from .footage import Footage, Photos, open_footage, read_ignore_mask
 from .layout import Scale, lay_out, pixels_across
 from .logbook import Logbook, open_logbook
-from .request import FORMAT, Request, SurveyFolder
+from .request import Request, SurveyFolder
 from .tally import tally
-from .telemetry import read_altitudes
+from .telemetry import Altitudes, read_altitudes
 from .tracking import track
 
 # Changing one of these changes which frames are used. The scale and the report's options may change freely.
@@ -47,48 +48,71 @@ def scale_of(request: Request) -> Scale:
     return Scale(request.mm_per_pixel, request.frame_width, request.altitude)
 
 
-def count(folder: SurveyFolder, request: Request, dives: Sequence[Footage], model: Model) -> dict[str, Any]:
-    """Start or resume, and return the folder's record. Bad input is refused before the folder is claimed."""
-    ignore = read_ignore_mask(Path(request.ignore), dives) if request.ignore else None
-    logs = read_altitudes(Path(request.telemetry), dives, request.video_start) if request.telemetry else []
-    camera = camera_of(request, ignore)
-    for dive in dives:
-        for shot in dive.samples():
-            camera.plan(shot.size).check()
-            break
-    identity = {
-        "footage": [[dive.name, describe_files(dive.files)] for dive in dives],
-        "ignore": None if ignore is None else digest([ignore.tobytes()]),
-        "telemetry": [digest([log.times.tobytes(), log.metres.tobytes()]) for log in logs],
-        "model": model.identity,
-        **{name: getattr(request, name) for name in _FIXED},
-    }
-    notes = {"oysterforge": VERSION, "request": asdict(request), "exported": {"check": [], "retrain": []}}
-    notes |= {"corrections": {}}
-    notes |= {"photos": [dive.name for dive in dives if isinstance(dive, Photos)]}
-    record = claim_folder(folder.record, FORMAT, identity, measured=model.measured, rule=model.label_rule, **notes)
-    folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
-    if ignore is not None:
-        write_image(folder.ignore, ignore)
+@dataclass(frozen=True)
+class Counting:
+    request: Request
+    dives: Sequence[Footage]
+    ignore: np.ndarray | None
+    logs: Sequence[Altitudes]
+    model: Model
 
-    keyframes = 0
-    for number, dive in enumerate(dives):
-        with open_logbook(folder.logbook(dive.name), camera) as book:
-            track(dive, book, logs[number] if logs else None, request.separate)
-            _find_oysters(book, model, scale_of(request), dive.name)
-            layout = lay_out(book, scale_of(request))
-            if layout.is_scaled and not book.note("scale"):
-                book.keep_note("scale", abs(layout.poses[0].factor))  # At which the model looked.
-            tally(book, layout, dive.name)
-            keyframes += len(layout.keyframes)
-    if not keyframes:
-        shutil.rmtree(folder.work)
-        folder.record.unlink()
-        raise UserError(
-            f"{dives[0].files[0]} shows no seabed that can be followed: its frames are dark, blurred, featureless or "
-            "too far apart. Check --start and --end. Give pictures that do not overlap as a folder of photos."
-        )
-    return record
+    @classmethod
+    def prepare(cls, request: Request, load_model: Callable[[Request], Model]) -> Self:
+        """Writes nothing, so that bad input is refused before the folder is claimed."""
+        mask = Path(request.ignore) if request.ignore else None
+        dives = open_footage([Path(source) for source in request.sources], request.start, request.end, mask)
+        ignore = read_ignore_mask(mask, dives) if mask else None
+        logs = read_altitudes(Path(request.telemetry), dives, request.video_start) if request.telemetry else []
+        camera = camera_of(request, ignore)
+        for shot in (shot for dive in dives for shot in islice(dive.samples(), 1)):
+            camera.plan(shot.size).check()
+        return cls(request, dives, ignore, logs, load_model(request))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {
+            "footage": [[dive.name, describe_files(dive.files)] for dive in self.dives],
+            "ignore": None if self.ignore is None else digest([self.ignore.tobytes()]),
+            "telemetry": [digest([log.times.tobytes(), log.metres.tobytes()]) for log in self.logs],
+            "model": self.model.identity,
+            **{name: getattr(self.request, name) for name in _FIXED},
+        }
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """The rest of a new folder's record."""
+        return {
+            "measured": self.model.measured,
+            "rule": self.model.label_rule,
+            "oysterforge": VERSION,
+            "request": asdict(self.request),
+            "exported": {"check": [], "retrain": []},
+            "corrections": {},
+            "photos": [dive.name for dive in self.dives if isinstance(dive, Photos)],
+        }
+
+    def run(self, folder: SurveyFolder) -> None:
+        """Start or resume."""
+        if self.ignore is not None:
+            write_image(folder.ignore, self.ignore)
+        camera, scale, keyframes = camera_of(self.request, self.ignore), scale_of(self.request), 0
+        for number, dive in enumerate(self.dives):
+            with open_logbook(folder.logbook(dive.name), camera) as book:
+                track(dive, book, self.logs[number] if self.logs else None, self.request.separate)
+                _find_oysters(book, self.model, scale, dive.name)
+                layout = lay_out(book, scale)
+                if layout.is_scaled and not book.note("scale"):
+                    book.keep_note("scale", abs(layout.poses[0].factor))  # At which the model looked.
+                tally(book, layout, dive.name)
+                keyframes += len(layout.keyframes)
+        if not keyframes:
+            shutil.rmtree(folder.work)
+            folder.record.unlink()
+            raise UserError(
+                f"{self.dives[0].files[0]} shows no seabed that can be followed: its frames are dark, blurred, "
+                "featureless or too far apart. Check --start and --end. "
+                "Give pictures that do not overlap as a folder of photos."
+            )
 
 
 def _find_oysters(book: Logbook, model: Model, scale: Scale, title: str) -> None:

@@ -5,8 +5,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import groupby, islice
 from pathlib import Path
 
 import cv2
@@ -15,10 +15,12 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.files import natural_key
 from ..data import quality
-from ..data.folders import by_folder, located, name_images, separate_masks, source_files, spread, unique
+from ..data.decoding import Frame
+from ..data.folders import by_folder, holds_photos, located, name_images, spread
 from ..data.images import find_images, read_image
+from ..data.names import safe_name, unique
 from ..data.pixels import Size, opened, read_header
-from ..data.video import Dive, Frame, find_videos, frame_stem, open_dives
+from ..data.video import Dive, find_videos, frame_stem, open_dives
 from ..training.pictures import at_side, side_of
 
 _RUN_SECONDS = 0.25  # One shot of each run is looked at, unless the camera moves fast or is lost.
@@ -75,11 +77,12 @@ class Photos:
         return list(self.photos.values())
 
     def runs(self, after: float) -> Iterator[list[Shot]]:
-        return ([shot] for shot in self._shots() if shot.time > after)
+        return ([shot] for shot in self._shots if shot.time > after)
 
     def samples(self) -> Iterator[Shot]:
-        return iter(spread(self._shots(), _SAMPLES))
+        return iter(spread(self._shots, _SAMPLES))
 
+    @cached_property
     def _shots(self) -> list[Shot]:
         """A camera that points down calls its photos upright or sideways at random, so all are laid as most are."""
         sizes = [read_header(path)[0] for path in self.files]
@@ -89,7 +92,8 @@ class Photos:
         for number, ((name, path), size, shape) in enumerate(zip(self.photos.items(), sizes, shapes, strict=True)):
             turned = shape * usual < 0
             pictures = partial(_grey_photo, path, turned), partial(_photo, path, turned, _PHOTO_SIDE)
-            shots.append(Shot(f"{self.name}-{name}", number, Size(*size[::-1]) if turned else size, *pictures))
+            laid = Size(*size[::-1]) if turned else size
+            shots.append(Shot(safe_name(f"{self.name}-{name}"), number, laid, *pictures))
         return shots
 
 
@@ -124,7 +128,7 @@ def open_footage(sources: Sequence[Path], start: float | None, end: float | None
     for source in sources:
         found = find_videos(source)
         videos += found
-        if not found or (source.is_dir() and separate_masks(source, source_files(source))[0]):
+        if not found or holds_photos(source):
             photos |= dict.fromkeys(located(path) for path in find_images(source).values())
     dives: list[Footage] = [Video(dive.name, dive, *dive.span(start, end)) for dive in open_dives(videos)]
     for folder, paths in by_folder(path for path in photos if path != mask).items():
@@ -135,8 +139,8 @@ def open_footage(sources: Sequence[Path], start: float | None, end: float | None
     for dive in dives:
         if dive.end <= dive.start:
             raise UserError(f"--start and --end leave nothing of {dive.files[0]}. Widen them, or leave that dive out.")
-    names = [dive.name.replace("/", "_") for dive in dives]
-    longer = [f"{dive.files[0].parent.parent.name}_{name}" for dive, name in zip(dives, names, strict=True)]
+    names = [safe_name(dive.name) for dive in dives]
+    longer = [safe_name(f"{dive.files[0].parent.parent.name}_{name}") for dive, name in zip(dives, names, strict=True)]
     return [replace(dive, name=name) for dive, name in zip(dives, unique(names, longer), strict=True)]
 
 
@@ -155,8 +159,7 @@ def read_ignore_mask(path: Path, dives: Sequence[Footage]) -> np.ndarray:
     if not ignored.any() or ignored.mean() > 0.9 or (ignored.mean() > 0.4 and middle.mean() > 0.8):
         raise UserError(f"--ignore: {path} leaves out {ignored.mean():.0%} of the frame. {advice}")
     for dive in dives:
-        for shot in dive.samples():
+        for shot in islice(dive.samples(), 1):
             if abs(shot.size.width / shot.size.height * height / width - 1) > 0.02:
                 raise UserError(f"--ignore: {path} is {Size(height, width)}, but {shot.name} is {shot.size}. {advice}")
-            break
     return ignored

@@ -17,6 +17,7 @@ from .camera import Camera, Plan
 from .registration import Match, Sight, Similarity
 
 _SCHEMA = """
+begin;
 create table if not exists notes (name text primary key, value text);
 create table if not exists keyframes (
     id integer primary key, name text, time real, height integer, width integer, altitude real,
@@ -39,6 +40,7 @@ create table if not exists oysters (
 create index if not exists oysters_by_keyframe on oysters (keyframe);
 create table if not exists chances (
     keyframe integer, label integer, other integer, primary key (keyframe, label, other));
+commit;
 """
 sqlite3.register_adapter(complex, repr)
 sqlite3.register_converter("complex", lambda text: complex(text.decode()))
@@ -135,8 +137,10 @@ def open_logbook(path: Path, camera: Camera) -> Iterator[Logbook]:
             connection.executescript(_SCHEMA)
             yield Logbook(connection, camera)
     except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError):  # The disk's doing, whichever of the open logbooks met it.
+            raise OSError(f"Cannot write to {path.parent}: {error}") from error
         raise UserError(
-            f"{path} cannot be used ({error}). Check the free space and run again; if it is damaged, delete it first."
+            f"{path} is damaged ({error}). Delete it and run again, which counts that dive anew."
         ) from error
 
 

@@ -45,6 +45,8 @@ def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet], factor: float | No
     # What the sheets depend on, of all that may change from one run to the next.
     state = [dive.totals.area, dive.layout.is_scaled, factor, highest]
     is_current = dive.book.note("mosaics") == state
+    if not is_current:
+        dive.book.keep_note("mosaics", None)  # If this run is stopped, the sheets are a mixture of two states.
     for sheet in tqdm(sheets, f"{dive.name}: drawing the mosaic", unit="sheet", leave=False, disable=None):
         if is_current and sheet.picture.exists():
             continue

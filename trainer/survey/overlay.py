@@ -9,6 +9,7 @@ from typing import NamedTuple
 import av
 import cv2
 import numpy as np
+from av.error import FFmpegError
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
@@ -28,11 +29,18 @@ _UNCOUNTED = 170, 170, 170
 
 
 def write_overlay(path: Path, footage: Footage, dive: CountedDive) -> None:
+    try:
+        with replacing(path) as partial:
+            _film(partial, footage, dive)
+    except FFmpegError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror}") from error
+
+
+def _film(path: Path, footage: Footage, dive: CountedDive) -> None:
     painter = Painter(dive)
     title, seconds = f"{dive.name}: writing the overlay video", round(footage.end - footage.start)
     with (
-        replacing(path) as partial,
-        av.open(str(partial), "w") as container,
+        av.open(str(path.absolute()), "w") as container,  # FFmpeg would take the start of 'site:a/...' for a protocol.
         tqdm(None, title, seconds, leave=False, unit="s", disable=None) as bar,
     ):
         stream = container.add_stream("libx264", _RATE, options={"preset": "veryfast", "crf": "26"})

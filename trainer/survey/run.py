@@ -4,21 +4,21 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.files import read_record, write_json
-from ...shared.outputs import sole_use
+from ...shared.outputs import claimed, refuse_foreign
 from ...shared.version import VERSION
 from ..data.images import read_image
+from ..data.text import write_table
 from . import tables
 from .calibration import Calibration, draw_frames
 from .corrections import Frames, export_frames, least_sure, read_corrections
-from .counting import Model, camera_of, count, scale_of
-from .footage import open_footage
+from .counting import Counting, Model, camera_of, scale_of
 from .layout import lay_out
 from .logbook import open_logbook
 from .mosaic import sheets_of, write_mosaics
@@ -41,17 +41,20 @@ def survey(
 ) -> dict[str, Any]:
     """Start, resume or calibrate the survey in `out`, and return its summary. `given` holds fields of `Request`."""
     folder = SurveyFolder(out)
-    record = read_record(folder.record, FORMAT) if folder.record.exists() else {"request": {}}
+    record = _stored_record(folder)
     request = Request.of(given, record["request"])
     if not request.sources or (check and not folder.record.exists()):
         raise UserError(f"{out} holds no survey. Run `oysterforge survey VIDEO --out DIR` first.")
-    with sole_use(out), ExitStack() as stack:
-        footage = []
-        if "sources" in given or not _is_done(folder, record, request, with_overlays=not check):
-            mask = Path(request.ignore) if request.ignore else None
-            footage = open_footage([Path(source) for source in request.sources], request.start, request.end, mask)
-            record = count(folder, request, footage, load_model(request))
+    refuse_foreign(folder.record, FORMAT)
+    is_counted = "sources" not in given and _is_done(folder, record, request, with_overlays=not check)
+    counting = None if is_counted else Counting.prepare(request, load_model)
+    identity, notes = (counting.identity, counting.notes) if counting else ({}, {})
+    with claimed(folder.record, FORMAT, identity, **notes) as record, ExitStack() as stack:
         record["request"] = asdict(request)
+        if counting:
+            folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
+            write_json(folder.record, record)  # For a run that resumes without the options.
+            counting.run(folder)
 
         camera = camera_of(request, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
         dives = []
@@ -62,11 +65,21 @@ def survey(
         labelled = _exchange_frames(folder, record, request, dives, check, classes)
         write_json(folder.record, record)
         summary = _publish(folder, record, request, dives, labelled)
-        for source, dive in zip(footage, dives, strict=False):
+        for source, dive in zip(counting.dives if counting else (), dives, strict=False):
             if request.overlay and not folder.overlay(dive.name).exists():
                 print(f"The report is ready. Writing {folder.overlay(dive.name)}.", file=sys.stderr)
                 write_overlay(folder.overlay(dive.name), source, dive)
     return summary
+
+
+def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
+    if not folder.record.exists():
+        return {"request": {}}
+    record = read_record(folder.record, FORMAT)
+    # Files are named after the dives, and the folder may have come from someone else.
+    if "request" not in record or any(PureWindowsPath(name).name != name for name, _ in record["footage"]):
+        raise UserError(f"{folder.record} is not as oysterforge wrote it. Restore it, or choose a new folder.")
+    return record
 
 
 def _is_done(folder: SurveyFolder, record: dict[str, Any], request: Request, with_overlays: bool) -> bool:
@@ -139,8 +152,9 @@ def _publish(
         ],
     }
     oysters = (row for dive in dives for row in tables.oyster_rows(dive, request.classes))
-    tables.write_table(folder.oysters, tables.OYSTER_COLUMNS, oysters)
-    tables.write_table(folder.frames, tables.FRAME_COLUMNS, (row for dive in dives for row in tables.frame_rows(dive)))
+    write_table(folder.oysters, tables.OYSTER_COLUMNS.split(","), oysters)
+    frames = (row for dive in dives for row in tables.frame_rows(dive))
+    write_table(folder.frames, tables.FRAME_COLUMNS.split(","), frames)
 
     factor = calibration.factor if calibration and not calibration.by_area else None
     highest = max(1.25 * float(np.percentile(site.held / site.footprints, 95)) * (factor or 1), 10)

@@ -1,10 +1,7 @@
 """oysters.csv and frames.csv."""
 
-import csv
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from ...shared.files import replacing
 from .summary import CountedDive
 from .tracking import COUNTED
 
@@ -12,14 +9,6 @@ OYSTER_COLUMNS = "dive,oyster,counted,segment,frame,seconds,x_m,y_m,shell_height
 FRAME_COLUMNS = (
     "dive,frame,seconds,frames,status,segment,x_m,y_m,footprint_m2,new_area_m2,oysters,new_oysters,cover,doubt"
 )
-
-
-def write_table(path: Path, columns: str, rows: Iterable[Sequence[object]]) -> None:
-    # Without the byte-order mark, Excel misreads names that are not ASCII.
-    with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns.split(","))
-        writer.writerows(map(_cell, row) for row in rows)
 
 
 def oyster_rows(dive: CountedDive, classes: Sequence[tuple[str, float]]) -> Iterator[list[object]]:
@@ -49,9 +38,3 @@ def frame_rows(dive: CountedDive) -> Iterator[list[object]]:
 def _position(dive: CountedDive, place: complex) -> list[float | None]:
     """As on a map: y runs towards the top of the segment's first frame."""
     return [place.real, -place.imag] if dive.layout.is_scaled else [None, None]
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"  # A spreadsheet would run it.
-    return f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".") if isinstance(value, float) else value

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from ...shared.errors import UserError
-from ..data.folders import plain, words
+from ..data.folders import words
+from ..data.names import plain
 from ..data.text import find_table
 from .footage import Footage, Photos, Video
 

@@ -140,6 +140,26 @@ def test_a_second_run_resumes_and_no_other_folder_is_written_into(put, tmp_path,
         assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("to", ["coco", "yolo", "voc"])
+@pytest.mark.parametrize("changed", ["a.bmp", "a.txt"])
+def test_a_source_that_changed_is_refused_even_at_the_same_size(put, tmp_path, refusal, texture, changed):
+    put("in/a.bmp")
+    put("in/a.txt", "0 .1 .1 .7 .2 .4 .9")
+    out = convert(tmp_path / "in", "yolo", tmp_path / "out")
+    put(f"in/{changed}", texture(seed=1) if changed == "a.bmp" else "0 .1 .1 .7 .2 .4 .8")
+    message = refusal("convert", tmp_path / "in", "--to", "yolo", "--out", out)
+    assert f"{'images' if changed == 'a.bmp' else 'labels'} was" in message
+
+
+@pytest.mark.parametrize("to", FORMATS)
+def test_a_second_run_keeps_what_the_user_corrected(reef, tmp_path, to):
+    out = convert(reef, to, tmp_path / "out")
+    files = [path for path in out.rglob("*.*") if path.name not in (".lock", "converted.json")]
+    for file in files:
+        file.write_text("mine")
+    convert(reef, to, out)
+    assert {file.read_bytes() for file in files} == {b"mine"}
+
+
+@pytest.mark.parametrize("to", FORMATS)
 def test_a_conversion_survives_mishaps(to, reef, tmp_path):
     finishes_as_if_unbroken(lambda out: ["convert", reef, "--to", to, "--out", out], tmp_path)

@@ -3,8 +3,10 @@ import json
 import cv2
 import numpy as np
 import pytest
+from mishaps import finishes_as_if_unbroken
 
 from oysterforge.shared.errors import UserError
+from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.cli import main
 from oysterforge.trainer.commands.frames import seconds
 from oysterforge.trainer.data.frames import extract_frames
@@ -83,3 +85,15 @@ def test_footage_with_nothing_to_pick_is_refused_and_leaves_the_folder_free(tran
     with pytest.raises(UserError, match="open water"):
         extract_frames([transect], tmp_path, 3, end=4)
     assert len(extract_frames([transect], tmp_path, 3)) == 3
+
+
+def test_picking_frames_survives_mishaps(transect, tmp_path):
+    finishes_as_if_unbroken(lambda out: ["frames", transect, "--out", out, "--count", 12], tmp_path)
+
+
+def test_a_foreign_or_busy_folder_is_left_alone(transect, put, tmp_path, refusal):
+    own = put("mine/notes.txt", "mine")
+    assert "other files" in refusal("frames", transect, "--out", own.parent)
+    assert list(own.parent.iterdir()) == [own]
+    with sole_use(tmp_path / "busy"):
+        assert "in use" in refusal("frames", transect, "--out", tmp_path / "busy")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from oysterforge.shared.errors import UserError
-from oysterforge.trainer.data import pixels
+from oysterforge.trainer.data import limits, pixels
 from oysterforge.trainer.data.images import find_images, read_image, write_image
 
 
@@ -48,7 +48,7 @@ def test_a_damaged_or_huge_photo_is_named(put, monkeypatch):
     whole = put("whole.jpg")
     with pytest.raises(UserError, match=r"half\.jpg cannot be read"):
         read_image(put("half.jpg", whole.read_bytes()[:900]))
-    monkeypatch.setattr(pixels, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(limits, "MOST_PIXELS", 1000)
     with pytest.raises(UserError, match=r"whole\.jpg has over"):
         read_image(whole)
 

@@ -57,10 +57,12 @@ def test_errors_are_listed_even_if_nothing_loads(put, capsys):
     assert capsys.readouterr().out.count("is not a class number") == 2
 
 
-def test_the_sheet_never_replaces_a_photo(put):
-    photo = put("a.jpg")
-    put("a.txt", TRIANGLE)
-    before = photo.read_bytes()
-    with pytest.raises(SystemExit):
-        main(["inspect", ".", "--sheet", "a.jpg"])
-    assert photo.read_bytes() == before
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_the_sheet_replaces_only_an_earlier_sheet(put, command, refusal, suffix):
+    put("data/a.txt", TRIANGLE)
+    for own in (put(f"data/a{suffix}"), put(f"holiday{suffix}"), put(f"notes{suffix}", "text")):
+        before = own.read_bytes()
+        assert "not a sheet" in refusal("inspect", "data", "--sheet", own)
+        assert own.read_bytes() == before
+    for _ in range(2):
+        command("inspect", "data", "--sheet", f"sheet{suffix}")

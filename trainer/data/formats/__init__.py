@@ -1,17 +1,12 @@
 """One module for each label format."""
 
-import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
-from ..annotation import Annotation, parsing
+from ..annotation import Annotation
 from ..catalogue import Catalogue
+from ..text import read_document, read_xml
 from . import coco, cvat, labelme, via, voc, yolo
-
-_LEADING_COMMENTS = re.compile(rb"\A(\xef\xbb\xbf)?(\s*//[^\n]*\n)+")  # Shared VIA files are known to carry them.
 
 
 def read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -20,7 +15,7 @@ def read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     voc_files: list[voc.VocFile] = []
     for file in catalogue.files(".json"):
         with catalogue.problems.collecting():
-            document = _read_json(file)
+            document = read_document(file)
             if coco.recognises(document):
                 yield from coco.read(file, document, catalogue)
             elif labelme.recognises(document):
@@ -32,8 +27,7 @@ def read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
             yield from via.read_sheet(file, catalogue)
     for file in catalogue.files(".xml"):
         with catalogue.problems.collecting():
-            with parsing(file, "XML"):
-                root = ElementTree.parse(file).getroot()
+            root = read_xml(file)
             if root.tag == "annotations":
                 yield from cvat.read(file, root, catalogue)
             elif root.tag == "annotation":
@@ -42,9 +36,3 @@ def read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     for reading in (yolo.read(catalogue), voc.read(voc_files, catalogue)):
         with catalogue.problems.collecting():
             yield from reading
-
-
-def _read_json(file: Path) -> dict[str, Any]:
-    with parsing(file, "JSON"):
-        document = json.loads(_LEADING_COMMENTS.sub(b"", file.read_bytes()))
-    return document if isinstance(document, dict) else {}

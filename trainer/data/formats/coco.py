@@ -1,25 +1,28 @@
 """COCO: one JSON file for many images, with polygons, run-length masks or boxes."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as rle
 
-from ....shared.files import write_json
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
+from .. import runs
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size, within_limits
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..pixels import Size, checked_size
-from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, clipped_bounds, mask_of, polygon
+from ..shapes import IGNORE, Box, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
 from ..tracing import polygons_of
 
 FORMAT = "COCO"
 CROWDS = "Crowds, which cover several objects, are neither learnt nor scored"
+_PLACE = ("segmentation", "bbox", "area", "keypoints", "num_keypoints")
+Entry = dict[str, Any]
 
 
 def recognises(document: dict[str, Any]) -> bool:
@@ -31,8 +34,13 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
         names = {str(category["id"]): class_name(category["name"]) for category in document["categories"]}
         # Roboflow adds the project itself as a category, the parent of all the others.
         parents = {category.get("supercategory") for category in document["categories"]}
-        real = (c for c in document["categories"] if c.get("supercategory") != "none" or c["name"] not in parents)
-        catalogue.declare(names[str(category["id"])] for category in real)
+        real = [c for c in document["categories"] if c.get("supercategory") != "none" or c["name"] not in parents]
+        ids = [str(category["id"]) for category in real]
+        catalogue.declare(names[id] for id in ids)
+        stated = {
+            "class_ids": {names[id]: int(id) for id in ids[::-1] if id.isdecimal()},
+            "split": catalogue.split_of_file(file),
+        }
 
         by_image = defaultdict(list)
         for entry in document["annotations"]:
@@ -45,25 +53,24 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
             entries = by_image.pop(str(image["id"]), [])
             if not (photo := catalogue.named(image["file_name"], file)):
                 continue
-            largest = max([usual_area, *_single_areas(entries)])
-            objects = [(IGNORE if _is_crowd(e, largest) else names[str(e["category_id"])], e) for e in entries]
-            if any(label != names[str(entry["category_id"])] for label, entry in objects):
-                catalogue.problems.warn(CROWDS, photo)
-            size = stated_size(image.get("height"), image.get("width"))
-            draw = partial(_draw, file, objects, size)
-            outlined = frozenset(label for label, entry in objects if _has_pixels(entry))
-            boxed = frozenset(label for label, entry in objects if not _has_pixels(entry))
-            split = catalogue.split_of_file(file)
-            yield photo, Annotation(file, FORMAT, draw, outlined | boxed, outlined, boxed, split, size)
+            labels = [names[str(entry["category_id"])] for entry in entries]
+            if any(entry.get("iscrowd") for entry in entries):
+                largest = max([usual_area, *_single_areas(entries)])
+                if any(crowds := [_is_crowd(entry, largest) for entry in entries]):
+                    labels = [IGNORE if is_crowd else label for is_crowd, label in zip(crowds, labels, strict=True)]
+                    catalogue.problems.warn(CROWDS, photo)
+            draw = partial(_draw, file, labels, entries, names, stated_size(image.get("height"), image.get("width")))
+            kinds = (Outline if _has_pixels(entry) else Box for entry in entries)
+            yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), **stated)
         for image_id in by_image:
             catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
 
 
-def _single_areas(entries: Sequence[dict[str, Any]]) -> list[float]:
+def _single_areas(entries: Sequence[Entry]) -> list[float]:
     return [float(entry["area"]) for entry in entries if entry.get("area") and not int(entry.get("iscrowd") or 0)]
 
 
-def _is_crowd(entry: dict[str, Any], largest_single: float) -> bool:
+def _is_crowd(entry: Entry, largest_single: float) -> bool:
     """CVAT, which adds `attributes`, and other tools set `iscrowd` on any run-length mask. A real crowd is large."""
     return (
         bool(int(entry.get("iscrowd") or 0))
@@ -72,13 +79,15 @@ def _is_crowd(entry: dict[str, Any], largest_single: float) -> bool:
     )
 
 
-def _has_pixels(entry: dict[str, Any]) -> bool:
+def _has_pixels(entry: Entry) -> bool:
     return any(entry.get("segmentation") or ())
 
 
-def _draw(file: Path, objects: Sequence[tuple[str, dict[str, Any]]], size: Size | None, _: Size) -> Drawing:
-    shapes = []
-    for label, entry in objects:
+def _draw(
+    file: Path, labels: Sequence[str], entries: Sequence[Entry], names: Mapping[str, str], size: Size | None, _: Size
+) -> Drawing:
+    def shape(label: str, entry: Entry) -> Shape:
+        nonlocal size
         with parsing(f"{file}, annotation {entry.get('id')},", FORMAT):
             segmentation = entry.get("segmentation")
             if segmentation and isinstance(segmentation, dict):
@@ -86,13 +95,22 @@ def _draw(file: Path, objects: Sequence[tuple[str, dict[str, Any]]], size: Size 
                 if size not in (None, canvas):
                     raise ValueError(f"its mask is {canvas}, and its image {size}")
                 size = canvas
-                shapes.append(_decode(label, segmentation["counts"], canvas))
+                drawn = runs.from_coco(label, segmentation["counts"], canvas)
             else:
-                shapes.append(_drawn_shape(label, entry))
+                drawn = _drawn_shape(label, entry)
+        notes = {key: value for key, value in entry.items() if key not in _PLACE}
+        place = {key: entry[key] for key in _PLACE if key in entry}
+        # The class goes by name, since a crowd's label is not its own.
+        return replace(
+            drawn, original=Original(FORMAT, notes | {"category_id": names[str(entry["category_id"])]}, place)
+        )
+
+    with parsing(file, FORMAT):
+        shapes = within_limits(map(shape, labels, entries))
     return Drawing(shapes, size)
 
 
-def _drawn_shape(label: str, entry: dict[str, Any]) -> Shape:
+def _drawn_shape(label: str, entry: Entry) -> Shape:
     if _has_pixels(entry):
         parts = entry["segmentation"]
         return polygon(label, *filter(None, parts if isinstance(parts[0], list) else [parts]))
@@ -100,55 +118,55 @@ def _drawn_shape(label: str, entry: dict[str, Any]) -> Shape:
     return Box.between(label, [corner, corner + extent])
 
 
-def _decode(label: str, counts: str | list[int], size: Size) -> Region:
-    encoded: Any = {"size": list(size), "counts": counts}
-    if isinstance(counts, list):
-        encoded["counts"] = [int(run) for run in counts]
-        if sum(encoded["counts"]) != size.height * size.width:
-            raise ValueError(f"its runs do not add up to {size} pixels")
-        encoded = rle.frPyObjects(encoded, *size)
-    left, top, width, height = map(int, rle.toBbox(encoded))
-    return Region(label, rle.decode(encoded)[top : top + height, left : left + width] > 0, top, left)
-
-
 def write(export: Export) -> None:
-    """A folder for each split, with images/ and annotations.json."""
+    """A folder for each split, with images/ and annotations.json. What was read from COCO is written as it stood."""
     pages = export.pages(lambda split: Path(split or "", "images"))
-    write_pages(
-        ((page.image.parent.parent / "annotations.json", page) for page in pages), export.classes, export.polygons
-    )
+    filed = ((page.image.parent.parent / "annotations.json", page) for page in pages)
+    for file, text in files_of(filed, export.class_ids(FORMAT, first=1), export.polygons):
+        export.write_text(file, text)
 
 
-def write_pages(pages: Iterable[tuple[Path, Page]], classes: Sequence[str], polygons: bool) -> None:
-    """Each page into the file that it comes with."""
-    numbers = {label: number for number, label in enumerate(classes, 1)}
-    documents: dict[Path, dict[str, list[Any]]] = defaultdict(lambda: {"images": [], "annotations": []})
+def files_of(pages: Iterable[tuple[Path, Page]], ids: dict[str, int], polygons: bool) -> Iterator[tuple[Path, str]]:
+    """The text of each file that a page comes with. `ids` numbers the classes."""
+    # Entries wait as text, which takes a fraction of their memory.
+    lists: dict[Path, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for file, page in pages:
-        images, annotations = documents[file].values()
-        images.append({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()})
+        images, annotations = lists[file]
+        images.append(json.dumps({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()}))
         for shape in page.shapes:
-            ids = {"id": len(annotations) + 1, "image_id": len(images)}
-            ids["category_id"] = numbers.setdefault(shape.label, len(numbers) + 1)
-            annotations.append(ids | _entry(shape, page, polygons))
-    categories = [{"id": number, "name": label} for label, number in numbers.items()]
-    for file, document in documents.items():
-        write_json(file, {"info": {}, "licenses": [], "categories": categories, **document}, indent=None)
+            entry = _entry(shape, page.size, polygons)
+            label = entry["category_id"] if entry["category_id"] in ids else shape.label
+            if label not in ids:
+                ids = ids | {label: max(ids.values(), default=0) + 1}
+            own = {"id": len(annotations) + 1, "image_id": len(images), "category_id": ids[label]}
+            annotations.append(json.dumps(own | entry | own))
+    categories = [json.dumps({"id": number, "name": label}) for label, number in ids.items()]
+    for file, (images, annotations) in lists.items():
+        parts = {"licenses": [], "categories": categories, "images": images, "annotations": annotations}
+        yield file, '{"info": {}' + "".join(f', "{key}": [{", ".join(items)}]' for key, items in parts.items()) + "}\n"
 
 
-def _entry(shape: Outline | Region | Box, page: Page, as_polygons: bool) -> dict[str, Any]:
+def _entry(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entry:
+    """With the name of its class for a `category_id`."""
+    _, notes, place = shape.original.written_as(FORMAT)
+    entry = {"category_id": shape.label, "iscrowd": int(shape.label == IGNORE), **notes}
+    if as_polygons and isinstance(shape, Region) and shape.label != IGNORE:
+        entry, place = entry | {"iscrowd": 0}, {}  # Readers expect runs where `iscrowd` is set.
+    if not {"segmentation", "bbox", "area"} <= place.keys():
+        place = _place(shape, size, as_polygons) | dict(place)
+    return entry | dict(place)
+
+
+def _place(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entry:
     segmentation: Any = []
-    bounds = clipped_bounds(shape, page.size)
+    bounds = clipped_bounds(shape, size)
     area = np.prod(bounds[2:] - bounds[:2])
     if not isinstance(shape, Box):
-        region = Region(shape.label, mask_of(shape, page.size)).cropped()
+        region = region_of(shape, size)
         area = region.area
         if as_polygons and shape.label != IGNORE:
             segmentation = [part.round(3).ravel().tolist() for part in polygons_of(shape)]
         else:  # Readers fill polygons each in their own way. Runs are the same pixels to all of them.
-            columns = np.zeros(page.size, np.uint8, order="F")
-            region.paint(columns, 1)
-            encoded: Any = rle.encode(columns)
-            segmentation = {"size": list(page.size), "counts": encoded["counts"].decode()}
-            bounds = region.bounds
+            segmentation, bounds = {"size": list(size), "counts": runs.to_coco(region, size)}, region.bounds
     box = np.concatenate([bounds[:2], bounds[2:] - bounds[:2]]).round(3).tolist()
-    return {"segmentation": segmentation, "bbox": box, "area": float(area), "iscrowd": int(shape.label == IGNORE)}
+    return {"segmentation": segmentation, "bbox": box, "area": float(area)}

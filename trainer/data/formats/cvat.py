@@ -1,20 +1,27 @@
 """CVAT's own XML, for images and for video. Its other exports are COCO, VOC, YOLO and masks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
+from .. import runs
+from ..annotation import Annotation, Drawing, Kind, class_name, joined_kinds, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
 from ..folders import split_of
-from ..pixels import checked_size
-from ..shapes import Box, Mark, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..pixels import Size, checked_size
+from ..shapes import Box, Mark, Outline, Shape, as_points, ellipse, join_groups, polygon, polyline
 
 FORMAT = "CVAT"
-_SHAPE_TAGS = frozenset({"polygon", "mask", "ellipse", "box", "polyline", "points"})
+_KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "mask", "ellipse", "polyline"], Outline) | {
+    "box": Box,
+    "points": Mark,
+}
+_Entry = tuple[str, dict[str, str]]  # A shape's tag and attributes.
 
 
 def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -22,8 +29,12 @@ def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path
         catalogue.declare(class_name(name.text) for name in root.findall("meta/*/labels/label/name"))
         for image in [*root.findall("image"), *_video_frames(root)]:
             if photo := catalogue.named(image.attrib["name"], file):
-                drawing = Drawing(_shapes(image), stated_size(image.get("height"), image.get("width")))
-                yield photo, Annotation.of(file, FORMAT, drawing, split_of((image.get("subset", ""),)))
+                entries = [(element.tag, element.attrib) for element in image if element.tag in _KINDS]
+                draw = partial(_draw, file, entries, stated_size(image.get("height"), image.get("width")))
+                objects = joined_kinds(
+                    (_group(given), class_name(given["label"]), _KINDS[tag]) for tag, given in entries
+                )
+                yield photo, Annotation.of(file, FORMAT, draw, objects, split=split_of((image.get("subset", ""),)))
 
 
 def _video_frames(root: Element) -> Iterator[Element]:
@@ -40,31 +51,35 @@ def _video_frames(root: Element) -> Iterator[Element]:
         yield image
 
 
-def _shapes(elements: Iterable[Element]) -> list[Shape]:
-    drawn = (element for element in elements if element.tag in _SHAPE_TAGS)
-    return join_groups((int(element.get("group_id") or 0) or None, _shape(element)) for element in drawn)
+def _group(given: dict[str, str]) -> int | None:
+    return int(given.get("group_id") or 0) or None
 
 
-def _shape(element: Element) -> Shape:
+def _draw(file: Path, entries: Sequence[_Entry], size: Size | None, _: Size) -> Drawing:
+    with parsing(file, FORMAT):
+        pieces = within_limits(_shape(*entry) for entry in entries)
+        return Drawing(within_limits(join_groups((_group(given) for _, given in entries), pieces)), size)
+
+
+def _shape(tag: str, given: dict[str, str]) -> Shape:
     def numbers(*names: str) -> list[float]:
-        return [float(element.attrib[name]) for name in names]
+        return [float(given[name]) for name in names]
 
-    label = class_name(element.attrib["label"])
-    radians = np.radians(float(element.get("rotation", 0)))
-    if element.tag == "mask":
-        left, top, width, height = map(int, numbers("left", "top", "width", "height"))
-        size, runs = checked_size(height, width), np.array(element.attrib["rle"].split(","), int)
-        if runs.sum() != height * width:
-            raise ValueError(f"the runs of a mask do not add up to {size} pixels")
-        return Region(label, np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size), top, left)
-    if element.tag == "ellipse":
+    label = class_name(given["label"])
+    radians = np.radians(float(given.get("rotation", 0)))
+    if tag == "mask":
+        left, top = as_points(numbers("left", "top"))[0].astype(int).tolist()
+        size = checked_size(*map(int, numbers("height", "width")))
+        region = runs.from_rows(label, given["rle"].split(","), size)
+        return replace(region, top=top + region.top, left=left + region.left)
+    if tag == "ellipse":
         return polygon(label, ellipse(numbers("cx", "cy"), numbers("rx", "ry"), radians))
-    if element.tag == "box":
+    if tag == "box":
         corners = as_points(numbers("xtl", "ytl", "xbr", "ybr"))
         cosine, sine = abs(np.cos(radians)), abs(np.sin(radians))
         reach = np.array([[cosine, sine], [sine, cosine]]) @ np.abs(corners[1] - corners[0]) / 2
         return Box.between(label, corners.mean(axis=0) + np.array([-reach, reach]))
-    points = as_points(element.attrib["points"].replace(";", ",").split(","))
-    if element.tag == "points":
+    points = as_points(given["points"].replace(";", ",").split(","))
+    if tag == "points":
         return Mark(label, (points,))
-    return polygon(label, points) if element.tag == "polygon" else polyline(label, points)
+    return polygon(label, points) if tag == "polygon" else polyline(label, points)

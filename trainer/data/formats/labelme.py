@@ -1,22 +1,26 @@
 """LabelMe: a JSON file for each image, which may hold the image too."""
 
-import base64
-import io
+import ntpath
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ....shared.files import write_json
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
+from ..annotation import Annotation, Drawing, Kind, class_name, joined_kinds, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
 from ..export import Page
-from ..shapes import Box, Mark, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..pixels import Size, opened
+from ..shapes import Box, Mark, Outline, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..text import read_document
 from ..tracing import polygons_of
 
 FORMAT = "LabelMe"
+_RECTANGLES = ("rectangle", "oriented_rectangle", "rotation")
+_KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "circle", "linestrip", "mask"], Outline)
+_KINDS |= dict.fromkeys(_RECTANGLES, Box)
 
 
 class LabelMeFile(NamedTuple):
@@ -31,13 +35,10 @@ def recognises(document: dict[str, Any]) -> bool:
 
 def parse(file: Path, document: dict[str, Any]) -> LabelMeFile:
     with parsing(file, FORMAT):
-        shapes = ((entry.get("group_id"), _shape(entry)) for entry in document["shapes"])
-        drawing = Drawing(
-            [shape for shape in join_groups(shapes) if shape.label != "_background_"],
-            stated_size(document.get("imageHeight"), document.get("imageWidth")),
-        )
-        image_name = PureWindowsPath(document.get("imagePath") or "").name
-    return LabelMeFile(Annotation.of(file, FORMAT, drawing), image_name, bool(document.get("imageData")))
+        pieces = ((e.get("group_id"), label, _KINDS.get(_type(e), Mark)) for label, e in _entries(document))
+        annotation = Annotation.of(file, FORMAT, partial(_draw, file), joined_kinds(pieces))
+        image_name = ntpath.basename(document.get("imagePath") or "")
+    return LabelMeFile(annotation, image_name, bool(document.get("imageData")))
 
 
 def read(files: Sequence[LabelMeFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -57,19 +58,36 @@ def write_page(page: Page) -> None:
     write_json(page.image.with_suffix(".json"), {"version": "5.5.0", "flags": {}, "shapes": shapes, **image}, None)
 
 
-def _shape(entry: dict[str, Any]) -> Shape:
-    label, points = class_name(entry["label"]), as_points(entry["points"])
-    match entry.get("shape_type") or "polygon":
+def _entries(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [(label, entry) for entry in document["shapes"] if (label := class_name(entry["label"])) != "_background_"]
+
+
+def _type(entry: dict[str, Any]) -> str:
+    return entry.get("shape_type") or "polygon"
+
+
+def _draw(file: Path, _: Size) -> Drawing:
+    document = read_document(file)
+    with parsing(file, FORMAT):
+        entries = _entries(document)
+        pieces = within_limits(_shape(file, *entry) for entry in entries)
+        shapes = within_limits(join_groups((entry.get("group_id") for _, entry in entries), pieces))
+        return Drawing(shapes, stated_size(document.get("imageHeight"), document.get("imageWidth")))
+
+
+def _shape(file: Path, label: str, entry: dict[str, Any]) -> Shape:
+    points = as_points(entry["points"])
+    match _type(entry):
         case "polygon":
             return polygon(label, points)
-        case "rectangle" | "oriented_rectangle" | "rotation":
+        case kind if kind in _RECTANGLES:
             return Box.between(label, points)
         case "circle":
             return polygon(label, ellipse(points[0].tolist(), [float(np.hypot(*(points[1] - points[0])))] * 2))
         case "linestrip":
             return polyline(label, points)
         case "mask":
-            with Image.open(io.BytesIO(base64.b64decode(entry["mask"]))) as picture:
+            with opened(file, entry["mask"] or "") as picture:
                 left, top = points.min(axis=0).astype(int).tolist()
                 return Region(label, np.asarray(picture.convert("L")) > 0, top, left)
         case _:

@@ -2,21 +2,25 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..annotation import Annotation, Drawing, class_name, parsing
+from ..annotation import Annotation, Drawing, Kind, class_name, parsing, within_limits
 from ..catalogue import Catalogue
 from ..folders import words
-from ..shapes import OYSTER, Box, Mark, Shape, as_points, ellipse, polygon, polyline
+from ..pixels import Size
+from ..shapes import OYSTER, Box, Mark, Outline, Shape, as_points, ellipse, polygon, polyline
 from ..text import read_table
 
 FORMAT = "VIA"
 _SHEET_HEADER = re.compile(rb"shape.attributes", re.IGNORECASE)
+_KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "polyline", "circle", "ellipse"], Outline)
+_KINDS["rect"] = Box
 _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
 
 
@@ -62,27 +66,38 @@ def read_sheet(file: Path, catalogue: Catalogue) -> Iterator[tuple[Path, Annotat
 def _read(
     file: Path, images: dict[tuple[str, int], list[Any]], catalogue: Catalogue
 ) -> Iterator[tuple[Path, Annotation]]:
-    keys = _class_attributes([_attributes(region) for regions in images.values() for region in regions if region])
-    for (name, size_in_bytes), regions in images.items():
+    found = {
+        image: [(_attributes(r), r["shape_attributes"]) for r in regions if r] for image, regions in images.items()
+    }
+    keys = _class_attributes([attributes for regions in found.values() for attributes, _ in regions])
+    split = catalogue.split_of_file(file)
+    for (name, size_in_bytes), regions in found.items():
         if photo := catalogue.named(name, file, size_in_bytes):
-            shapes = [_shape(_label(region, keys), region["shape_attributes"]) for region in regions if region]
-            yield photo, Annotation.of(file, FORMAT, Drawing(shapes), catalogue.split_of_file(file))
+            entries = [(_label(attributes, keys), shape) for attributes, shape in regions]
+            objects = [(label, _KINDS.get(shape["name"], Mark)) for label, shape in entries]
+            yield photo, Annotation.of(file, FORMAT, partial(_draw, file, entries), objects, split=split)
+
+
+def _draw(file: Path, entries: Sequence[tuple[str, dict[str, Any]]], _: Size) -> Drawing:
+    with parsing(file, FORMAT):
+        return Drawing(within_limits(_shape(*entry) for entry in entries))
 
 
 def _attributes(region: dict[str, Any]) -> dict[str, str]:
     """Those that are filled in. Checkboxes count only where nothing else is."""
     given = region.get("region_attributes") or {}
     texts = {key: str(value).strip() for key, value in given.items() if isinstance(value, str | int | float)}
-    ticks = {key: "+".join(filter(value.get, value)) for key, value in given.items() if isinstance(value, dict)}
-    return {key: text for key, text in (texts if any(texts.values()) else ticks).items() if text}
+    if not any(texts.values()):
+        texts = {key: "+".join(filter(value.get, value)) for key, value in given.items() if isinstance(value, dict)}
+    return {key: text for key, text in texts.items() if text}
 
 
 def _class_attributes(regions: Sequence[dict[str, str]]) -> list[str]:
     """The attribute most like a class, then any that split the regions into a few kinds, such as live and dead."""
-    values: dict[str, Counter[str]] = {}
+    values: dict[str, Counter[str]] = defaultdict(Counter)
     for attributes in regions:
         for key, value in attributes.items():
-            values.setdefault(key, Counter())[value] += 1
+            values[key][value] += 1
 
     def unlikeliness(key: str) -> tuple[int, int, int]:
         rank = next((rank for rank, word in enumerate(_CLASS_WORDS) if word in words(key)), len(_CLASS_WORDS))
@@ -92,8 +107,8 @@ def _class_attributes(regions: Sequence[dict[str, str]]) -> list[str]:
     return keys[:1] + [key for key in keys[1:] if 2 <= len(values[key]) <= min(values[key].total() / 2, 6)]
 
 
-def _label(region: dict[str, Any], keys: Sequence[str]) -> str:
-    return class_name("/".join(filter(None, map(_attributes(region).get, keys))) or ("unnamed" if keys else OYSTER))
+def _label(attributes: dict[str, str], keys: Sequence[str]) -> str:
+    return class_name("/".join(filter(None, map(attributes.get, keys))) or ("unnamed" if keys else OYSTER))
 
 
 def _shape(label: str, shape: dict[str, Any]) -> Shape:

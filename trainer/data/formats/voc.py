@@ -1,9 +1,10 @@
 """Pascal VOC: an XML file of boxes or polygons for each image, masks of classes and of objects, or both."""
 
-from collections.abc import Iterator, Sequence
+import ntpath
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -12,20 +13,22 @@ import numpy as np
 from PIL import Image
 
 from ....shared.errors import UserError
-from ....shared.files import replacing, write_text
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size
+from ..annotation import Annotation, Drawing, class_name, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
 from ..export import Export, Page
-from ..folders import plain, split_of
-from ..images import write_image
+from ..folders import split_of
+from ..images import write_image, write_picture
+from ..mask_files import BORDER
+from ..names import plain
 from ..pixels import Size
-from ..shapes import IGNORE, Box, Shape, bottom_first, clipped_bounds, polygon
-from ..text import read_lines
+from ..shapes import IGNORE, Box, Original, Outline, Region, Shape, as_points, bottom_first, clipped_bounds, polygon
+from ..text import read_text, read_xml
 from ..tracing import polygons_of
 from . import masks
 
 FORMAT = "VOC"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_FLAGS = {"pose": "Unspecified", "truncated": "0", "difficult": "0"}  # As written where the source has none.
 
 
 class VocFile(NamedTuple):
@@ -35,31 +38,46 @@ class VocFile(NamedTuple):
 
 def parse(file: Path, root: Element) -> VocFile:
     with parsing(file, FORMAT):
-        size = stated_size(*(root.findtext(f"size/{side}", "").strip() for side in ("height", "width")))
-        drawing = Drawing([_shape(element) for element in root.findall("object")], size)
+        objects = [(class_name(element.findtext("name")), _kind(element)) for element in root.findall("object")]
+        annotation = Annotation.of(file, FORMAT, partial(_draw, file), objects)
     name = root.findtext("filename") or root.findtext("frame") or ""
-    return VocFile(Annotation.of(file, FORMAT, drawing), PureWindowsPath(name.strip()).name)
+    return VocFile(annotation, ntpath.basename(name.strip()))
+
+
+def _kind(element: Element) -> type[Outline | Box]:
+    nodes = (node for part in element.findall("polygon") for node in part.iter())
+    return Outline if any(node.tag[0] in "xy" for node in nodes) else Box
+
+
+def _draw(file: Path, _: Size) -> Drawing:
+    root = read_xml(file)
+    with parsing(file, FORMAT):
+        size = stated_size(*(root.findtext(f"size/{side}", "").strip() for side in ("height", "width")))
+        return Drawing(within_limits(map(_shape, root.findall("object"))), size)
 
 
 def _shape(element: Element) -> Shape:
     """VOC counts pixels from 1, and a box includes its last one. Tools that write decimals count from 0."""
+    label, notes = class_name(element.findtext("name")), _texts(element)
+    corners = _texts(element.find("bndbox"))
+    original = Original(FORMAT, notes, corners)
+    if _kind(element) is Outline:
+        parts = (
+            [node.text or "" for node in part.iter() if node.tag[0] in "xy"] for part in element.findall("polygon")
+        )
+        return replace(polygon(label, *(np.array(part, float) - 1 for part in parts if part)), original=original)
+    if missing := [corner for corner in _CORNERS if corner not in corners]:
+        raise ValueError(f"an object has no <bndbox/{missing[0]}>")
+    points = np.sort(as_points([corners[corner] for corner in _CORNERS]), axis=0)
+    if not any("." in corners[corner] for corner in _CORNERS):
+        points[0] -= 1
+    return Box(label, (np.maximum(points, 0),), original)
 
-    def text(path: str) -> str:
-        if not (found := element.findtext(path, "").strip()):
-            raise ValueError(f"an object has no <{path}>")
-        return found
 
-    label = class_name(element.findtext("name"))
-    polygons = [
-        [float(node.text or "") for node in part.iter() if node.tag[0] in "xy"] for part in element.iterfind("polygon")
-    ]
-    if any(polygons):
-        return polygon(label, *(np.array(part) - 1 for part in polygons if part))
-    corners = [text(f"bndbox/{corner}") for corner in _CORNERS]
-    bounds = Box.between(label, corners).bounds
-    if not any("." in corner for corner in corners):
-        bounds[:2] -= 1
-    return Box.between(label, bounds.clip(0))
+def _texts(element: Element | None) -> dict[str, str]:
+    """Of the children that hold nothing else."""
+    children = () if element is None else element
+    return {child.tag: text for child in children if not len(child) and (text := (child.text or "").strip())}
 
 
 def read(files: Sequence[VocFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -75,14 +93,18 @@ def read(files: Sequence[VocFile], catalogue: Catalogue) -> Iterator[tuple[Path,
 def _listed_splits(catalogue: Catalogue) -> dict[str, str]:
     listings = (file for file in catalogue.files(".txt") if "ImageSets" in catalogue.folders(file))
     named = ((file, split_of((file.stem,))) for file in listings)
-    return {plain(line).rpartition("/")[2]: split for file, split in named if split for line in read_lines(file)}
+    lines = ((line, split) for file, split in named if split for line in read_text(file).splitlines())
+    return {plain(line.strip()).rpartition("/")[2]: split for line, split in lines}
 
 
 def _merge(xml: Annotation, painted: Annotation) -> Annotation:
     classes = painted.classes if painted.names_classes else frozenset()
     outlined = xml.outlined or classes or xml.classes
     draw = partial(_draw_both, xml, painted)
-    return Annotation(painted.file, FORMAT, draw, xml.classes | outlined, outlined, xml.boxed - outlined)
+    others = xml.file, *painted.other_files
+    return Annotation(
+        painted.file, FORMAT, draw, xml.classes | outlined, outlined, xml.boxed - outlined, other_files=others
+    )
 
 
 def _draw_both(xml: Annotation, painted: Annotation, size: Size) -> Drawing:
@@ -93,14 +115,16 @@ def _draw_both(xml: Annotation, painted: Annotation, size: Size) -> Drawing:
         return Drawing(drawn + [region for region in regions if region.label == IGNORE], canvas)
     shapes = []
     unmatched = dict.fromkeys(drawn)
+    labels, boxes = np.array([box.label for box in drawn], str), np.array([box.bounds for box in drawn])
     for region in regions:
-        rivals = [box for box in drawn if box.label == region.label or not painted.names_classes]
-        if region.label != IGNORE and rivals:
-            overlaps = _overlaps(np.array([box.bounds for box in rivals]), region.bounds)
-            best = rivals[overlaps.argmax()]
+        rivals = np.flatnonzero((labels == region.label) | (not painted.names_classes))
+        if region.label != IGNORE and len(rivals):
+            overlaps = _overlaps(boxes[rivals], region.bounds)
+            best = drawn[rivals[overlaps.argmax()]]
             region = replace(region, label=best.label)
-            if overlaps.max() > 0.3:
-                unmatched.pop(best, None)
+            if overlaps.max() > 0.3 and best in unmatched:
+                region = replace(region, original=best.original)
+                del unmatched[best]
         shapes.append(region)
     return Drawing([*shapes, *unmatched], canvas)
 
@@ -111,23 +135,27 @@ def _overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
     return shared / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - shared + 1e-9)
 
 
+def check_classes(classes: Sequence[str]) -> None:
+    if len(classes) >= BORDER:
+        raise UserError(f"VOC holds {BORDER - 1} classes, not {len(classes)}. Pick some with --classes.")
+
+
 def write(export: Export) -> None:
     """XML with boxes and polygons, and for images with outlines the two masks as well."""
-    if len(export.classes) >= masks.BORDER:
-        raise UserError(f"VOC holds {masks.BORDER - 1} classes, not {len(export.classes)}. Pick some with --classes.")
+    check_classes(export.classes)
     has_outlines = any(not sample.annotation.outlined.isdisjoint(export.classes) for sample in export.samples)
     listed: dict[str, list[str]] = {}
     for page in export.pages(lambda _: Path("JPEGImages")):
-        write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
+        export.write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
         listed.setdefault(f"Main/{_list_name(page)}", []).append(page.image.stem)
         if bottom_first(page.shapes) or (has_outlines and not page.shapes):
             _write_masks(page, export)
             listed.setdefault(f"Segmentation/{_list_name(page)}", []).append(page.image.stem)
     for name, stems in listed.items():
-        write_text(export.out / "ImageSets" / f"{name}.txt", "".join(f"{stem}\n" for stem in stems))
+        export.write_text(export.out / "ImageSets" / f"{name}.txt", "".join(f"{stem}\n" for stem in stems))
     entries = zip(["background", *export.classes], _palette().tolist(), strict=False)
     lines = (f"{label}:{red},{green},{blue}::\n" for label, (red, green, blue) in entries)
-    write_text(export.out / "labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
+    export.write_text(export.out / "labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
 
 
 def _list_name(page: Page) -> str:
@@ -135,48 +163,51 @@ def _list_name(page: Page) -> str:
 
 
 def _xml(page: Page) -> str:
-    def add(parent: Element, **children: object) -> None:
-        for tag, value in children.items():
-            SubElement(parent, tag).text = str(value)
-
     root = Element("annotation")
-    add(root, folder="JPEGImages", filename=page.image.name)
-    add(SubElement(root, "size"), width=page.size.width, height=page.size.height, depth=3)
-    add(root, segmented=int(bool(bottom_first(page.shapes))))
-    for shape in (shape for shape in page.shapes if shape.label != IGNORE):
-        element = SubElement(root, "object")
-        add(element, name=shape.label, pose="Unspecified", truncated=0, difficult=0)
-        left, top, right, bottom = clipped_bounds(shape, page.size).round().astype(int).tolist()
-        add(
-            SubElement(element, "bndbox"), xmin=min(left + 1, right), ymin=min(top + 1, bottom), xmax=right, ymax=bottom
-        )
-        for part in polygons_of(shape):
-            corners = enumerate((part + 1).round(4).tolist(), 1)
-            add(
-                SubElement(element, "polygon"),
-                **{f"{axis}{n}": v for n, xy in corners for axis, v in zip("xy", xy, strict=True)},
-            )
+    _add(root, {"folder": "JPEGImages", "filename": page.image.name})
+    _add(SubElement(root, "size"), {"width": page.size.width, "height": page.size.height, "depth": 3})
+    _add(root, {"segmented": int(bool(bottom_first(page.shapes)))})
+    root.extend(_object(shape, page.size) for shape in page.shapes if shape.label != IGNORE)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _object(shape: Outline | Region | Box, size: Size) -> Element:
+    """One that was read from VOC keeps its flags and its box as they stood, since evaluation depends on them."""
+    _, notes, stated = shape.original.written_as(FORMAT)
+    element, name = Element("object"), {"name": shape.label}
+    _add(element, {**name, **_FLAGS, **notes, **name})
+    left, top, right, bottom = clipped_bounds(shape, size).round().astype(int).tolist()
+    box = dict(zip(_CORNERS, (min(left + 1, right), min(top + 1, bottom), right, bottom), strict=True))
+    _add(SubElement(element, "bndbox"), {**box, **stated})
+    for part in polygons_of(shape):
+        corners = enumerate((part + 1).round(4).tolist(), 1)
+        _add(SubElement(element, "polygon"), {f"{a}{n}": v for n, xy in corners for a, v in zip("xy", xy, strict=True)})
+    return element
+
+
+def _add(parent: Element, children: Mapping[str, object]) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = str(value)
 
 
 def _write_masks(page: Page, export: Export) -> None:
     objects, classes = np.zeros(page.size, np.uint16), np.zeros(page.size, np.uint8)
     numbered = {shape: n for n, shape in enumerate((shape for shape in page.shapes if shape.label != IGNORE), 1)}
-    fits_palette = len(numbered) < masks.BORDER
+    fits_palette = len(numbered) < BORDER
     for shape in sorted(bottom_first(page.shapes), key=lambda shape: shape in numbered):
-        shape.paint(objects, numbered.get(shape, masks.BORDER * fits_palette))
-        shape.paint(classes, export.classes.index(shape.label) + 1 if shape in numbered else masks.BORDER)
-    name = f"{page.image.stem}.png"
-    _write_indexed(export.out / "SegmentationClass" / name, classes)
-    (_write_indexed if fits_palette else write_image)(export.out / "SegmentationObject" / name, objects)
+        shape.paint(objects, numbered.get(shape, BORDER * fits_palette))
+        shape.paint(classes, export.classes.index(shape.label) + 1 if shape in numbered else BORDER)
+    if not (path := export.out / "SegmentationClass" / f"{page.image.stem}.png").exists():
+        _write_indexed(path, classes)
+    if not (path := export.out / "SegmentationObject" / path.name).exists():
+        (_write_indexed if fits_palette else write_image)(path, objects)
 
 
 def _write_indexed(path: Path, indices: np.ndarray) -> None:
     picture = Image.fromarray(indices.astype(np.uint8))
     picture.putpalette(_palette().tobytes())
-    with replacing(path) as partial_path:
-        picture.save(partial_path)
+    write_picture(path, picture)
 
 
 def _palette() -> np.ndarray:

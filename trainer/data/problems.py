@@ -1,0 +1,33 @@
+"""What is wrong with a labelled set."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ...shared.errors import UserError, first_few
+
+_TOLD = 5
+
+
+@dataclass
+class Problems:
+    """Errors stop a command. Warnings, a list of files under each heading, are told and passed."""
+
+    errors: list[str] = field(default_factory=list)
+    warnings: dict[str, list[str]] = field(default_factory=dict)
+
+    def warn(self, heading: str, file: object) -> None:
+        self.warnings.setdefault(heading, []).append(str(file))
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.errors.append(str(error))
+
+    def tell(self) -> None:
+        for heading, files in self.warnings.items():
+            rest = ", which `oysterforge inspect` lists" * (len(files) > _TOLD)
+            print(f"warning: {heading}: {first_few(files, _TOLD)}{rest}", file=sys.stderr)
