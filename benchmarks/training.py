@@ -27,14 +27,13 @@ from oysterforge.shared import dataset
 from oysterforge.shared.files import write_json
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import read_labelled
-from oysterforge.trainer.segmentation.recipes import PRESETS
+from oysterforge.trainer.segmentation.recipes import PRESETS, Recipe
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.training import Trainer
+from oysterforge.trainer.segmentation.training import segmentation_task
 from oysterforge.trainer.training.batches import batches, loader_workers
 from oysterforge.trainer.training.effort import Effort
-from oysterforge.trainer.training.hardware import choose_device, start_accelerator
-from oysterforge.trainer.training.loop import start_stepper
-from oysterforge.trainer.training.task import Task
+from oysterforge.trainer.training.hardware import choose_device
+from oysterforge.trainer.training.stepper import start_stepper
 
 FRAMES = 400
 Step = Callable[[], Tensor]
@@ -102,11 +101,11 @@ def plain_segmenter(folder: dataset.DatasetFolder, device: torch.device) -> Step
     return step
 
 
-def ours(build_task: Callable[[], Task], effort: Effort, seconds: float, fresh: bool = True) -> float:
+def ours(data: TrainingData, recipe: Recipe, effort: Effort, seconds: float, fresh: bool) -> float:
     """Steps a second with fresh batches, or else on one batch that is already on the device."""
-    accelerator = start_accelerator(effort.device)
-    stepper, numbers = start_stepper(build_task, effort, accelerator), count()
-    stream = iter(batches(stepper.task, accelerator, 0, range(10**8)))
+    stepper, numbers = start_stepper(lambda: segmentation_task(data, recipe, effort.device), effort), count()
+    stepper.task.prepare(recipe.steps)
+    stream = iter(batches(stepper.task, stepper.accelerator, 0, range(10**8)))
     stream = stream if fresh else repeat(next(stream))
     return steps_a_second(lambda: next(iter(stepper(next(stream), next(numbers), 10**8).values())), seconds)
 
@@ -130,9 +129,8 @@ def main() -> None:
         print(f"plain loop: {baseline:.2f} tiles/s of 256²", flush=True)
         for name, preset in PRESETS.items():
             recipe = replace(preset, pretrained=preset.design.separates)
-            trainer = Trainer(TrainingData.survey([], [samples], [], recipe), recipe, effort)
-            build_task = trainer.builder(recipe.steps, cache=None)
-            fed, unfed = (ours(build_task, effort, seconds, fresh) * recipe.batch_size for fresh in (True, False))
+            data = TrainingData.survey([], [samples], [], recipe)
+            fed, unfed = (ours(data, recipe, effort, seconds, fresh) * recipe.batch_size for fresh in (True, False))
             ratio = fed / baseline * (recipe.tile / 256) ** 2
             print(f"{name}: {fed:.2f} tiles/s of {recipe.tile}², {ratio:.2f}x the pixels (one batch: {unfed:.2f})")
 

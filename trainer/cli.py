@@ -1,6 +1,8 @@
 """The `oysterforge` command."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -25,6 +27,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    # PyTorch is made of so many objects that sweeping them takes a quarter of a short command, at import and at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     arguments = build_parser().parse_args(argv)
     if status := exit_status(lambda: arguments.handler(arguments)):
         sys.exit(status)

@@ -1,7 +1,6 @@
 """Options that several commands share. No heavy imports: `--help` reads this."""
 
 import argparse
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +13,17 @@ Number = TypeVar("Number", int, float)
 MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
 
 
-def above_zero(kind: Callable[[str], Number]) -> Callable[[str], Number]:
+def above_zero(kind: Callable[[str], Number], most: float = 1e9) -> Callable[[str], Number]:
     def number(text: str) -> Number:
         value = kind(text)
-        if not 0 < value < math.inf:
-            raise argparse.ArgumentTypeError(f"must be above zero, not {text}")
+        if not 0 < value <= most:
+            raise argparse.ArgumentTypeError(f"must be above zero and at most {most:,.0f}, not {text}")
         return value
 
     return number
+
+
+tile_side, batch_size, minutes = above_zero(int, 2048), above_zero(int, 4096), above_zero(float, 500_000)
 
 
 def seed(text: str) -> int:
@@ -55,7 +57,7 @@ def add_classes(parser: argparse.ArgumentParser) -> None:
 def add_effort(parser: argparse.ArgumentParser, steps: str, budget: str) -> None:
     """`steps` and `budget` are the help of those options."""
     parser.add_argument("--steps", type=above_zero(int), metavar="N", help=f"{steps}; a higher number extends a run")
-    parser.add_argument("--budget", type=above_zero(float), metavar="MINUTES", help=budget)
+    parser.add_argument("--budget", type=minutes, metavar="MINUTES", help=budget)
     parser.add_argument("--seed", type=seed, default=0, metavar="S", help="default: 0")
     add_device(parser)
     parser.add_argument("--compile", action="store_true", help="compile the networks: pays off in long GPU runs")
@@ -70,8 +72,8 @@ def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> Non
     parser.add_argument("--preset", choices=list(presets), default="default", help="paper is the published recipe")
     add_effort(parser, "steps to train for (default: the preset's)", "train for about this long, unless --steps is set")
     add_classes(parser)
-    parser.add_argument("--tile", type=above_zero(int), metavar="PIXELS", help="side of the training tiles")
-    parser.add_argument("--batch-size", type=above_zero(int), metavar="N", help="tiles a step, over all processes")
+    parser.add_argument("--tile", type=tile_side, metavar="PIXELS", help="side of the training tiles")
+    parser.add_argument("--batch-size", type=batch_size, metavar="N", help="tiles a step, over all processes")
     parser.add_argument("--learning-rate", type=above_zero(float), metavar="RATE", help="at its peak")
 
 

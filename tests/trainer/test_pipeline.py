@@ -9,7 +9,8 @@ import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
-from oysterforge.trainer.pipeline.plan import MOST_FRAMES, Pace, share_out
+from oysterforge.trainer.pipeline.plan import Costs, share_out
+from oysterforge.trainer.pipeline.planning import MOST_FRAMES, plan_file
 from oysterforge.trainer.pipeline.request import Request, RunLayout
 from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.runs import RunFolder
@@ -21,7 +22,7 @@ PLAIN = Request(RunLayout(None), None, Recipe(), Effort(), None)
 
 
 def pace_of(frame, translation_step, segmentation_step):
-    return Pace(frame, translation_step, lambda frames, seconds: int(seconds / segmentation_step))
+    return Costs(frame, translation_step, lambda frames, seconds: int(seconds / segmentation_step))
 
 
 @pytest.mark.parametrize("costs", [(0.4, 0.03, 0.2), (2, 0.2, 1.1), (0.02, 0.002, 0.004)])
@@ -52,11 +53,11 @@ def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
     assert set(sources) == {"data:"}
     assert json.loads(out.scores.read_text())["frames"] == "synthetic"
 
-    plan, trained = out.plan.read_text(), RunFolder(out.model).weights.stat().st_mtime_ns
+    plan, trained = plan_file(out.root).read_text(), RunFolder(out.model).weights.stat().st_mtime_ns
     out.report.unlink()
     command("run", "--out", out.root, *SMALL, "--budget", 30)
     assert out.report.exists()
-    assert (out.plan.read_text(), RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
+    assert (plan_file(out.root).read_text(), RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
     assert "other inputs" in refusal("run", "--out", out.root, *SMALL, "--seed", 1)
 
 
@@ -71,11 +72,17 @@ def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusa
     assert "Tom & Jerry" not in page
     assert "started from the shipped model" in page
     assert not out.translator.exists()
-    assert "--count 3" in refusal(*words, "--count", 4)
+    assert "--count 3" in refusal(*words, "--count", 2)
 
     command(*words, "--steps", 3)
     predicted_by = json.loads((out.predictions / "dataset.json").read_text())["model"]
     assert (RunFolder(out.model).finished_steps(), RunFolder(out.model).weights_digest()) == (3, predicted_by)
+
+    assert "synthetic" in refusal(*words, "--steps", 3, "--count", 4, "--set", "reef.density=70")
+    assert not (out.root / "earlier").exists()
+    command(*words, "--steps", 3, "--count", 4, "--workers", 1, "--device", "cpu")
+    assert RunFolder(out.root / "earlier" / "1" / "model").weights_digest() == predicted_by
+    assert "4 frames" in json.loads(RunFolder(out.model).record.read_text())["data"]["synthetic"]["1"]
 
 
 def test_a_run_on_footage_fits_the_scene_and_ends_in_overlays(green_reef, command, tmp_path):

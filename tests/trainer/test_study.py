@@ -1,3 +1,4 @@
+import argparse
 import json
 import shutil
 from dataclasses import replace
@@ -6,9 +7,11 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.shared.render_options import add_settings_options
 from oysterforge.shared.settings_files import load_preset
 from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.study import ablation, trials
+from oysterforge.trainer.study.folder import scene_identity
 from oysterforge.trainer.study.request import PARAMETERS
 
 
@@ -66,8 +69,26 @@ def test_recipes_trains_each_row_on_its_own_frames_and_more_seeds_extend_it(
     assert "3 real test frames at 64²" in table
     assert "14 renders; fpn: 2 steps of 2" in table
     assert (tmp_path / "plot.png").stat().st_size
-    assert "started with --steps 2" in refusal(*words, "--steps", 3)
+    assert "started with --steps 2" in refusal(*words, "--steps", 1)
     assert "side was 64, now 96" in refusal(*words, "--side", 96)
+
+    command(*words, "--steps", 3, "--seeds", 1)
+    assert "fpn: 3 steps of 2" in (tmp_path / "table.md").read_text(encoding="utf-8")
+    assert (tmp_path / "earlier" / "1" / "table.md").read_text(encoding="utf-8") == table
+    assert len(trainings) == 15
+
+
+def test_a_scene_is_known_by_its_textures_and_not_by_its_machine(reef, tmp_path):
+    def identity(*words):
+        parser = argparse.ArgumentParser()
+        add_settings_options(parser)
+        return scene_identity(parser.parse_args([f"--set=shell.textures={tmp_path}", *words]))
+
+    shutil.copyfile(reef / "images" / "000000.png", tmp_path / "shell.png")
+    first = identity()
+    assert identity("--workers=2", "--set=batch.device=cuda") == first
+    shutil.copyfile(reef / "images" / "000001.png", tmp_path / "shell.png")
+    assert identity() != first
 
 
 def test_recipes_refuses_what_has_seen_the_scored_frames(real, reef, command, refusal, tmp_path):

@@ -8,10 +8,12 @@ from ...shared.errors import UserError
 from ...shared.render_options import parse_size
 from .. import options
 
+LARGEST_SIDE = 8192
+
 
 def add_parser(subparsers: Any) -> None:
     summary = "write a segmenter as one ONNX file, for a vehicle's computer"
-    parser = subparsers.add_parser("export", help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser = subparsers.add_parser("export", help=summary, description=f"Write{summary.removeprefix('write')}.")
     parser.add_argument(
         "model", nargs="?", type=options.model_folder, default="default", metavar="RUN", help=options.MODEL_HELP
     )
@@ -22,6 +24,10 @@ def add_parser(subparsers: Any) -> None:
 
 def handle(arguments: argparse.Namespace) -> None:
     width, height = parse_size(arguments.size)
+    if max(width, height) > LARGEST_SIDE:
+        raise UserError(f"--size {arguments.size} is too large. Export for at most {LARGEST_SIDE} pixels a side.")
+    if arguments.out.suffix.lower() != ".onnx":
+        raise UserError(f"{arguments.out} is not the name of an ONNX file. End it in .onnx.")
     if arguments.out.exists():
         raise UserError(f"{arguments.out} exists already. Delete it, or choose another name.")
 

@@ -36,15 +36,16 @@ def _add_study(studies: Any, name: str, summary: str, side: int) -> argparse.Arg
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the study")
     options.add_classes(parser)
     parser.add_argument("--split", choices=("test", "valid"), default="test", help="to score on (default: test)")
-    parser.add_argument(
-        "--seeds", type=count, default=3, metavar="N", help="default: 3; a higher number extends a study"
-    )
-    parser.add_argument("--side", type=count, default=side, metavar="PIXELS", help=f"of all frames (default: {side})")
+    text = "default: 3; a higher number extends a study"
+    parser.add_argument("--seeds", type=options.above_zero(int, 1000), default=3, metavar="N", help=text)
+    text = f"of all frames (default: {side})"
+    parser.add_argument("--side", type=options.tile_side, default=side, metavar="PIXELS", help=text)
     parser.add_argument("--count", type=count, metavar="N", help="renders for each training (default: from the budget)")
-    parser.add_argument("--batch-size", type=count, default=8, metavar="N", help="default: 8; the paper's is 32")
+    text = "default: 8; the paper's is 32"
+    parser.add_argument("--batch-size", type=options.batch_size, default=8, metavar="N", help=text)
     parser.add_argument("--steps", type=count, metavar="N", help="of each training (default: from the budget)")
     text = f"for the whole study (default: {MINUTES})"
-    parser.add_argument("--budget", type=options.above_zero(float), default=MINUTES, metavar="MINUTES", help=text)
+    parser.add_argument("--budget", type=options.minutes, default=MINUTES, metavar="MINUTES", help=text)
     parser.add_argument("--seed", type=options.seed, default=0, metavar="S", help="the first seed (default: 0)")
     options.add_device(parser)
     add_settings_options(parser)

@@ -23,6 +23,8 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--from", dest="start", nargs="?", const="", metavar="RUN", help=text)
     text = "keep the encoder's features here, for other runs to share (default: in RUN, until training ends)"
     parser.add_argument("--cache", type=Path, metavar="DIR", help=text)
+    text = "a folder that `balance` wrote: shows a quarter of the tiles in its water colours"
+    parser.add_argument("--styles", type=Path, metavar="RUN", help=text)
     parser.add_argument("--architecture", choices=ARCHITECTURES, help="of the paper's preset (default: unet)")
     options.add_network(parser)
     options.add_training(parser, PRESETS)
@@ -34,18 +36,14 @@ def handle(arguments: argparse.Namespace) -> None:
         raise UserError("There is nothing to train on. Give --real DATA, --synthetic DATA or both.")
 
     from ..data.labelled import read_labelled
-    from ..data.leakage import refuse_overlap
-    from ..data.splits import Splits, images_of, split_for_training
-    from ..segmentation.sources import TrainingData
+    from ..data.splits import Splits, split_for_training
+    from ..segmentation.sources import TrainingData, refuse_test_copies
     from ..segmentation.training import check_recipe, train_segmenter
 
     recipe, start = PRESETS[arguments.preset], None
     if arguments.start is not None:
-        start = (
-            options.model_folder(arguments.start)
-            if arguments.start
-            else SHIPPED.get(arguments.preset, SHIPPED["default"])
-        )
+        shipped = SHIPPED.get(arguments.preset, SHIPPED["default"])
+        start = options.model_folder(arguments.start) if arguments.start else shipped
     recipe = recipe.for_tuning() if start else recipe if arguments.synthetic else recipe.for_few_frames()
     recipe = options.overridden(recipe, arguments, "tile", "batch_size", "learning_rate", "pretrained")
     recipe = replace(recipe, design=options.overridden(recipe.design, arguments, "architecture", "encoder"))
@@ -60,10 +58,13 @@ def handle(arguments: argparse.Namespace) -> None:
         given = labelled.splits.get("valid") or split_for_training(labelled, arguments.valid, make_valid=False).train
         real = replace(real, valid=given)
     synthetic = [split_for_training(read_labelled(path), path, make_valid=False).train for path in arguments.synthetic]
-    if real.test:
-        refuse_overlap(images_of(real.train, real.valid, *synthetic), images_of(real.test))
+    refuse_test_copies([real.train, real.valid, *synthetic], real.test)
 
     data = TrainingData.survey(real.train, synthetic, real.valid, recipe)
+    if arguments.styles:
+        from ..balance.styles import Styles
+
+        data = replace(data, styles=Styles.load(arguments.styles, "cpu"))  # The loader's workers apply them.
     print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")
     train_segmenter(arguments.out, data, recipe, options.effort_of(arguments), start, arguments.cache)
     print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict`, `evaluate` or `survey`.")

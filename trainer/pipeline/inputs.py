@@ -14,6 +14,9 @@ from ..data.labelled import Sample, read_labelled
 from ..data.leakage import refuse_overlap
 from ..data.splits import Splits, images_of, split_for_training
 from ..rendering import render
+from ..segmentation.sources import TrainingData
+from ..translation.examples import Domain, Oysters, frame_domains
+from ..translation.recipes import Recipe
 from .request import Request
 
 FOOTAGE_FRAMES = 120
@@ -69,3 +72,15 @@ def stand_in(request: Request) -> Inputs:
     samples = read_labelled(request.out.stand_in).samples
     seen, test = samples[:STAND_IN_TARGETS], samples[STAND_IN_TARGETS:]
     return Inputs(Splits(valid=seen, test=test), examples=seen)
+
+
+def translation_domains(request: Request, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
+    renders = read_labelled(request.out.synthetic).samples
+    if translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
+        return Oysters(renders), Oysters(inputs.examples)
+    return frame_domains(images_of(renders), inputs.targets)
+
+
+def training_data(request: Request, inputs: Inputs, synthetic: Sequence[Path]) -> TrainingData:
+    samples = [read_labelled(folder).samples for folder in synthetic]
+    return TrainingData.survey(inputs.labelled.train, samples, inputs.labelled.valid, request.segmenter)

@@ -16,9 +16,8 @@ from ..data.labelled import Sample, read_labelled
 from ..pages import chart_url, picture_url, render_page
 from ..segmentation.prediction import PredictionFolder, prediction_names
 from ..segmentation.scores import MEANINGS, Figures, show
-from ..training.checkpoint import History
 from ..training.pictures import at_side
-from ..training.runs import RunFolder
+from ..training.runs import History, RunFolder
 from ..translation.apply import TranslatedFolder
 from .inputs import Inputs
 from .plan import Plan

@@ -19,7 +19,6 @@ class RunLayout:
     root: Path
 
     record = property(lambda self: self.root / "run.json")
-    plan = property(lambda self: self.root / "plan.json")
     fitted = property(lambda self: self.root / "fitted.toml")
     footage = property(lambda self: self.root / "footage")
     stand_in = property(lambda self: self.root / "stand-in")
@@ -31,6 +30,12 @@ class RunLayout:
     footage_predictions = property(lambda self: self.root / "footage-predictions")
     scores = property(lambda self: self.root / "scores.json")
     report = property(lambda self: self.root / "report.html")
+
+    @property
+    def learnt_from_renders(self) -> list[Path]:
+        """From the last stage back to the first."""
+        results = [self.report, self.scores, self.predictions, self.footage_predictions]
+        return [*results, self.model, self.translated, self.translator]
 
 
 @dataclass(frozen=True)

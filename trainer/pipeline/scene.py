@@ -17,4 +17,6 @@ def scene_arguments(request: Request, inputs: Inputs) -> list[str]:
         save_settings(request.out.fitted, fit_frames(list(inputs.footage.values())))
     unfitted = resolve_settings(request.scene).flat()
     layered = resolve_settings(request.scene, load_settings(request.out.fitted, Settings())).flat()
+    if layered["water.type"] != "custom":  # Only that type has a colour of its own.
+        del layered["water.colour"]
     return own + [f"--set={assignment(key, value)}" for key, value in layered.items() if value != unfitted[key]]

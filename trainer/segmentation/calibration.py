@@ -9,19 +9,20 @@ from torch import Tensor
 
 from ..data.folders import spread
 from ..data.labelled import Sample
-from ..training.checkpoint import read_tensors
 from ..training.pictures import resized, side_of
 from ..training.runs import RunFolder
+from ..training.tensors import read_tensors
+from .card import Card
 from .examples import Views
 from .finder import WINDOW, OysterFinder
 from .gate import summary
 from .instances import Thresholds
 from .recipes import SHIPPED
 from .scores import Tally
-from .segmenter import stored_design
 from .sources import TrainingData
 
 GATE_VIEWS = 2000  # The most from one source.
+FEWEST_OF_A_KIND = 20  # Views with oysters, and as many without, to fit a gate to.
 GATE_PERCENTILE = 5  # Of real frames with oysters, at most this many in a hundred lose half their confidence.
 GATE_FRAMES = 32
 GATE_MARGIN = 1  # Below the usual log odds. The frames of one site can all be close to each other.
@@ -40,22 +41,23 @@ def starting_thresholds(data: TrainingData) -> Thresholds:
 @torch.no_grad()
 def _summary(finder: OysterFinder, image: np.ndarray) -> Tensor:
     encoder = finder.sighter.encoder
-    return summary(encoder(torch.from_numpy(image)[None].to(encoder.mean.device)))[0]
+    return summary(encoder(torch.from_numpy(image)[None].to(encoder.device)))[0]
 
 
 def fit_gate(finder: OysterFinder, views: Views) -> None:
     """A gate that came with the starting model is kept: it has seen more bare ground than most training sets hold."""
-    gate, summaries, has_oysters = finder.sighter.decoder.gate, [], []
+    gate, encoder = finder.sighter.decoder.gate, finder.sighter.encoder
     if gate.is_fitted:
         return
-    for place, source in enumerate(views.sources):
-        for number in range(min(len(source.samples), max(views.counts), GATE_VIEWS)):
-            image, instances = views.view(place, number)
-            summaries.append(_summary(finder, image))
-            has_oysters.append(bool((instances > 0).any()))
-    gate.fit(torch.stack(summaries), torch.tensor(has_oysters, device=summaries[0].device))
+    most = min(max(views.counts), GATE_VIEWS)
+    chosen = [(place, n) for place, source in enumerate(views.sources) for n in range(min(len(source.samples), most))]
+    has_oysters = [bool((views.view(*one)[1] > 0).any()) for one in chosen]
+    if min(has_oysters.count(True), has_oysters.count(False)) >= FEWEST_OF_A_KIND:
+        summaries = torch.stack([_summary(finder, views.view(*one)[0]) for one in chosen])
+        gate.fit(summaries, torch.tensor(has_oysters, device=encoder.device))
+        return
     for folder in SHIPPED.values():  # Without bare frames of its own, a model would take rocks for oysters.
-        if not gate.is_fitted and stored_design(folder).encoder == finder.sighter.encoder.name:
+        if Card.read(folder).design.encoder == encoder.name:
             shipped = read_tensors(RunFolder(folder).weights)[0]
             gate.load_state_dict({name: shipped[f"gate.{name}"] for name in gate.state_dict()})
 

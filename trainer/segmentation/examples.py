@@ -10,11 +10,12 @@ import numpy as np
 from ...shared.labels import resized_labels
 from ..data.labelled import Sample
 from ..data.splits import scene_of
+from ..training.budget import GOLDEN
 from ..training.pictures import PictureCache, at_side, pick, random_tile, side_of
 from .augment import random_view, random_water
 from .proposals import IGNORED
 from .recipes import Recipe
-from .sources import TrainingData
+from .sources import Styles, TrainingData
 
 VIEWS_A_FRAME = 24
 LEAST_REPEATS = 4  # Encoding a view costs far more than a step on it, so a short run gets fewer views.
@@ -22,7 +23,7 @@ SCENE_EVENING = 0.75  # 1 would give a scene of one frame as many views as one o
 OYSTER_EVENING = 0.75  # The same, for a small oyster's anchors beside a large one's.
 ANCHORS = 32
 OTHER_WATER_SHARE = 0.5
-GOLDEN = (5**0.5 - 1) / 2
+STYLED_SHARE = 0.25
 
 
 def view_counts(data: TrainingData, recipe: Recipe, steps: int) -> list[int]:
@@ -38,7 +39,7 @@ class Views:
     """A fixed stock of augmented tiles. None depends on the seed, so that runs can share their features."""
 
     def __init__(self, data: TrainingData, recipe: Recipe, steps: int, cells: int) -> None:
-        self.sources, self.tile, self.cells = data.sources, recipe.tile, cells
+        self.sources, self.styles, self.tile, self.cells = data.sources, data.styles, recipe.tile, cells
         self.shares, self.counts = data.shares(recipe), view_counts(data, recipe, steps)
         self._ends = [_frame_ends(source.samples, recipe.views // 2) for source in data.sources]
         self._images, self._labels = PictureCache(), PictureCache()
@@ -65,15 +66,22 @@ class Views:
         image, instances = random_view(
             image, np.where(labels.ignore, IGNORED, labels.instances), scale, self.tile, random
         )
+        # From a stream of its own, so that the other views stay those of a run without styles.
+        image = _perhaps_styled(image, self.styles, np.random.default_rng([number, 1]))
         if random.random() < OTHER_WATER_SHARE:
             image = random_water(image, random)
         return image, resized_labels(instances, self.cells, self.cells)
 
 
+def _perhaps_styled(image: np.ndarray, styles: Styles | None, random: np.random.Generator) -> np.ndarray:
+    return styles.augment(np.ascontiguousarray(image), random) if styles and random.random() < STYLED_SHARE else image
+
+
 def _frame_ends(samples: Sequence[Sample], views: int) -> np.ndarray:
     """Where each frame's part of the span from 0 to 1 ends. A long video's frames say less each than a short one's."""
-    sizes = Counter(map(scene_of, samples))
-    weights = np.array([sizes[scene_of(sample)] ** -SCENE_EVENING for sample in samples])
+    scenes = [*map(scene_of, samples)]
+    sizes = Counter(scenes)
+    weights = np.array([sizes[scene] ** -SCENE_EVENING for scene in scenes])
     for _ in range(10):  # Each frame keeps two views if it can. Raising some raises the sum, so repeat.
         weights = weights.clip(min=weights.sum() / max(views / 2, len(samples)))
     ends = np.cumsum(weights)
@@ -85,7 +93,7 @@ class Tiles:
 
     def __init__(self, data: TrainingData, recipe: Recipe) -> None:
         self.sources, self.shares, self.tile = data.sources, data.shares(recipe), recipe.tile
-        self._cache = PictureCache()
+        self.styles, self._cache = data.styles, PictureCache()
 
     def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An 8-bit image, its mask, and whether each pixel counts."""
@@ -93,7 +101,7 @@ class Tiles:
         sample = pick(source.samples, random)
         layers = self._cache.get((sample.image, source.side), lambda: _layers(sample, source.side))
         cut = random_tile(layers, self.tile, random)
-        return cut[..., :3], cut[..., 3], cut[..., 4]
+        return _perhaps_styled(cut[..., :3], self.styles, random), cut[..., 3], cut[..., 4]
 
 
 def _layers(sample: Sample, side: int | None) -> np.ndarray:

@@ -68,7 +68,7 @@ class OysterFinder:
     @torch.no_grad()
     def _in_window(self, window: np.ndarray, scale: float) -> Found:
         height, width = window.shape[:2]
-        device, least = self.sighter.encoder.mean.device, self.thresholds.confidence
+        device, least = self.sighter.encoder.device, self.thresholds.confidence
         looks = [torch.from_numpy(resized(window, *size)).to(device) for size in self.look_sizes(window.shape, scale)]
         masks, confidences, oyster = self.sighter(looks, self.thresholds)
         count = max(int((confidences > least).sum()), 1)

@@ -10,7 +10,6 @@ from torch.nn import functional
 
 STIFFNESS = 0.3  # The weight of the squared norm in the loss.
 STEEPNESS = 5
-FEWEST_OF_A_KIND = 20  # Pictures with oysters, and as many without.
 OPEN = 20.0
 
 
@@ -39,10 +38,8 @@ class Gate(nn.Module):
         return summaries @ self.weight + self.bias
 
     def fit(self, summaries: Tensor, has_oysters: Tensor) -> None:
-        """Logistic regression with both kinds weighted alike. With too few of either, the gate stays open."""
+        """Logistic regression with both kinds weighted alike."""
         counts = torch.stack([(~has_oysters).sum(), has_oysters.sum()])
-        if counts.min() < FEWEST_OF_A_KIND:
-            return
         mean, spread = summaries.mean(0), summaries.std(0) + 1e-6
         inputs, shares = (summaries - mean) / spread, (len(summaries) / 2 / counts)[has_oysters.long()]
         weight, bias = (torch.zeros_like(start, requires_grad=True) for start in (self.weight, self.bias))

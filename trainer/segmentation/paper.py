@@ -27,12 +27,12 @@ class MaskNetwork(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, is_pretrained: bool = False) -> None:
         import segmentation_models_pytorch as smp  # Slow to import, and of no use to the default.
 
         super().__init__()
         check_encoder_name(design.encoder)
-        self.encoder_name, architecture = design.encoder, smp.FPN if design.architecture == "fpn" else smp.Unet
+        architecture = smp.FPN if design.architecture == "fpn" else smp.Unet
         try:
             self.body = architecture(f"tu-{design.encoder}", encoder_weights=None)
         except (ValueError, RuntimeError) as error:
@@ -42,9 +42,8 @@ class MaskNetwork(nn.Module):
             nn.init.constant_(self.body.segmentation_head[0].bias, -4)  # pyright: ignore[reportArgumentType]
         self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("spread", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1), persistent=False)
-
-    def load_pretrained_encoder(self) -> None:
-        self.body.encoder.model.load_state_dict(pretrained(self.encoder_name, features_only=True).state_dict())
+        if is_pretrained:
+            self.body.encoder.model.load_state_dict(pretrained(design.encoder, features_only=True).state_dict())
 
     def forward(self, images: Tensor) -> Tensor:
         return self.body((to_network(images) - self.mean) / self.spread)[:, 0].float()

@@ -1,5 +1,6 @@
 """Folders of predictions, and their scores."""
 
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -14,9 +15,10 @@ from tqdm import tqdm
 
 from ...shared import dataset
 from ...shared.dataset import DatasetFolder
+from ...shared.errors import UserError, first_few
 from ...shared.files import read_record, write_json
 from ...shared.labels import describe_instances, overlay
-from ...shared.outputs import claimed, describe_files
+from ...shared.outputs import claimed
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
@@ -43,6 +45,14 @@ class PredictionFolder(DatasetFolder):
     def read_oysters(self, name: str) -> list[dict[str, Any]]:
         return read_record(self.frame(name), dataset.FORMAT)["oysters"]
 
+    def discard_if_outdated(self, segmenter: Segmenter) -> None:
+        """Clear another model's predictions. The record goes last, so that a kill leaves no nameless files."""
+        if self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]:
+            for path in (self.frame, self.instances, self.mask, self.overlay):
+                if path("any").parent.exists():
+                    shutil.rmtree(path("any").parent)
+            self.record.unlink()
+
 
 def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
     """Frames side by side keep the cores busier than one frame's threads do, and hide reading and writing."""
@@ -58,6 +68,7 @@ def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> l
 
 
 def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> PredictionFolder:
+    """Pictures may be added to a folder of predictions, but each one that it has must still be among them."""
     folder = PredictionFolder(out)
 
     def write_frame(name: str) -> None:
@@ -70,18 +81,27 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
             oyster | {"confidence": round(float(confidence), 4)}
             for oyster, confidence in zip(describe_instances(found.instances), found.confidences, strict=True)
         ]
-        frame = {"image": str(images[name].absolute()), "size": image.shape[1::-1], "oysters": oysters}
-        write_json(folder.frame(name), {"format": dataset.FORMAT, **frame})
+        frame = {"image": str(images[name].absolute()), "digest": fingerprint(images[name]), "size": image.shape[1::-1]}
+        write_json(folder.frame(name), {"format": dataset.FORMAT, **frame, "oysters": oysters})
 
-    identity = segmenter.identity | {"images": describe_files(images.values())}
-    with claimed(folder.record, dataset.FORMAT, identity, oysterforge=VERSION):
-        _for_each_frame(write_frame, [name for name in images if not folder.frame(name).exists()])
+    def is_current(name: str) -> bool:
+        stored = read_record(folder.frame(name), dataset.FORMAT).get("digest")
+        return name in images and stored == fingerprint(images[name])
+
+    with claimed(folder.record, dataset.FORMAT, segmenter.identity, oysterforge=VERSION):
+        done = set(folder.complete_frames())
+        if others := sorted(name for name in done if not is_current(name)):
+            raise UserError(
+                f"{out} holds predictions for pictures that have since changed or gone: {first_few(others)}. "
+                "Use the same ones to resume, or choose a new folder."
+            )
+        _for_each_frame(write_frame, [name for name in images if name not in done])
     return folder
 
 
 def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
     """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
-    if seen := sum(fingerprint(sample) in segmenter.learnt for sample in samples):
+    if seen := sum(fingerprint(sample.image) in segmenter.learnt for sample in samples if segmenter.learnt):
         warning = f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it."
         print(f"warning: {warning}", file=sys.stderr)
 

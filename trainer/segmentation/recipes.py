@@ -7,6 +7,7 @@ from pathlib import Path
 from ... import assets
 
 ARCHITECTURES = ("unet", "fpn")
+LARGEST_SIDE = 4096  # Of the square whose area a model sees a picture with.
 SHIPPED = {name: Path(assets.__file__).parent / "models" / name for name in ("default", "fast")}
 
 

@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...shared.errors import UserError
 from ..training.hardware import choose_device
 from ..training.runs import RunFolder
+from .card import Card
 from .decoder import Decoder
 from .encoder import Encoder
 from .finder import OysterFinder
-from .instances import Found, Thresholds
+from .instances import Found
 from .paper import BlobFinder, MaskNetwork
 from .recipes import SHIPPED, Design
 from .sighting import Sighter
-
-KIND = "segmenter"
 
 
 def finder_settings(design: Design, finder: OysterFinder | BlobFinder) -> dict[str, Any]:
@@ -26,25 +24,13 @@ def finder_settings(design: Design, finder: OysterFinder | BlobFinder) -> dict[s
     return {"design": asdict(design), "side": finder.side, "thresholds": asdict(finder.thresholds), **looks}
 
 
-def stored_design(folder: Path) -> Design:
-    run = RunFolder(folder)
-    try:
-        return Design(**run.read_model(KIND)["design"])
-    except (KeyError, TypeError) as error:
-        raise _unusable(run, error) from error
-
-
-def _unusable(run: RunFolder, error: Exception) -> UserError:
-    return UserError(f"{run.model} is incomplete or edited ({error}). Restore it, or train again.")
-
-
 @dataclass
 class Segmenter:
     finder: OysterFinder | BlobFinder
     identity: dict[str, Any]  # Tells this model's predictions from another's.
-    measured: dict[str, Any] | None  # Its figures on real frames that it was not trained on, and `on` which.
+    measured: dict[str, Any] | None  # These three are as in its `Card`.
     label_rule: str
-    learnt: frozenset[str]  # Digests of its real training frames.
+    learnt: frozenset[str]
 
     @classmethod
     def load(
@@ -58,25 +44,18 @@ class Segmenter:
         """`fast` takes only the first look, or the fast shipped model. `cache` keeps the encoder's features."""
         if fast and folder == SHIPPED["default"]:
             folder = SHIPPED["fast"]
-        run, design, place = RunFolder(folder), stored_design(folder), choose_device(device)
-        stored = run.read_model(KIND)
-        try:
-            side, thresholds, label_rule = stored["side"], Thresholds(**stored["thresholds"]), stored["label_rule"]
-            looks = stored["looks"][: 1 if fast else None] if design.separates else ()
-        except (KeyError, TypeError) as error:
-            raise _unusable(run, error) from error
-        if design.separates:
-            encoder = Encoder(design.encoder, cache)
-            encoder.move_to(place, float32)
-            network = Decoder(encoder.channels, encoder.patch)
-            finder = OysterFinder(Sighter(encoder, network), side, looks, thresholds)
+        run, card, place = RunFolder(folder), Card.read(folder), choose_device(device)
+        if card.design.separates:
+            encoder = Encoder(card.design.encoder, place, cache, float32)
+            network, looks = Decoder(encoder.channels, encoder.patch), card.looks[: 1 if fast else None]
+            finder = OysterFinder(Sighter(encoder, network), card.side, looks, card.thresholds)
         else:
-            network = MaskNetwork(design)
-            finder = BlobFinder(network, side, thresholds)
+            network = MaskNetwork(card.design)
+            finder = BlobFinder(network, card.side, card.thresholds)
         run.load_weights(network)
         network.to(place, memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
-        identity = {"model": run.weights_digest(), **finder_settings(design, finder)}
-        return cls(finder, identity, stored.get("measured"), label_rule, frozenset(stored.get("learnt", ())))
+        identity = {"model": run.weights_digest(), **finder_settings(card.design, finder)}
+        return cls(finder, identity, card.measured, card.label_rule, frozenset(card.learnt))
 
     def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
         """`image` is (H, W, 3) and 8-bit. `oyster_px` is an oyster's length in it, if that is known."""

@@ -1,21 +1,27 @@
 """The labelled frames that a segmenter learns from."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.outputs import describe_files, digest
+from ...shared.outputs import describe_contents, digest
 from ..data.folders import spread
 from ..data.images import is_dataset_folder
 from ..data.labelled import Sample
+from ..data.leakage import refuse_overlap
+from ..data.splits import images_of
 from ..training.pictures import side_of
 from .recipes import Recipe
 
 SURVEYED_FRAMES = 500
+COMPARED_RENDERS = 200
+PNG_ENDING = 256  # Bytes that hold a PNG's own checksum of all its pixels.
 OYSTER_SIZE = 50  # The root of the median oyster's area in a training view, in pixels.
 SIDE_LIMITS = (256, 2048)
 KINDS = {"live": "closed oysters", "gaping": "gaping oysters", "empty": "empty valves"}
@@ -27,9 +33,32 @@ def render_settings(sample: Sample) -> dict[str, Any] | None:
     return DatasetFolder(root).read_record().get("settings") if is_dataset_folder(root) else None
 
 
-def fingerprint(sample: Sample) -> str:
-    """By which a model knows the frames that it was trained on."""
-    return digest([sample.image.read_bytes()])
+def refuse_test_copies(groups: Sequence[Sequence[Sample]], test: Sequence[Sample]) -> None:
+    """Nobody copies a photo into a folder of renders, so a few of its many frames stand for it."""
+    compared = (spread(group, COMPARED_RENDERS) if group and render_settings(group[0]) else group for group in groups)
+    refuse_overlap(images_of(*compared), images_of(test))
+
+
+def fingerprint(image: Path) -> str:
+    """By which a model knows the frames that it was trained on, and a prediction its picture."""
+    return digest([image.read_bytes()])
+
+
+def _contents(path: Path) -> bytes:
+    """Changes with the file. Renders come in tens of thousands, so a PNG's ending stands for it."""
+    with path.open("rb") as file:
+        size = path.stat().st_size
+        file.seek(max(size - PNG_ENDING, 0) if path.suffix == ".png" else 0)
+        return f"{path.name}:{size}:{zlib.crc32(file.read())}/".encode()
+
+
+class Styles(Protocol):
+    """Trained changes of water, which leave the labels true."""
+
+    @property
+    def identity(self) -> str: ...
+
+    def augment(self, picture: np.ndarray, random: np.random.Generator) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -39,22 +68,23 @@ class Source:
     samples: Sequence[Sample]
     side: int | None  # Frames are resized to the area of a square of this side.
     has_oysters: bool
-    identity: str
+    identity: str  # Changes with any picture or label, and survives a move.
 
     @classmethod
-    def survey(cls, samples: Sequence[Sample], recipe: Recipe) -> "Source":
-        sizes, sides, digests = [], [], []
+    def survey(cls, samples: Sequence[Sample], recipe: Recipe | None = None) -> "Source":
+        sizes, sides, labels = [], [], []
         for sample in spread(samples, SURVEYED_FRAMES):
-            instances = sample.load_labels().instances
-            areas = np.unique(instances[instances > 0], return_counts=True)[1]
+            instances, ignore = map(np.ascontiguousarray, sample.load_labels())
             sides.append(side_of(instances))
-            sizes.extend(np.sqrt(areas) / sides[-1])
-            digests.append(areas.tobytes())
-        side = recipe.side
-        if not side and recipe.design.separates:  # Enlarging a frame would show nothing more.
+            sizes.extend(np.sqrt(np.unique(instances[instances > 0], return_counts=True)[1]) / sides[-1])
+            labels.append(zlib.crc32(ignore.data, zlib.crc32(instances.data)).to_bytes(4))
+        if len(samples) > SURVEYED_FRAMES:
+            labels.append(describe_contents(sample.annotation.file for sample in samples).encode())
+        pictures = digest(_contents(sample.image) for sample in samples)
+        side = recipe.side if recipe else None
+        if recipe and recipe.design.separates and not side:  # Enlarging a frame would show nothing more.
             side = int(np.clip(min(OYSTER_SIZE / np.median(sizes or [1]), np.median(sides)), *SIDE_LIMITS))
-        identity = f"{describe_files(sample.image for sample in samples)}, labels {digest(digests)}"
-        return cls(samples, side, bool(sizes), identity)
+        return cls(samples, side, bool(sizes), f"{len(samples)} frames {pictures}, labels {digest(labels)}")
 
 
 @dataclass(frozen=True)
@@ -62,6 +92,7 @@ class TrainingData:
     real: list[Source]
     synthetic: list[Source]
     valid: Sequence[Sample]
+    styles: Styles | None = None
 
     @classmethod
     def survey(
@@ -92,9 +123,10 @@ class TrainingData:
 
     def identity(self) -> dict[str, Any]:
         return {
-            "real": [source.identity for source in self.real],
-            "synthetic": [source.identity for source in self.synthetic],
-            "valid": describe_files(sample.image for sample in self.valid),
+            "real": " + ".join(source.identity for source in self.real),
+            "synthetic": {number: source.identity for number, source in enumerate(self.synthetic, 1)},
+            "valid": Source.survey(self.valid).identity,
+            **({"styles": self.styles.identity} if self.styles else {}),
         }
 
     def label_rule(self) -> str:

@@ -6,21 +6,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
-from ...shared.render_options import resolve_settings, settings_arguments
+from ...shared.render_options import settings_arguments
 from ...shared.settings_files import assignment
 from ..data.labelled import read_labelled
-from ..rendering import find_blender
+from ..pipeline.planning import rendering_pace
 from ..segmentation.recipes import PRESETS
 from ..segmentation.sources import TrainingData
-from .folder import PROBE_FRAMES, Plan, Study, render_frames, rendering_pace
+from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
 from .request import PARAMETERS, Request
-from .results import BLUE, GREY, Results, by_seed, markdown, publish, with_spread
+from .results import BLUE, GREY, MEASURES, Results, by_seed, markdown, publish, with_spread
 from .trials import at_size, sized
 
 PROBE = "fast"
@@ -39,10 +38,9 @@ def label_of(value: Value) -> str:
 class Ablation(Study):
     def __init__(self, request: Request, parameters: Sequence[str], with_real: bool) -> None:
         super().__init__(request)
-        find_blender(request.scene.blender)
         preset = request.scene.preset or (None if request.scene.blend else "paper")
         options = argparse.Namespace(**vars(request.scene) | {"preset": preset})
-        self.settings: dict[str, Any] = resolve_settings(options).flat() | {"batch.workers": None}
+        self.settings = scene_identity(options)
         self.recipe = replace(sized(PRESETS[PROBE], request.side, request.batch_size), views=VIEWS)
         self.with_real = with_real
         self.parameters = [name for name in PARAMETERS if name in parameters]
@@ -67,10 +65,8 @@ class Ablation(Study):
                     data = self._data(name, seed, plan.frames)
                     results[name][seed] = self.trial(name, seed, data, self.recipe, plan.steps[PROBE])
                 size = self.size(plan, {PROBE: self.recipe.batch_size}, done)
-                size += (
-                    " Each seed has its own renders."
-                    + f" {len(self.real.train)} real frames train too." * self.with_real
-                )
+                size += " Each seed has its own renders."
+                size += f" {len(self.real.train)} real frames train too." * self.with_real
                 publish(self.request.out, results, self._table(results), size, self._plot(results))
 
     def _folder(self, name: str, seed: int) -> Path:
@@ -87,7 +83,7 @@ class Ablation(Study):
         request, (name, scene), seed = self.request, next(iter(self.scenes.items())), self.seeds[0]
         if request.frames and request.effort.steps:
             return Plan(request.frames, {PROBE: request.effort.steps})
-        start, each = rendering_pace(self._folder(name, seed), [*scene, f"--seed={seed}"])
+        start, each, _ = rendering_pace(self._folder(name, seed), [*scene, f"--seed={seed}"], PROBE_FRAMES)
         seconds = self.seconds_left / (len(self.scenes) * len(self.seeds)) - start
         frames = request.frames or min(max(int(RENDER_SHARE * seconds / each), PROBE_FRAMES), MOST_FRAMES)
         steps = self.steps_within(seconds - frames * each, self._data(name, seed, frames), self.recipe)
@@ -98,7 +94,7 @@ class Ablation(Study):
         for parameter in self.parameters:
             (title, _, paper), names = PARAMETERS[parameter], self.names[parameter]
             rows.append([f"**{title}**", *(f"**{label_of(value)}**" for value in names), ""])
-            for figure, heading in (("iou", "IoU"), ("f1", "F1")):
+            for figure, heading in MEASURES.items():
                 groups = [by_seed(results, name, figure) for name in names.values()]
                 rows.append([heading, *map(with_spread, groups), chance(groups)])
             rows.append(["Paper's IoU", *(f"{iou:.3f}" for iou in paper.values()), ""])
@@ -107,7 +103,7 @@ class Ablation(Study):
     def _plot(self, results: Results) -> Figure:
         figure = Figure(figsize=(1.2 + 2.1 * len(self.parameters), 5), layout="constrained")
         grid = figure.subplots(2, len(self.parameters), sharex="col", sharey="row", squeeze=False)
-        measures = enumerate([("iou", "IoU"), ("f1", "F1")])
+        measures = enumerate(MEASURES.items())
         for (row, (measure, title)), (column, parameter) in product(measures, enumerate(self.parameters)):
             axes, names = grid[row, column], self.names[parameter]
             values = np.array([by_seed(results, name, measure) for name in names.values()])

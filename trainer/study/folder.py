@@ -1,5 +1,6 @@
 """What both studies share: their real frames, their folder, and turning a budget into counts."""
 
+import argparse
 import shutil
 import sys
 import time
@@ -13,27 +14,28 @@ import numpy as np
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import read_record, write_json
-from ...shared.outputs import claimed
+from ...shared.outputs import claimed, describe_contents
+from ...shared.render_options import resolve_settings
+from ...shared.textures import texture_photos
 from ...shared.version import VERSION
 from ..data.labelled import read_labelled
 from ..data.leakage import refuse_overlap
 from ..data.splits import Splits, images_of, split_for_training
-from ..rendering import finishing_times, render, seconds_a_frame
+from ..pipeline.planning import FEWEST_STEPS, check_process, plan_file, read_counts, set_aside, write_counts
+from ..rendering import find_blender, render
 from ..segmentation.paper import STRIDE
-from ..segmentation.recipes import PRESETS, Recipe
+from ..segmentation.recipes import Recipe
 from ..segmentation.scores import Tally, show
 from ..segmentation.sources import Source, TrainingData
-from ..segmentation.training import Trainer
-from ..training.hardware import choose_device
-from ..training.loop import MARGIN
-from ..training.runs import refuse_other_count
+from ..segmentation.training import segmentation_task
+from ..training.budget import MARGIN, measure_pace
+from ..training.runs import extended_count
 from .request import FORMAT, Request
+from .results import PUBLISHED
 from .trials import Scores, at_size, score_trial
 
 PROBE_FRAMES = 8
-FEWEST_STEPS = 20
-TRIAL_SECONDS = 2  # Loading and saving networks.
+TRIAL_SECONDS = 1  # Loading and saving networks.
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Study:
         self.request, self.started = request, time.monotonic()
         if request.side < 2 * STRIDE:
             raise UserError(f"--side is {request.side}. Use {2 * STRIDE} or more.")
-        choose_device(request.effort.device)
+        check_process("study", request.effort.device)
         splits = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
         on_test = request.split == "test"
         valid, scored = (splits.valid, splits.test) if on_test else ((), splits.valid)
@@ -63,7 +65,7 @@ class Study:
     @contextmanager
     def claimed(self, **identity: Any) -> Iterator[None]:
         request, real = self.request, self.real
-        frames = [Source.survey(samples, PRESETS["paper"]).identity for samples in (real.train, real.valid, real.test)]
+        frames = {name: Source.survey(samples).identity for name, samples in vars(real).items()}
         identity |= {"split": request.split, "side": request.side, "batch_size": request.batch_size, "real": frames}
         with claimed(request.out / "study.json", FORMAT, identity, oysterforge=VERSION):
             yield
@@ -72,14 +74,16 @@ class Study:
         print(f"Done in {minutes:.1f} minutes. The table and the plot are in {request.out}.")
 
     def plan(self, make: Callable[[], Plan]) -> Plan:
-        """A budget becomes counts once. A resumed study follows them, so that its trainings stay comparable."""
-        path, request = self.request.out / "plan.json", self.request
-        if not path.exists():
-            write_json(path, {"format": FORMAT, "counts": vars(make())})
-        plan = Plan(**read_record(path, FORMAT)["counts"])
-        refuse_other_count(request.out, "--count", request.frames, plan.frames)
-        for steps in plan.steps.values():
-            refuse_other_count(request.out, "--steps", request.effort.steps, steps)
+        """A budget becomes counts once. Trainings must stay comparable, so higher counts repeat them all."""
+        out, request = self.request.out, self.request
+        if not plan_file(out).exists():
+            write_counts(out, make())
+        stored = Plan(**read_counts(out))
+        steps = {model: extended_count(out, "--steps", request.effort.steps, n) for model, n in stored.steps.items()}
+        plan = Plan(extended_count(out, "--count", request.frames, stored.frames), steps)
+        if plan != stored:
+            set_aside(out, stored, (out / name for name in (*PUBLISHED, "trials", "translated", "translator")))
+            write_counts(out, plan)
         return plan
 
     @property
@@ -90,9 +94,11 @@ class Study:
         """For a training that must be scored in that time too. Never more than the recipe asks for."""
         if self.request.effort.steps:
             return self.request.effort.steps
-        pace = Trainer(data, recipe, self.request.effort).pace(max(seconds, 1))
+        effort, seconds = self.request.effort, max(seconds, 1)
+        task = segmentation_task(data, recipe, effort.device, cache=self._features)
+        pace = measure_pace(lambda: task, effort, seconds)
         scoring = len(self.real.test) * len(recipe.looks) * pace.step / recipe.batch_size
-        steps = pace.steps_within(replace(data, valid=()), recipe, seconds - scoring - TRIAL_SECONDS)
+        steps = pace.steps_within(seconds - scoring - TRIAL_SECONDS)
         if steps < FEWEST_STEPS:
             print(
                 "warning: this study will overrun its budget. Lower --side, --batch-size or --seeds.", file=sys.stderr
@@ -123,9 +129,12 @@ def render_frames(folder: Path, scene: Sequence[str], count: int) -> None:
         render(folder, [*scene, f"--count={count}"])
 
 
-def rendering_pace(folder: Path, scene: Sequence[str]) -> tuple[float, float]:
-    """Seconds for Blender to start, and for each frame. The frames that this renders are kept."""
-    started = time.monotonic()
-    render_frames(folder, scene, PROBE_FRAMES)
-    each = max(seconds_a_frame(finishing_times(DatasetFolder(folder))[:PROBE_FRAMES]), 1e-3)
-    return max(time.monotonic() - started - PROBE_FRAMES * each, 0), each
+def scene_identity(options: argparse.Namespace) -> dict[str, Any]:
+    """All that decides the renders. A study has many folders of them, and each checks only its own."""
+    find_blender(options.blender)
+    settings = resolve_settings(options)
+    files = [*texture_photos(settings.shell.textures), *texture_photos(settings.seabed.textures)]
+    if options.blend:
+        files.append(options.blend)
+    own = {key: value for key, value in settings.flat().items() if not key.startswith("batch.") or key == "batch.seed"}
+    return own | {"textures and .blend": describe_contents(files)}

@@ -10,29 +10,25 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...shared.errors import UserError
-from ...shared.outputs import describe_files
-from ...shared.render_options import resolve_settings, settings_arguments
-from ..data.folders import spread
+from ...shared.render_options import settings_arguments
 from ..data.labelled import Sample, read_labelled
-from ..data.leakage import refuse_overlap
 from ..data.splits import images_of
-from ..rendering import find_blender
+from ..pipeline.planning import MOST_FRAMES, rendering_pace
 from ..segmentation.recipes import PRESETS, Recipe
-from ..segmentation.sources import TrainingData
+from ..segmentation.sources import Source, TrainingData, refuse_test_copies
 from ..training.runs import RunFolder
 from ..translation import recipes as translation
 from ..translation.apply import translate_dataset
 from ..translation.examples import file_digests, frame_domains
 from ..translation.task import train_translator
 from ..translation.translator import KIND
-from .folder import PROBE_FRAMES, Plan, Study, render_frames, rendering_pace
+from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
 from .request import MODELS, Request
-from .results import BLUE, GREY, ORANGE, Results, by_seed, markdown, publish, with_spread
+from .results import BLUE, GREY, MEASURES, ORANGE, Results, by_seed, markdown, publish, with_spread
 from .trials import at_size, sized
 
 RENDER_SHARE = 0.15
 TRANSLATION_SHARE = 0.1
-MOST_FRAMES = 4800  # The size of the paper's synthetic set.
 DATA = ("synthetic", "real", "both")
 ROWS = [("synthetic", False), ("synthetic", True), ("real", False), ("both", False), ("both", True)]
 TITLES = {"unet": "UNet", "fpn": "FPN", "default": "Our default"}
@@ -68,12 +64,11 @@ class Recipes(Study):
         if synthetic:
             if request.frames or settings_arguments(request.scene):
                 raise UserError("--synthetic is used as it is. Leave it out, or else --count and the scene's options.")
-            renders = images_of(read_labelled(synthetic).samples)
-            refuse_overlap(spread(renders, 200), images_of(self.real.test))
-            self.identity: dict[str, object] = {"synthetic": describe_files(renders)}
+            renders = read_labelled(synthetic).samples
+            refuse_test_copies([renders], self.real.test)
+            self.identity: dict[str, object] = {"synthetic": Source.survey(renders).identity}
         else:
-            find_blender(request.scene.blender)
-            self.identity = {"synthetic": resolve_settings(request.scene).flat() | {"batch.workers": None}}
+            self.identity = {"synthetic": scene_identity(request.scene)}
         learnt = set(RunFolder(translator).read_model(KIND)["learnt"] if translator else ())
         if learnt.intersection(file_digests(images_of(self.real.test))):
             raise UserError(f"{translator} learnt from {request.split} frames. Leave --translator out.")
@@ -109,11 +104,11 @@ class Recipes(Study):
             render_frames(self.renders, self.scene, count)
         renders = read_labelled(self.renders).samples
         if self.trains_translator:
-            recipe = translation.PRESETS["default"]
-            minutes = None if request.effort.steps else TRANSLATION_SHARE * (request.effort.minutes or 0)
-            effort = replace(request.effort, minutes=minutes, seed=0)
+            steps = None if RunFolder(self.translator).record.exists() else request.effort.steps
+            minutes = TRANSLATION_SHARE * (request.effort.minutes or 0)
+            effort = replace(request.effort, steps=steps, minutes=minutes, seed=0)
             domains = frame_domains(images_of(renders), images_of(self.real.train))
-            train_translator(self.translator, *domains, recipe, effort)
+            train_translator(self.translator, *domains, translation.PRESETS["default"], effort)
         summary = translate_dataset(self.translator, self.renders, translated, request.effort.device)
         if not summary.kept:
             raise UserError(f"{self.translator} broke the labels of every frame. Give another --translator.")
@@ -125,7 +120,7 @@ class Recipes(Study):
         if self.scene and not begun:
             frames = request.frames
             if not frames:
-                affordable = int(RENDER_SHARE * budget / rendering_pace(self.renders, self.scene)[1])
+                affordable = int(RENDER_SHARE * budget / rendering_pace(self.renders, self.scene, PROBE_FRAMES).frame)
                 frames = min(max(affordable, PROBE_FRAMES), MOST_FRAMES)
             render_frames(self.renders, self.scene, frames)
         renders = self._synthetic_frames(0)[0]
@@ -152,9 +147,7 @@ def plot(results: Results, models: Sequence[str]) -> Figure:
     figure = Figure(figsize=(1.5 + 2.9 * len(models), 5.2), layout="constrained")
     grid = figure.subplots(2, len(models), sharex=True, sharey="row", squeeze=False)
     handles = {}
-    for (row, (measure, title)), (column, model) in product(
-        enumerate([("iou", "IoU"), ("f1", "F1")]), enumerate(models)
-    ):
+    for (row, (measure, title)), (column, model) in product(enumerate(MEASURES.items()), enumerate(models)):
         axes = grid[row, column]
         for data, translated in ROWS:
             values = by_seed(results, trial_name(model, data, translated), measure)

@@ -13,6 +13,8 @@ from .trials import Scores
 Results = Mapping[str, Mapping[int, Scores]]
 """By the name of a trial, then by seed."""
 
+PUBLISHED = RESULTS, TABLE, PLOT = "results.json", "table.md", "plot.png"
+MEASURES = {"iou": "IoU", "f1": "F1"}
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9822b", "#8a8a8a"
 
 
@@ -31,10 +33,10 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def publish(out: Path, results: Results, table: str, size: str, plot: Figure) -> None:
-    write_json(out / "results.json", {"format": FORMAT, "size": size, "trials": results})
-    write_text(out / "table.md", f"{table}\n\n{size}\n")
+    write_json(out / RESULTS, {"format": FORMAT, "size": size, "trials": results})
+    write_text(out / TABLE, f"{table}\n\n{size}\n")
     for axes in plot.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    with replacing(out / "plot.png") as partial:
+    with replacing(out / PLOT) as partial:
         plot.savefig(partial, dpi=130)
     print(f"\n{table}\n\n{size}\n")

@@ -63,5 +63,5 @@ def score_trial(
         train_segmenter(folder, data, recipe, effort, cache=cache)
         scores = evaluate(Segmenter.load(folder, effort.device, cache=cache), scored)
         write_json(record, {"format": FORMAT, "scores": scores})
-        RunFolder(folder).checkpoint.unlink(missing_ok=True)
+    RunFolder(folder).checkpoint.unlink(missing_ok=True)
     return read_record(record, FORMAT)["scores"]

@@ -1,43 +1,37 @@
-"""A training state as one safetensors file: tensors, and JSON in its header. Nothing is pickled."""
+"""All that it takes to go on training: weights, optimisers and the curves so far."""
 
-import json
 from collections import defaultdict
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import safetensors
-import safetensors.torch
+import torch
 from torch import Tensor
 
 from ...shared.errors import UserError
-from ...shared.files import check_format, replacing
+from .runs import History
 from .stepper import Stepper
+from .tensors import packed, read_tensors
 
-FORMAT = 1
-
-History = list[dict[str, float]]
-"""Rows of named figures, each with its `step`."""
+LARGEST = 1e4  # No loss or weight of a healthy run comes near this.
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], **notes: Any) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as partial:  # Written by Python, so that a full disk is an OSError like any other.
-        partial.write_bytes(safetensors.torch.save(plain, {"notes": json.dumps({"format": FORMAT, **notes})}))
+@dataclass
+class Progress:
+    step: int = 0
+    history: History = field(default_factory=list)
+    recent: list[Tensor] = field(default_factory=list)  # The losses of each step since the history's last row.
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            notes = json.loads((file.metadata() or {}).get("notes", "{}"))
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
-    except safetensors.SafetensorError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or train again in a new folder.") from error
-    check_format(notes.get("format"), FORMAT, path)
-    return tensors, notes
+def is_healthy(values: Tensor) -> bool:
+    return bool((values.abs() < LARGEST).all())
 
 
-def training_state(stepper: Stepper) -> dict[str, Tensor]:
+def has_healthy_state(stepper: Stepper) -> bool:
+    weights = (weight for part in stepper.task.parts.values() for weight in part.network.parameters())
+    return all(map(is_healthy, weights)) and all(tensor.isfinite().all() for tensor in _state(stepper).values())
+
+
+def _state(stepper: Stepper) -> dict[str, Tensor]:
     tensors = {}
     for name, part in stepper.task.parts.items():
         tensors |= {f"{name}/weights/{key}": value for key, value in part.network.state_dict().items()}
@@ -46,14 +40,26 @@ def training_state(stepper: Stepper) -> dict[str, Tensor]:
     return tensors
 
 
-def save_checkpoint(path: Path, stepper: Stepper, step: int, history: History) -> None:
-    scaler = stepper.accelerator.scaler
-    write_tensors(path, training_state(stepper), step=step, history=history, scaler=scaler and scaler.state_dict())
+def packed_checkpoint(stepper: Stepper, progress: Progress) -> bytes:
+    scaler, recent = stepper.accelerator.scaler, [losses.tolist() for losses in progress.recent]
+    notes = {"step": progress.step, "history": progress.history, "recent": recent}
+    return packed(_state(stepper), **notes, scaler=scaler and scaler.state_dict())
 
 
-def load_checkpoint(path: Path, stepper: Stepper) -> tuple[int, History]:
-    """Restore the weights and optimisers. Returns the number of steps done, and their history."""
+def load_checkpoint(path: Path, stepper: Stepper) -> Progress:
+    """Restore the weights and optimisers, on whichever device and in however many processes they were saved."""
     tensors, notes = read_tensors(path)
+    try:
+        _restore(stepper, tensors)
+        if stepper.accelerator.scaler and notes["scaler"]:
+            stepper.accelerator.scaler.load_state_dict(notes["scaler"])
+        recent = [torch.tensor(losses, device=stepper.accelerator.device) for losses in notes.get("recent", [])]
+        return Progress(notes["step"], notes["history"], recent)
+    except (LookupError, RuntimeError, ValueError) as error:
+        raise UserError(f"{path} is not this run's checkpoint. Restore it, or delete it to start over.") from error
+
+
+def _restore(stepper: Stepper, tensors: dict[str, Tensor]) -> None:
     groups: dict[str, dict[str, dict[str, Tensor]]] = defaultdict(lambda: defaultdict(dict))
     for address, tensor in tensors.items():
         name, group, key = address.split("/")
@@ -68,9 +74,6 @@ def load_checkpoint(path: Path, stepper: Stepper) -> tuple[int, History]:
             for index, moments in groups[name].items()
         }
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    if stepper.accelerator.scaler and notes["scaler"]:
-        stepper.accelerator.scaler.load_state_dict(notes["scaler"])
-    return notes["step"], notes["history"]
 
 
 def _laid_out_like(parameter: Tensor, value: Tensor) -> Tensor:

@@ -1,40 +1,37 @@
 """The training loop of every model."""
 
+import functools
 import math
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
-from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
 from ...shared.errors import UserError
-from ...shared.files import read_record, write_json
-from ...shared.outputs import claimed
+from ...shared.files import write_json
+from ...shared.outputs import claimed, refuse_foreign
 from ...shared.version import VERSION
 from ..data.images import write_image
 from .batches import batches
-from .checkpoint import History, load_checkpoint, save_checkpoint, training_state
+from .budget import MARGIN, measure_pace
+from .checkpoint import Progress, has_healthy_state, is_healthy, load_checkpoint, packed_checkpoint
 from .effort import Effort
 from .hardware import start_accelerator
-from .runs import FORMAT, RunFolder
-from .stepper import STEPS_BEFORE_RECORDING, Stepper
-from .task import Task
+from .processes import on_main
+from .runs import FORMAT, RunFolder, extended_count
+from .stepper import Stepper, start_stepper
+from .task import VALIDATIONS, Task
+from .tensors import write_packed
 
 CHECKPOINT_SECONDS = 60
 CURVE_POINTS = 100
 LONGEST_UNCHECKED_STEPS = 200
-VALIDATIONS = 5
 PREVIEWS = 10
 FEWEST_STEPS_TO_PREVIEW = 50
-TIMING_ROUNDS = 5
-MARGIN = 0.95  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
 
 
 def train(
@@ -46,97 +43,82 @@ def train(
     preset_steps: int,
 ) -> None:
     """Start, resume or extend a run, and leave its finished model in the folder."""
-    accelerator = start_accelerator(effort.device)
-    if not run.record.exists():
-        build_task()  # A misspelt encoder or a failed download must not claim the folder.
+    accelerator, started = start_accelerator(effort.device), time.monotonic()
+    stepper = functools.cache(lambda: start_stepper(build_task, effort))
+    on_main(lambda: refuse_foreign(run.record, FORMAT))
+    if not on_main(run.record.exists):
+        stepper()  # A misspelt encoder or a failed download must not claim the folder.
     with ExitStack() as held:
+        claim = claimed(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
+        record = on_main(lambda: held.enter_context(claim))
+        steps = extended_count(run.root, "--steps", effort.steps, record.get("steps", 0))
         if accelerator.is_main_process:
-            identity = {"kind": kind, "seed": effort.seed, **identity}
-            held.enter_context(claimed(run.record, FORMAT, identity, oysterforge=VERSION))
-        record = from_main(read_record(run.record, FORMAT) if accelerator.is_main_process else None)
-        steps = _planned_steps(run, record.get("steps"), build_task, effort) or preset_steps
-        if accelerator.is_main_process:
-            write_json(run.record, record | {"steps": steps})
-        if run.finished_steps() == steps:
+            held.enter_context(run.released_if_fruitless())
+        steps = steps or _affordable_steps(build_task, effort, started) or preset_steps
+        if steps != record.get("steps"):
+            on_main(lambda: write_json(run.record, record | {"steps": steps}))
+        if on_main(run.finished_steps) == steps:
             accelerator.print(f"The {kind} in {run.root} is already trained for {steps} steps.")
         else:
-            stepper = start_stepper(build_task, effort, accelerator)
-            _take_steps(run, stepper, steps, f"Training the {kind}")
+            try:
+                _take_steps(run, stepper(), steps, f"Training the {kind}")
+            except (MemoryError, torch.OutOfMemoryError) as error:
+                raise UserError(f"{accelerator.device} ran out of memory. Lower --batch-size or --tile.") from error
             if accelerator.is_main_process:
-                run.write_model(kind, steps, *stepper.task.export())
+                run.write_model(kind, steps, *stepper().task.export())
+        if accelerator.is_main_process:
+            run.remove_features()
     accelerator.end_training()
 
 
-def start_stepper(build_task: Callable[[], Task], effort: Effort, accelerator: Accelerator) -> Stepper:
-    torch.manual_seed(effort.seed)
-    return Stepper(build_task(), accelerator, effort.seed, effort.compiled)
-
-
-def from_main(value: Any) -> Any:
-    """The main process's value, in every process."""
-    return broadcast_object_list([value])[0]
-
-
-def _planned_steps(run: RunFolder, stored: int | None, build_task: Callable[[], Task], effort: Effort) -> int | None:
-    """A budget becomes a step count once. After that, only a higher `steps` changes it."""
-    if stored and effort.steps and effort.steps < stored:
-        raise UserError(f"{run.root} was started for {stored} steps. Ask for that or more, or choose a new folder.")
-    if effort.steps or stored or not effort.minutes:
-        return effort.steps or stored
-    started, seconds = time.monotonic(), effort.minutes * 60
-    pace = seconds_per_step(build_task, effort, seconds)
-    return from_main(max(1, int((MARGIN * seconds - (time.monotonic() - started)) / pace)))
-
-
-def seconds_per_step(build_task: Callable[[], Task], effort: Effort, budget_seconds: float) -> float:
-    """Time a throwaway copy of the task, loading included, for a small share of the budget."""
-    accelerator = start_accelerator(effort.device)
-    stepper = start_stepper(build_task, effort, accelerator)
-    stream = iter(batches(stepper.task, accelerator, effort.seed, range(10**9)))
-
-    def timed(count: int) -> float:
-        started = time.perf_counter()
-        for step, batch in enumerate(islice(stream, count)):
-            losses = stepper(batch, step, 10**9)
-        next(iter(losses.values())).item()  # pyright: ignore[reportPossiblyUnboundVariable]
-        return from_main(time.perf_counter() - started)
-
-    timed(2 if accelerator.device.type == "cpu" else STEPS_BEFORE_RECORDING + 1)
-    count = 1 + int(min(budget_seconds / 100, 25) / TIMING_ROUNDS / timed(1))
-    return statistics.median(timed(count) for _ in range(TIMING_ROUNDS)) / count  # A busy moment counts for little.
+def _affordable_steps(build_task: Callable[[], Task], effort: Effort, started: float) -> int | None:
+    if not effort.minutes:
+        return None
+    seconds = effort.minutes * 60
+    pace = measure_pace(build_task, effort, seconds)
+    return on_main(lambda: pace.steps_within(MARGIN * seconds - (time.monotonic() - started)))
 
 
 def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> None:
-    task, accelerator = stepper.task, stepper.accelerator
-    done, history = load_checkpoint(run.checkpoint, stepper) if run.checkpoint.exists() else (0, [])
+    task, accelerator, is_main = stepper.task, stepper.accelerator, stepper.accelerator.is_main_process
+    task.prepare(steps)
+    progress = load_checkpoint(run.checkpoint, stepper) if on_main(run.checkpoint.exists) else Progress()
     record_every = min(math.ceil(steps / CURVE_POINTS), LONGEST_UNCHECKED_STEPS)
     validate_every, preview_every = math.ceil(steps / VALIDATIONS), max(steps // PREVIEWS, FEWEST_STEPS_TO_PREVIEW)
-    recent: list[torch.Tensor] = []
-    saved_at = time.monotonic()
-    stream = batches(task, accelerator, stepper.seed, range(done, steps))
-    with tqdm(stream, title, steps, initial=done, unit="step", disable=not accelerator.is_main_process) as progress:
-        for step, batch in enumerate(progress, done + 1):
-            losses = stepper(batch, step - 1, steps)
-            recent.append(torch.stack(list(losses.values())))
-            last = step == steps
-            if step % record_every == 0 or last:
-                means = accelerator.reduce(torch.stack(recent).mean(0), "mean").tolist()  # pyright: ignore[reportAttributeAccessIssue]
-                if not all(map(math.isfinite, means)):
-                    raise _diverged(run, step)
-                row = dict(zip(losses, means, strict=True))
-                history.append({"step": step, **row})
-                progress.set_postfix(row, refresh=False)
-                recent.clear()
-            if not accelerator.is_main_process:
+    saved_at, on_trial = time.monotonic(), None
+    stream = batches(task, accelerator, stepper.seed, range(progress.step, steps))
+    with tqdm(stream, title, steps, initial=progress.step, unit="step", disable=not is_main) as bar:
+        for step, batch in enumerate(bar, progress.step + 1):
+            losses, last = stepper(batch, step - 1, steps), step == steps
+            progress.step = step
+            progress.recent.append(accelerator.reduce(torch.stack(list(losses.values())), "mean"))  # pyright: ignore[reportArgumentType]
+            records = step % record_every == 0 or last
+            if (records or on_trial) and not is_healthy(torch.stack(progress.recent)):
+                raise _diverged(run, step)
+            if on_trial:  # Only the next step's losses show that a state is good, so it was held back until now.
+                write_packed(run.checkpoint, on_trial)
+                saved_at, on_trial = time.monotonic(), None
+            if records:
+                row = dict(zip(losses, torch.stack(progress.recent).mean(0).tolist(), strict=True))
+                progress.history.append({"step": step, **row})
+                progress.recent.clear()
+                bar.set_postfix(row, refresh=False)
+            validates, previews = step % validate_every == 0 or last, step % preview_every == 0
+            saves = is_main and (time.monotonic() - saved_at >= CHECKPOINT_SECONDS or last)
+            if (validates or previews or saves) and not has_healthy_state(stepper):
+                raise _diverged(run, step)
+            if not is_main:
                 continue
-            if (step % validate_every == 0 or last) and (figures := task.validate()):
-                history.append({"step": step, **figures})
-            if step % preview_every == 0:
+            if validates and (figures := task.validate()):
+                progress.history.append({"step": step, **figures})
+            if previews:
                 _show(task, run.sample(f"{step:07d}"))
-            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS or last:
-                _save(run, stepper, step, history)
+            if saves:
                 _show(task, run.sample("latest"))
-                saved_at = time.monotonic()
+                run.write_history(progress.history)
+                on_trial = packed_checkpoint(stepper, progress)
+    if on_trial:
+        write_packed(run.checkpoint, on_trial)
 
 
 def _show(task: Task, path: Path) -> None:
@@ -144,16 +126,10 @@ def _show(task: Task, path: Path) -> None:
         write_image(path, picture)
 
 
-def _save(run: RunFolder, stepper: Stepper, step: int, history: History) -> None:
-    if not all(tensor.isfinite().all() for tensor in training_state(stepper).values()):
-        raise _diverged(run, step)
-    run.write_history(history)
-    save_checkpoint(run.checkpoint, stepper, step, history)
-
-
 def _diverged(run: RunFolder, step: int) -> UserError:
-    kept = f"The last good state is kept in {run.checkpoint}. " if run.checkpoint.exists() else ""
+    remedy = "with a lower --learning-rate or another --seed."
+    kept = f"The last good state is kept in {run.checkpoint}. Train into a new folder"
     return UserError(
-        f"Training diverged by step {step}: its numbers are no longer finite. {kept}"
-        "Train into a new folder with another --seed or a lower --learning-rate."
+        f"Training diverged by step {step}: its losses or weights have blown up. "
+        f"{kept if run.checkpoint.exists() else 'Train again'} {remedy}"
     )

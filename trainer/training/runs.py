@@ -1,5 +1,8 @@
 """The folder that a training command writes, and the finished model in it."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,11 +10,14 @@ from typing import Any
 from torch import nn
 
 from ...shared.errors import UserError
-from ...shared.files import read_record, write_json
+from ...shared.files import read_record, replacing, write_json
 from ...shared.outputs import digest
-from .checkpoint import History, read_tensors, write_tensors
+from .tensors import packed, read_tensors
 
 FORMAT = 1
+
+History = list[dict[str, float]]
+"""Rows of named figures, each with its `step`."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,31 @@ class RunFolder:
         """Written last: training is complete once this file exists."""
         return self.root / "model.json"
 
+    @property
+    def samples(self) -> Path:
+        return self.root / "samples"
+
     def sample(self, name: str) -> Path:
-        return self.root / "samples" / f"{name}.jpg"
+        return self.samples / f"{name}.jpg"
+
+    def remove_features(self) -> None:
+        shutil.rmtree(self.features, ignore_errors=True)
+
+    @contextmanager
+    def released_if_fruitless(self) -> Iterator[None]:
+        """A mistake that shows before anything is learnt leaves the folder free for the corrected command."""
+        try:
+            yield
+        except UserError:
+            if not self.checkpoint.exists() and not self.weights.exists():
+                self.remove_features()
+                shutil.rmtree(self.samples, ignore_errors=True)
+                self.history.unlink(missing_ok=True)
+                self.record.unlink()
+            raise
 
     def finished_steps(self) -> int:
-        return read_record(self.model, FORMAT)["steps"] if self.model.exists() else 0
+        return read_record(self.model, FORMAT).get("steps", 0) if self.model.exists() else 0
 
     def write_history(self, history: History) -> None:
         write_json(self.history, {"format": FORMAT, "rows": history})
@@ -57,8 +83,11 @@ class RunFolder:
         return read_record(self.history, FORMAT)["rows"]
 
     def write_model(self, kind: str, steps: int, network: nn.Module, settings: dict[str, Any]) -> None:
-        write_tensors(self.weights, network.state_dict())
-        write_json(self.model, {"format": FORMAT, "kind": kind, "steps": steps, **settings})
+        """An earlier model stays until both files are written, and its record never lies beside the new weights."""
+        with replacing(self.model) as model, replacing(self.weights) as weights:
+            weights.write_bytes(packed(network.state_dict()))
+            write_json(model, {"format": FORMAT, "kind": kind, "steps": steps, **settings})
+            self.model.unlink(missing_ok=True)
 
     def read_model(self, kind: str) -> dict[str, Any]:
         if not self.model.is_file():
@@ -80,7 +109,8 @@ class RunFolder:
         return digest([self.weights.read_bytes()])
 
 
-def refuse_other_count(folder: Path, option: str, asked: int | None, planned: int) -> None:
-    """A resumed folder follows its stored plan."""
-    if asked not in (None, planned):
-        raise UserError(f"{folder} was started with {option} {planned}. Keep it, or choose a new folder.")
+def extended_count(folder: Path, option: str, asked: int | None, planned: int) -> int:
+    """A resumed folder follows its stored count, unless a higher one is asked for."""
+    if asked and asked < planned:
+        raise UserError(f"{folder} was started with {option} {planned}. Ask for that or more, or choose a new folder.")
+    return asked or planned

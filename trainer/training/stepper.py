@@ -1,12 +1,14 @@
 """One optimisation step of a task, on whatever hardware Accelerate found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedType
 from torch import Tensor, nn
 
+from .effort import Effort
+from .hardware import start_accelerator
 from .task import Part, Task
 
 STEPS_BEFORE_RECORDING = 3
@@ -73,3 +75,9 @@ class Stepper:
             recorded.copy_(field)
         graph.replay()
         return losses
+
+
+def start_stepper(build_task: Callable[[], Task], effort: Effort) -> Stepper:
+    accelerator = start_accelerator(effort.device)
+    torch.manual_seed(effort.seed)
+    return Stepper(build_task(), accelerator, effort.seed, effort.compiled)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+VALIDATIONS = 5  # In a run.
+
 Examples = Callable[[np.random.Generator], tuple[np.ndarray, ...]]
 """Draws one training example. Picklable, and a pure function of the generator."""
 
@@ -20,6 +22,17 @@ class Part:
     learning_rate: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Seconds on this machine."""
+
+    step: float
+    overhead: float = 0  # What a run of any length takes besides.
+
+    def steps_within(self, seconds: float) -> int:
+        return max(int((seconds - self.overhead) / self.step), 1)
 
 
 Update = tuple[str, dict[str, Tensor]]
@@ -42,6 +55,13 @@ class Task(ABC):
     @abstractmethod
     def rate_factor(self, progress: float) -> float:
         """The share of the learning rate to use, as `progress` goes from 0 to 1."""
+
+    def prepare(self, steps: int) -> None:  # noqa: B027 (most tasks need not know)
+        """Told the length of the run, before any example is drawn."""
+
+    def pace(self, time_step: Callable[[], float], seconds: float) -> Pace:
+        """What a run costs. Asked of a throwaway copy, which may take about `seconds` for each thing that it times."""
+        return Pace(time_step())
 
     def validate(self) -> dict[str, float]:
         """Figures for the training curves. Must not change the weights."""

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,10 +11,11 @@ import pytest
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import Labels, read_labelled
 from oysterforge.trainer.segmentation import paper
+from oysterforge.trainer.segmentation.card import Card
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.scores import Tally
-from oysterforge.trainer.segmentation.segmenter import Segmenter, stored_design
+from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.pictures import resized
 
 
@@ -26,7 +26,7 @@ def agreement(instances, wanted):
 def test_the_shipped_models_are_small_and_fit_their_presets():
     assert sum(path.stat().st_size for folder in SHIPPED.values() for path in folder.iterdir()) < 10**7
     for name, folder in SHIPPED.items():
-        assert stored_design(folder) == PRESETS[name].design
+        assert Card.read(folder).design == PRESETS[name].design
         assert not json.loads((folder / "model.json").read_text())["learnt"]
 
 
@@ -75,7 +75,24 @@ def test_predict_takes_any_size_and_resumes(rendered, command, refusal, tmp_path
     assert [oyster["id"] for oyster in oysters] == list(range(1, folder.read_instances("a.b").max() + 1)) != []
     assert all(0.2 < oyster["confidence"] <= 1 for oyster in oysters)
     write_image(tmp_path / "wide.jpg", np.zeros((9, 9, 3), np.uint8))
-    assert "other inputs" in refusal(*words)
+    assert "changed or gone: wide" in refusal(*words)
+
+
+def test_predict_goes_on_once_a_broken_photo_is_gone_and_knows_a_replaced_one(command, refusal, tmp_path):
+    photos, folder = tmp_path / "photos", PredictionFolder(tmp_path / "found")
+    words = "predict", photos, "--fast", "--out", folder.root
+    write_image(photos / "a.bmp", np.zeros((9, 9, 3), np.uint8))
+    (photos / "b.jpg").write_text("no picture")
+    assert "b.jpg" in refusal(*words)
+    (photos / "b.jpg").unlink()
+    write_image(photos / "c.bmp", np.zeros((9, 9, 3), np.uint8))
+    command(*words)
+    assert folder.complete_frames() == ["a", "c"]
+    write_image(photos / "c.bmp", np.ones((9, 9, 3), np.uint8))
+    (photos / "a.bmp").unlink()
+    assert "changed or gone: a, c" in refusal(*words)
+    assert "other files" in refusal(*words[:-1], photos)
+    assert [path.name for path in photos.iterdir()] == ["c.bmp"]
 
 
 def test_the_papers_windows_agree_with_one_pass(paper_model, make_reef, tmp_path, monkeypatch):
@@ -92,6 +109,8 @@ def test_onnx_gives_the_same_oysters(rendered, command, refusal, tmp_path):
     words = "export", "fast", "--size", "400x300", "--out", tmp_path / "model.onnx"
     command(*words)
     assert "exists already" in refusal(*words)
+    assert "at most 8192" in refusal(*words, "--size", 100_000)
+    assert "End it in .onnx" in refusal(*words, "--out", tmp_path / "model.json")
     session, segmenter = onnxruntime.InferenceSession(words[-1]), Segmenter.load(SHIPPED["fast"], "cpu", float32=True)
     for sample in rendered:
         image = resized(sample.load_image(), 300, 400)
@@ -115,12 +134,6 @@ def test_evaluate_warns_of_frames_that_the_model_learnt(paper_model, reef, green
     assert "trained on 12 of these 14 frames" in capsys.readouterr().err
     command("evaluate", green_reef, "--model", paper_model)
     assert "trained on" not in capsys.readouterr().err
-
-
-def test_a_model_file_cannot_name_a_download(reef, refusal, tmp_path):
-    copy = shutil.copytree(SHIPPED["fast"], tmp_path / "model") / "model.json"
-    copy.write_text(copy.read_text().replace(PRESETS["fast"].design.encoder, "hf-hub:someone/model"))
-    assert "no encoder" in refusal("evaluate", reef, "--model", copy.parent)
 
 
 def test_offline_the_error_says_how_to_fetch_the_encoder(reef, tmp_path):

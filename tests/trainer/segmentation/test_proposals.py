@@ -40,11 +40,10 @@ def test_a_dropped_proposal_drops_no_other():
     assert _survivors(chain + chain.T, 0.5, torch.ones(4, dtype=bool)).tolist() == [1, 0, 1, 0]
 
 
-def test_the_gate_is_open_until_it_has_seen_both_kinds():
+def test_the_gate_is_open_until_it_is_fitted():
     torch.manual_seed(0)
     gate, has_oysters = Gate(30), torch.arange(200) < 160
     summaries = 50 + torch.randn(200, 30) + 2 * has_oysters[:, None]
-    gate.fit(summaries[:165], has_oysters[:165])
     assert (gate(summaries) > 10).all()
     gate.fit(summaries, has_oysters)
     assert torch.equal(gate(summaries) > 0, has_oysters)

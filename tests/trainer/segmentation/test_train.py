@@ -1,19 +1,29 @@
 import json
+import pickle
+import shutil
 import socket
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 
 from oysterforge.shared.labels import resized_labels
+from oysterforge.trainer.balance.sorting import sort_pictures
+from oysterforge.trainer.balance.styles import Styles, train_styles
+from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import Labels, Sample, read_labelled
 from oysterforge.trainer.data.splits import split_for_training
+from oysterforge.trainer.segmentation import calibration, sources
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts
+from oysterforge.trainer.segmentation.pace import ViewsPace
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.training import Pace
+from oysterforge.trainer.segmentation.training import segmentation_task
+from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.runs import RunFolder
 
 DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
@@ -42,10 +52,11 @@ def test_views_grow_with_the_run_and_the_data(reef, frames, steps, views):
 
 @pytest.mark.parametrize("seconds", [20, 100, 270])
 def test_a_budget_pays_for_encoding_too(reef, seconds):
-    data, pace = data_of(reef, DEFAULT), Pace(step=0.04, view=0.1, prediction=0.3)
-    steps = pace.steps_within(data, DEFAULT, seconds)
-    assert steps * 0.04 + min(2 * steps, 336) * 0.1 == pytest.approx(seconds, abs=0.3)
-    assert pace.steps_within(data, DEFAULT, 10**5) == 6000
+    pace = ViewsPace(0.04, overhead=3, view=0.1, room=1000, data=data_of(reef, DEFAULT), recipe=DEFAULT)
+    steps = pace.steps_within(seconds)
+    assert 3 + steps * 0.04 + min(2 * steps, 336) * 0.1 == pytest.approx(seconds, abs=0.3)
+    assert pace.steps_within(10**5) == 6000
+    assert replace(pace, room=0).steps_within(seconds) == int((seconds - 3) / (0.04 + 8 * 0.1))
 
 
 def test_a_long_video_beside_photos_keeps_all_of_its_frames(reef, monkeypatch):
@@ -123,6 +134,91 @@ def test_a_model_that_saw_no_bare_ground_borrows_the_shipped_gate(model, shipped
     assert ours.equal(theirs)
 
 
+@pytest.mark.parametrize(("bare_frames", "encodings"), [(3, 0), (5, 13)])
+def test_views_are_encoded_for_a_gate_only_if_there_are_enough_of_each_kind(
+    bare_frames, encodings, green_reef, make_reef, shipped, tmp_path, monkeypatch
+):
+    for path in make_reef(tmp_path, bare_frames, seed=2).glob("instances/*"):
+        write_image(path, np.zeros((64, 64), np.uint16))
+    recipe, encoded, encode = replace(PRESETS["fast"], tile=56), [], Encoder._encoded
+    data = TrainingData.survey([], [read_labelled(one).samples for one in (green_reef, tmp_path)], [], recipe)
+    task = segmentation_task(data, recipe, "cpu")
+    task.prepare(100)
+    monkeypatch.setattr(calibration, "FEWEST_OF_A_KIND", 5)
+    monkeypatch.setattr(Encoder, "_encoded", lambda *given: encoded.append(1) or encode(*given))
+    calibration.fit_gate(task.finder, task.views)
+    assert len(encoded) == encodings
+    assert task.network.gate.is_fitted
+    assert task.network.gate.weight.equal(shipped.finder.sighter.decoder.gate.weight.cpu()) == (not encodings)
+
+
+@pytest.mark.parametrize("surveyed", [500, 2])
+@pytest.mark.parametrize("role", ["real", "synthetic", "valid"])
+@pytest.mark.parametrize("edited", ["images/000001.bmp", "instances/000001.png"])
+def test_any_edit_of_the_same_size_changes_the_identity(edited, role, surveyed, reef, tmp_path, monkeypatch):
+    def save(path, shift):
+        shapes = np.roll(np.pad(np.ones((8, 8), np.uint8), 8), shift, 0)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(shapes).save(path, compress_level=0)
+
+    def identity(folder):
+        usual, ours = read_labelled(reef).samples, read_labelled(folder).samples
+        real, synthetic, valid = (ours if role == name else usual for name in ("real", "synthetic", "valid"))
+        return TrainingData.survey(real, [synthetic], valid, PAPER).identity()
+
+    monkeypatch.setattr(sources, "SURVEYED_FRAMES", surveyed)
+    for number in range(3):
+        save(tmp_path / "a" / "images" / f"00000{number}.bmp", 0)
+        save(tmp_path / "a" / "instances" / f"00000{number}.png", 0)
+    before, path = identity(tmp_path / "a"), shutil.copytree(tmp_path / "a", tmp_path / "b") / edited
+    assert identity(tmp_path / "b") == before
+    save(path, 1)
+    assert path.stat().st_size == (tmp_path / "a" / edited).stat().st_size
+    assert identity(tmp_path / "b") != before
+
+
+def test_a_large_set_of_renders_is_not_read_whole(make_reef, command, tiny_paper, tmp_path, monkeypatch):
+    for seed, split in enumerate(["train", "test"], 20):
+        (make_reef(tmp_path / "real" / split, 2, seed) / "dataset.json").unlink()
+    renders = make_reef(tmp_path / "renders", 60, seed=0)
+    (renders / "dataset.json").write_text(json.dumps({"format": 1, "settings": {"labels": {}}}))
+    monkeypatch.setattr(sources, "SURVEYED_FRAMES", 5)
+    monkeypatch.setattr(sources, "COMPARED_RENDERS", 5)
+    decoded, load = set(), PngImagePlugin.PngImageFile.load_end
+    monkeypatch.setattr(PngImagePlugin.PngImageFile, "load_end", lambda one: decoded.add(one.fp.name) or load(one))
+    words = "--real", tmp_path / "real", "--synthetic", renders, *tiny_paper, "--steps", 1
+    command("train", *words, "--out", tmp_path / "run")
+    assert 0 < sum(Path(name).parent == renders / "images" for name in decoded) <= 5 + 4
+
+
+@pytest.fixture(scope="module")
+def styles(reef, green_reef, tmp_path_factory):
+    folder, colours = tmp_path_factory.mktemp("styles"), {"white": reef, "green": green_reef}
+    pictures = {colour: sort_pictures(sorted(data.glob("images/*")), {}) for colour, data in colours.items()}
+    train_styles(folder, pictures, Effort(steps=1))
+    return folder
+
+
+def test_styles_repaint_a_share_of_the_examples_and_no_label(styles, reef):
+    plain, recipe, paper = data_of(reef, PAPER), replace(DEFAULT, tile=56), replace(PAPER, tile=64)
+    styled = replace(plain, styles=pickle.loads(pickle.dumps(Styles.load(styles, "cpu"))))
+    views = [[Views(data, recipe, 100, 8).view(0, number) for number in range(40)] for data in (plain, styled)]
+    tiles = [[Tiles(data, paper)(np.random.default_rng(seed)) for seed in range(40)] for data in (plain, styled)]
+    for before, after in (views, tiles):
+        assert 4 < sum(not np.array_equal(one[0], other[0]) for one, other in zip(before, after, strict=True)) < 18
+        assert np.array_equal([one[1] for one in before], [one[1] for one in after])
+
+
+def test_styles_are_part_of_a_run(styles, reef, command, refusal, tiny, tmp_path):
+    words = "train", "--synthetic", reef, *tiny, "--steps", 10
+    assert "holds no styles" in refusal(*words, "--styles", reef, "--out", tmp_path / "styled")
+    command(*words, "--styles", styles, "--out", tmp_path / "styled")
+    command(*words, "--out", tmp_path / "plain")
+    assert RunFolder(tmp_path / "styled").weights_digest() != RunFolder(tmp_path / "plain").weights_digest()
+    assert "data.styles" in refusal(*words, "--out", tmp_path / "styled")
+    assert "data.styles" in refusal(*words, "--styles", styles, "--out", tmp_path / "plain")
+
+
 def test_scores_on_training_frames_are_never_quoted(paper_model, reef, command, tiny_paper, tmp_path):
     assert Segmenter.load(paper_model).measured["on"] == "2 real validation frames"
     command("train", "--real", reef, "--valid", reef, *tiny_paper, "--steps", 1, "--out", tmp_path)
@@ -148,5 +244,8 @@ def test_a_mistake_leaves_the_folder_free_for_the_right_command(reef, command, r
     assert "no plain vision transformer" in refusal(*words, *tiny, "--encoder", "resnet18")
     assert "paper preset" in refusal(*words, *tiny, "--no-pretrained")
     assert "above zero" in refusal(*words, *tiny, "--budget", "nan")
+    assert "at most 2,048" in refusal(*words, *tiny, "--tile", 10**5)
+    assert "at most 4,096" in refusal(*words, *tiny, "--batch-size", 10**5)
+    assert "at most 500,000" in refusal(*words, *tiny, "--budget", 1e300)
     assert "no model.json" in refusal("predict", reef, "--model", tmp_path, "--out", tmp_path / "found")
     command(*words, *tiny_paper)

@@ -1,0 +1,120 @@
+"""Training, predicting, scoring, exporting, whole runs and studies, on rendered frames."""
+
+import itertools
+import math
+import shutil
+import subprocess
+from pathlib import Path
+
+from cases import Case, Command, kept, oysterforge, python
+from oysterforge.shared.dataset import DatasetFolder, frame_name
+
+RENDERS = 50  # Of 256². Larger sets repeat them.
+
+
+def frames(count: int, scratch: Path, first: int = 0) -> Path:
+    def render(path: Path) -> None:
+        subprocess.run([*map(str, oysterforge("render", path, "--count", RENDERS, "--seed", 7))], check=True)
+
+    def repeat(path: Path) -> None:
+        source, folder = DatasetFolder(kept(scratch / "trainer-renders", render)), DatasetFolder(path)
+        shutil.rmtree(path, ignore_errors=True)
+        for part in (DatasetFolder.image, DatasetFolder.instances, DatasetFolder.frame):
+            part(folder, "any").parent.mkdir(parents=True)
+            for number in range(count):
+                part(folder, frame_name(number)).hardlink_to(part(source, frame_name((first + number) % RENDERS)))
+        shutil.copyfile(source.record, folder.record)
+
+    return kept(scratch / f"trainer-frames-{first}-{count}", repeat)
+
+
+def mosaic(count: int, scratch: Path) -> Path:
+    """Its oysters are small, so it is seen closely and through windows."""
+
+    def make(path: Path) -> None:
+        from oysterforge.shared.labels import sheet
+        from oysterforge.trainer.data.images import find_images, read_image, write_image
+
+        parts = itertools.cycle(map(read_image, find_images(frames(RENDERS, scratch)).values()))
+        write_image(path, sheet(list(itertools.islice(parts, count)), math.isqrt(count), gap=0))
+
+    return kept(scratch / f"trainer-mosaic-{count}.jpg", make)
+
+
+def predict_in_python(folder: str) -> None:
+    from oysterforge.trainer.data.images import find_images, read_image
+    from oysterforge.trainer.segmentation.segmenter import Segmenter
+
+    segmenter = Segmenter.load(fast=True)
+    for path in find_images(Path(folder)).values():
+        segmenter(read_image(path))
+
+
+def predict(count: int, scratch: Path, out: Path) -> Command:
+    return oysterforge("predict", frames(count, scratch), "--out", out)
+
+
+def predict_fast(count: int, scratch: Path, out: Path) -> Command:
+    return [*predict(count, scratch, out), "--fast"]
+
+
+def predict_mosaic(count: int, scratch: Path, out: Path) -> Command:
+    return oysterforge("predict", mosaic(count, scratch), "--fast", "--out", out)
+
+
+def segment(count: int, scratch: Path, out: Path) -> Command:
+    return python(predict_in_python, frames(count, scratch))
+
+
+def evaluate(count: int, scratch: Path, out: Path) -> Command:
+    return oysterforge("evaluate", frames(count, scratch), "--fast")
+
+
+def export(kilopixels: int, scratch: Path, out: Path) -> Command:
+    return oysterforge("export", "fast", "--size", math.isqrt(1000 * kilopixels), "--out", out.with_suffix(".onnx"))
+
+
+def train(steps: int, scratch: Path, out: Path, count: int = RENDERS) -> Command:
+    return oysterforge("train", "--synthetic", frames(count, scratch), "--preset=fast", "--steps", steps, "--out", out)
+
+
+def train_on_many(count: int, scratch: Path, out: Path) -> Command:
+    return train(5, scratch, out, count)
+
+
+def train_paper(steps: int, scratch: Path, out: Path) -> Command:
+    return [*train(steps, scratch, out), "--preset=paper", "--batch-size=4"]
+
+
+def run(count: int, scratch: Path, out: Path) -> Command:
+    words = "--recipe=fast", "--size=128", "--count", count, "--steps", count
+    return oysterforge("run", "--real", frames(10, scratch), *words, "--out", out)
+
+
+def study(kind: str, steps: int, scratch: Path, out: Path) -> Command:
+    words = "--side=64", "--batch-size=2", "--seeds=1", "--steps", steps
+    return oysterforge("study", kind, "--real", frames(10, scratch), *words, "--out", out)
+
+
+def study_recipes(steps: int, scratch: Path, out: Path) -> Command:
+    return [*study("recipes", steps, scratch, out), "--models=unet", "--synthetic", frames(20, scratch, first=10)]
+
+
+def study_ablation(steps: int, scratch: Path, out: Path) -> Command:
+    return [*study("ablation", steps, scratch, out), "--parameters=scale", "--count=2"]
+
+
+CASES = [
+    Case("predict", "command line", "frames", 1, 8, predict, level_memory=True),
+    Case("predict --fast", "command line", "frames", 1, 20, predict_fast, level_memory=True),
+    Case("predict --fast, one large picture", "command line", "parts of 256²", 4, 16, predict_mosaic),
+    Case("Segmenter, fast", "Python", "frames", 1, 10, segment, level_memory=True),
+    Case("evaluate --fast", "command line", "frames", 1, 10, evaluate, level_memory=True),
+    Case("export fast", "command line", "kilopixels", 20, 200, export),
+    Case("train --preset fast", "command line", "steps", 2, 15, train),
+    Case("train --preset fast, 5 steps", "command line", "frames", 500, 5000, train_on_many, level_memory=True),
+    Case("train --preset paper, batches of 4", "command line", "steps", 1, 4, train_paper),
+    Case("run --recipe fast at 128²", "command line", "frames and steps", 1, 5, run),
+    Case("study recipes, UNet at 64²", "command line", "steps", 1, 3, study_recipes),
+    Case("study ablation, five values at 64²", "command line", "steps", 1, 4, study_ablation),
+]

@@ -1,0 +1,112 @@
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+
+from oysterforge.shared.errors import UserError
+from oysterforge.trainer.data.labelled import Labels
+from oysterforge.trainer.segmentation.encoder import pretrained
+from oysterforge.trainer.segmentation.prediction import PredictionFolder
+from oysterforge.trainer.segmentation.recipes import SHIPPED
+from oysterforge.trainer.segmentation.scores import Tally
+from oysterforge.trainer.segmentation.segmenter import Segmenter
+from oysterforge.trainer.training.runs import RunFolder
+from oysterforge.trainer.training.tensors import read_tensors
+
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1" / "segmenter" / "segmenter.zip"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return RunFolder(shutil.copytree(SHIPPED["fast"], tmp_path / "model"))
+
+
+def edit(run, **changes):
+    run.model.write_text(json.dumps(json.loads(run.model.read_text()) | changes))
+
+
+def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
+    """Most of its decoder's channels were zeroed before training, so that it packs small. Never make it again."""
+    zipfile.ZipFile(FORMAT_1).extractall(tmp_path)
+    run, then, now = RunFolder(tmp_path / "run"), PredictionFolder(tmp_path / "found"), PredictionFolder(tmp_path / "n")
+    segmenter, history = Segmenter.load(run.root), run.read_history()
+    assert (segmenter.finder.side, segmenter.finder.thresholds.confidence, len(segmenter.learnt)) == (294, 0.397, 6)
+    assert (segmenter.measured["iou"], len(history), history[-1]["valid_f1"]) == (0.962, 105, 1)
+    assert then.read_oysters("000000")[0] == {"id": 1, "box": [7, 38, 18, 17], "area": 261, "confidence": 0.7301}
+
+    command("predict", tmp_path / "frames", "--model", run.root, "--out", then.root)
+    command("predict", tmp_path / "frames", "--model", run.root, "--out", now.root)
+    stored = {name: Labels(then.read_instances(name), np.zeros((64, 64), bool)) for name in then.complete_frames()}
+    figures = Tally.total(Tally.of_frame(now.read_instances(name), one) for name, one in stored.items()).figures()
+    assert figures["frames"] == 7 and figures["f1"] > 0.94 and figures["iou"] > 0.96
+    assert now.read_oysters("000000")[0]["confidence"] == pytest.approx(0.7301, abs=0.03)
+
+    recipe = "--preset", "fast", "--tile", 112, "--batch-size", 2, "--learning-rate", 0.02
+    command("train", "--real", tmp_path / "frames", *recipe, "--steps", 303, "--out", run.root)
+    assert run.finished_steps() == 303 == read_tensors(run.checkpoint)[0]["segmenter/0/step"]
+    assert run.read_history()[:105] == history
+    assert Segmenter.load(run.root).measured["iou"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"side": 10**9},
+        {"side": None},
+        {"side": "336"},
+        {"looks": [1] * 1000},
+        {"looks": [500]},
+        {"looks": []},
+        {"looks": "1"},
+        {"thresholds": {"confidence": float("nan")}},
+        {"thresholds": {"gate": 10**400}},
+        {"thresholds": [1]},
+        {"design": {"encoder": 3}},
+        {"design": {"encoder": "resnet18", "separates": False, "architecture": "os.system"}},
+        {"measured": {"on": "frames", "count_error": "low", "count_bias": None}},
+        {"measured": [1]},
+        {"learnt": [[]]},
+        {"label_rule": None},
+    ],
+    ids=str,
+)
+def test_an_edited_model_is_refused_by_name(changes, copy):
+    edit(copy, **changes)
+    with pytest.raises(UserError, match=r"model\.json is incomplete or edited"):
+        Segmenter.load(copy.root)
+
+
+@pytest.mark.parametrize("separates", [True, False])
+@pytest.mark.parametrize("name", ["hf-hub:a/b", "hf_hub:a/b", "local-dir:.", "resnet18.a1_in1k/../b", "vit_*", ""])
+def test_a_model_cannot_name_an_address(name, separates, copy):
+    edit(copy, design={"encoder": name, "separates": separates})
+    with pytest.raises(UserError, match="timm has no encoder"):
+        Segmenter.load(copy.root)
+
+
+def test_pickled_weights_are_never_read(copy, monkeypatch):
+    asked = []
+
+    def download(repository, file):
+        asked.append(file)
+        raise FileNotFoundError(file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("a pickle was read"))
+    torch.save({"weight": torch.ones(1)}, copy.weights)
+    with pytest.raises(UserError, match="is damaged"):
+        Segmenter.load(copy.root)
+    with pytest.raises(UserError, match="Could not fetch"):
+        pretrained("test_resnet.r160_in1k")
+    assert asked == ["model.safetensors"]
+
+
+def test_the_weights_of_another_design_are_refused(copy):
+    shutil.copyfile(RunFolder(SHIPPED["default"]).weights, copy.weights)
+    with pytest.raises(UserError, match="does not fit"):
+        Segmenter.load(copy.root)
