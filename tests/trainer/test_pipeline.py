@@ -31,7 +31,7 @@ def pace_of(frame, translation_step, segmentation_step):
 def test_a_plan_fills_its_budget(costs, changes, seconds):
     request_ = replace(PLAIN, **changes)
     plan = share_out(seconds, pace_of(*costs), request_, frames_done=0)
-    assert 0.9 * seconds < np.dot(astuple(plan), costs) < seconds
+    assert 0.85 * seconds < np.dot(astuple(plan), costs) < seconds
     assert bool(plan.translation_steps) == bool(request_.translator)
     assert plan.frames <= MOST_FRAMES
     assert request_.frames in (None, plan.frames)

@@ -26,7 +26,8 @@ def add_parser(subparsers: Any) -> None:
     budget = f"about how long to take (default: {DEFAULT_MINUTES}, or {DEMO_MINUTES} for the demo)"
     options.add_effort(parser, "the segmenter's steps (default: from the budget)", budget)
     count = options.above_zero(int)
-    parser.add_argument("--count", type=count, metavar="N", help="frames to render (default: from the budget)")
+    text = "frames to render (default: from the budget); a higher number extends a run"
+    parser.add_argument("--count", type=count, metavar="N", help=text)
     parser.add_argument("--translation-steps", type=count, metavar="N", help="default: from the budget")
     text = "also train on renders made to look real (default: in the demo and the paper's recipe)"
     parser.add_argument("--translate", action=argparse.BooleanOptionalAction, help=text)

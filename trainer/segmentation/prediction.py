@@ -61,7 +61,7 @@ def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> l
     at_once = max(min(threads, most, len(frames)), 1)
     pool = ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(threads // at_once,))
     try:
-        return list(tqdm(pool.map(work, frames), "Predicting", len(frames), unit="frame"))
+        return list(tqdm(pool.map(work, frames), "Predicting", len(frames), unit="frame", disable=not frames))
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

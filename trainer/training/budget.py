@@ -13,7 +13,7 @@ from .stepper import STEPS_BEFORE_RECORDING, Stepper, start_stepper
 from .task import Pace, Task
 
 T = TypeVar("T")
-MARGIN = 0.95  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
+MARGIN = 0.9  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
 TIMING_SHARE, LONGEST_TIMING = 0.01, 25  # Of the budget, and in seconds, for each measurement.
 TIMING_ROUNDS = 5
 GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread any first so many choices evenly.
