@@ -162,7 +162,7 @@ def planted(arguments: argparse.Namespace) -> None:
         after = translator(before, sample.name)
         donor = translator(other.load_image(), sample.name), other.load_labels().instances
         for fault, picture in [("no fault", after), *spoilt(after, instances, donor, random)]:
-            failed[fault].append(bool(measure_drift(before, picture, instances).reasons))
+            failed[fault].append(bool(measure_drift(before, picture, instances).reasons()))
     for fault, results in failed.items():
         print(f"{fault}: {sum(results)} of {len(results)} set aside ({np.mean(results):.0%})")
 

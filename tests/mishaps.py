@@ -20,16 +20,16 @@ STATUS = {"kill": -9, "ctrl-c": INTERRUPTED, "full disk": 1}
 PRELOADED = ["mishaps", "oysterforge.trainer.segmentation.training", "oysterforge.trainer.translation.task"]
 
 
-def finishes_as_if_unbroken(words, folder, ignoring=(), patches=None, rounds=1, seed=0):
+def finishes_as_if_unbroken(words, folder, ignoring=(), patches=None, rounds=1, seed=0, only=None):
     """Run `words(out)` once whole, and again through each mishap. Both must leave the same files, byte for byte.
 
     `ignoring` has glob patterns of files that need only exist in both. `patches` maps "module:NAME" to a value.
-    Returns the two output folders.
+    `only` picks among the mishaps. Returns the two output folders.
     """
     whole, broken, dice = folder / "whole" / "out", folder / "broken" / "out", random.Random(seed)
     status, errors, writes = run(words(whole), patches=patches)
     assert status == 0, errors
-    mishaps = [*STATUS] * rounds
+    mishaps = [*(only or STATUS)] * rounds
     dice.shuffle(mishaps)
     for mishap in mishaps:
         moment = dice.randint(1, max(writes // len(mishaps), 1))

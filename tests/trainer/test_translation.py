@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mishaps import finishes_as_if_unbroken
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
@@ -232,3 +233,23 @@ def test_score_measures_on_unseen_frames_only(reef, make_reef, command, refusal,
     assert scores["frames"] == 5
     assert scores["rows"]["translator"]["closed"][0] > 0.5
     assert "did not learn" in refusal("translate", "score", run, reef, real, "--split", "test")
+
+
+@pytest.mark.parametrize("method", ["cut", "colour"])
+def test_training_survives_mishaps(method, reef, green_reef, tmp_path):
+    words = ["translate", "train", reef, green_reef, "--method", method, "--tile", 32, "--steps", 6]
+    patches, mishaps = {f"{loop.__name__}:CHECKPOINT_SECONDS": 0}, None if method == "cut" else ["kill"]
+    finishes_as_if_unbroken(lambda out: [*words, "--out", out], tmp_path, patches=patches, only=mishaps)
+
+
+@pytest.mark.parametrize("part", ["", "images"])
+def test_translating_survives_mishaps(part, train, reef, tmp_path):
+    model = train("--steps", 1)
+    finishes_as_if_unbroken(lambda out: ["translate", "apply", model, reef / part, "--out", out], tmp_path)
+
+
+@pytest.mark.parametrize("edit", [{"generators": 10**9}, {"palettes": [10**12]}, {"networks": "os.system"}])
+def test_an_edited_model_is_refused(edit, train, refusal, reef, tmp_path):
+    record = train("--steps", 1) / "model.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | edit))
+    assert "incomplete or edited" in refusal("translate", "apply", record.parent, reef, "--out", tmp_path / "out")

@@ -49,22 +49,22 @@ def restyled(image, seed):
 )
 def test_planted_faults_are_found_and_a_new_look_is_none(fault, reason, seed, zoom):
     before, instances = draw(seed, zoom=zoom)
-    reasons = measure_drift(before, restyled(draw(seed, zoom=zoom, **fault)[0], seed), instances).reasons
+    reasons = measure_drift(before, restyled(draw(seed, zoom=zoom, **fault)[0], seed), instances).reasons()
     assert reason in " ".join(reasons) if reason else not reasons
 
 
 def test_empty_seabed_must_stay_empty():
     bed, nothing = draw(0, [])
-    assert not measure_drift(bed, restyled(bed, 0), nothing).reasons
-    assert INVENTED in measure_drift(bed, restyled(draw(0, PLACES[:1])[0], 0), nothing).reasons[0]
+    assert not measure_drift(bed, restyled(bed, 0), nothing).reasons()
+    assert INVENTED in measure_drift(bed, restyled(draw(0, PLACES[:1])[0], 0), nothing).reasons()[0]
 
 
 def test_a_blank_or_unrelated_picture_fails_and_a_tiny_one_is_measured():
     before, instances = draw(0)
     for after in (np.full_like(before, 100), draw(1, [])[0]):
-        assert ERASED in " ".join(measure_drift(before, after, instances).reasons)
+        assert ERASED in " ".join(measure_drift(before, after, instances).reasons())
     for part in (np.s_[:1, :1], np.s_[48:51], np.s_[45:55, 45:55]):
-        assert not measure_drift(before[part], before[part], instances[part]).reasons
+        assert not measure_drift(before[part], before[part], instances[part]).reasons()
 
 
 def test_frames_that_fail_are_set_aside_with_the_reason(reef, command, refusal, capsys, monkeypatch, tmp_path):

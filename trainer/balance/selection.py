@@ -7,7 +7,9 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, linprog, milp
 
 SLACK = 1.005  # This near to the bound, lifting the other small classes counts for more.
-EXCESS_COST = 100  # Of each instance by which the largest class passes that ratio, against 1 for each that a class lacks.
+EXCESS_COST = (
+    100  # Of each instance by which the largest class passes that ratio, against 1 for each that a class lacks.
+)
 COPY_COST = 0.5
 MOST_UNDECIDED = 100
 MOST_NODES = 200

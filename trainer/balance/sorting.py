@@ -9,7 +9,8 @@ import numpy as np
 
 from ...shared.errors import UserError, first_few
 from ...shared.files import images_in
-from ..data.folders import plain, without_suffix, words
+from ..data.folders import without_suffix, words
+from ..data.names import plain
 from ..data.text import read_table
 from .water import COLOURS, colour_of, tints_of
 
@@ -64,8 +65,8 @@ def read_sorting(source: Path, photos: Mapping[str, Path]) -> dict[Path, str]:
     own: dict[Path, str] = {}
     unknown = []
     for image, written in _entries(source):
-        name = plain(without_suffix(image.replace("\\", "/")))
-        found = meant.get(name) or meant.get(name.rpartition("/")[2], set())
+        parts = plain(without_suffix(image)).replace("\\", "/").split("/")  # It may start with any other folders.
+        found = next(filter(None, (meant.get("/".join(parts[skipped:])) for skipped in range(len(parts)))), set())
         if len(found) > 1:
             raise UserError(f"{source}: '{image}' fits {first_few(sorted(found))}. Write it with its folder.")
         if not 0 < len(colour := _colour_name(written)) <= LONGEST_NAME:
@@ -75,7 +76,9 @@ def read_sorting(source: Path, photos: Mapping[str, Path]) -> dict[Path, str]:
         elif (first := own.setdefault(*found, colour)) != colour:
             raise UserError(f"{source} sorts {image} as both {first} and {colour}. Keep one.")
     if unknown:
-        raise UserError(f"{source} sorts images that are not in the data: {first_few(unknown)}. Correct or remove them.")
+        raise UserError(
+            f"{source} sorts images that are not in the data: {first_few(unknown)}. Correct or remove them."
+        )
     return own
 
 

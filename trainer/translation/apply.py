@@ -66,7 +66,7 @@ def translate_dataset(
             after = translator(before, name)
             drift = measure_drift(before, after, sample.load_labels().instances)
             write_json(copy.drift(name), {"format": dataset.FORMAT, **drift.record()})
-            if drift.reasons and not keep_drifted:
+            if drift.reasons() and not keep_drifted:
                 write_image(copy.set_aside(name), after)
                 continue
             write_image(copy.image(name), after)

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..training.pictures import side_of
 
 MEASURED_SIDE = 64
+MOST_PALETTES = 200
 LEAST_VARIANCE = 1e-4  # Grey pictures have no spread of hue to divide by.
 LARGEST_GAIN = 3  # More would turn the noise of a bare bed into texture, and less than its inverse fade oysters out.
 NO_GRADE = np.eye(3, 4, dtype=np.float32)

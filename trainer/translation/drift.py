@@ -27,17 +27,16 @@ class Drift:
     kept: float  # How much of the worst oyster's shape is left, from 0 to 1.
     new: float  # How strong the worst patch of new shapes on the seabed is.
 
-    @property
-    def reasons(self) -> list[str]:
+    def reasons(self, labelled: str = "an oyster") -> list[str]:
         faults = {
-            "an oyster moved or changed size": self.shift > MOST_SHIFT,
-            "an oyster was erased": self.kept < LEAST_KEPT,
+            f"{labelled} moved or changed size": self.shift > MOST_SHIFT,
+            f"{labelled} was erased": self.kept < LEAST_KEPT,
             "a new shape appeared on the seabed": self.new > MOST_NEW,
         }
         return [reason for reason, found in faults.items() if found]
 
     def record(self) -> dict[str, Any]:
-        return {name: round(value, 3) for name, value in asdict(self).items()} | {"reasons": self.reasons}
+        return {name: round(value, 3) for name, value in asdict(self).items()} | {"reasons": self.reasons()}
 
 
 def measure_drift(before: np.ndarray, after: np.ndarray, instances: np.ndarray) -> Drift:

@@ -18,11 +18,10 @@ from ..data.images import find_images, is_dataset_folder, read_image
 from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
 from ..data.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
-from .colours import NO_GRADE, grade_between, inverse, palette_of
+from .colours import MOST_PALETTES, NO_GRADE, grade_between, inverse, palette_of
 from .recipes import Recipe
 
 SMALLEST_CROP = 16
-MOST_PALETTES = 200
 LOAD_SCALE = 286 / 256  # CUT loads at 286 pixels and crops to 256.
 
 

@@ -70,4 +70,5 @@ PRESETS = {
 }
 
 # Between the water colours of `balance`. Both sides are real, so there is no seabed to keep bare.
-STYLE_RECIPE = Recipe(method="cyclegan", seabed=0, steps=500)
+# At the default fidelity, the generators paint specks of colour.
+STYLE_RECIPE = Recipe(method="cyclegan", fidelity=0.3, seabed=0, steps=800)

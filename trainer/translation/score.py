@@ -13,8 +13,8 @@ from ..data.folders import spread
 from ..data.images import find_images, read_image
 from ..training.pictures import at_side, side_of
 from ..training.runs import RunFolder
-from .colours import palette_of
-from .examples import MOST_PALETTES, file_digests, frames_by_split
+from .colours import MOST_PALETTES, palette_of
+from .examples import file_digests, frames_by_split
 from .kid import CROP, NETWORK, CropFeatures, resampled_kid, with_interval
 from .translator import KIND, Translator
 

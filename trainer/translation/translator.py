@@ -16,12 +16,12 @@ from ...shared.errors import UserError
 from ..training.hardware import choose_device, inference_precision, to_network
 from ..training.pictures import at_side
 from ..training.runs import RunFolder
-from .colours import MEASURED_SIDE, grade_between, graded, palette_of
+from .colours import MEASURED_SIDE, MOST_PALETTES, grade_between, graded, palette_of
 from .networks import GENERATORS, Generator, InstanceNorm
 from .recipes import STRIDE
 
 KIND = "translator"
-SMALLEST_SIDE = 16
+RIM = 8  # Mirrored around the picture and cut off again: a generator draws a line along the edge that it sees.
 WINDOW = 768  # Larger pictures go through in windows, so that memory is bounded.
 MARGIN = 96  # Seen around each window. It is further than any pixel's influence reaches.
 SURVEY_CELLS, SURVEY_CELL = 6, 128
@@ -64,7 +64,10 @@ class Translator:
         run = RunFolder(folder)
         stored = run.read_model(KIND)
         try:
-            model = Model(stored["networks"], stored["generators"], [np.zeros((n, 3, 4)) for n in stored["palettes"]])
+            counts = [*map(int, stored["palettes"])]
+            if max(stored["generators"], len(counts)) > 2 or not all(0 < count <= MOST_PALETTES for count in counts):
+                raise ValueError("it asks for more than a translator has")
+            model = Model(stored["networks"], stored["generators"], [np.zeros((count, 3, 4)) for count in counts])
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{run.model} is incomplete or edited ({error}). Restore it, or train again.") from error
         if reverse and len(model.generators) < 2:
@@ -84,7 +87,7 @@ class Translator:
     def __call__(self, image: np.ndarray, name: str = "") -> np.ndarray:
         """(H, W, 3) 8-bit, to the same size. `name` seeds the grain, and picks the frame to take colours from."""
         (height, width), seed = image.shape[:2], zlib.crc32(name.encode())
-        padding = [(0, max(-length % STRIDE, SMALLEST_SIDE - length)) for length in (height, width)]
+        padding = [(RIM, RIM + -length % STRIDE) for length in (height, width)]
         levels = to_levels(torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))[None])
         if self.palettes is not None:
             palette = np.random.default_rng(seed).choice(self.palettes)
@@ -95,7 +98,8 @@ class Translator:
             torch.manual_seed(seed)
             with inference_precision(device):
                 levels = _in_windows(self.generator, levels.to(device))
-        return ((levels[0, :, :height, :width] + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
+        levels = levels[0, :, RIM : RIM + height, RIM : RIM + width]
+        return ((levels + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
 
 
 def _in_windows(generator: Generator, image: Tensor) -> Tensor:

@@ -1,0 +1,153 @@
+import json
+import pickle
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+from mishaps import finishes_as_if_unbroken
+from PIL import Image
+
+from oysterforge.trainer.balance import copies
+from oysterforge.trainer.balance.artefacts import Gamut, find_artefacts
+from oysterforge.trainer.balance.plan import make_plan
+from oysterforge.trainer.balance.request import Request
+from oysterforge.trainer.balance.styles import Styles
+from oysterforge.trainer.balance.water import colour_of, tint_of
+from oysterforge.trainer.data.labelled import open_labelled
+from oysterforge.trainer.data.shapes import Box
+
+
+@pytest.fixture(scope="module")
+def balanced(command, survey, tmp_path_factory):
+    out = tmp_path_factory.mktemp("balanced")
+    command("balance", survey, "--out", out, "--steps", 1)
+    return out
+
+
+def labels(sample):
+    shapes, size = sample.load_shapes()
+    return size, [(type(shape), shape.label, shape.bounds.round(2).tolist()) for shape in shapes]
+
+
+def check_copies(original, out):
+    """The copies' names, once they and the originals are seen to have the labels that they had."""
+    before, after = ({s.image.stem: s for s in open_labelled(root).samples} for root in (original, out))
+    made = json.loads((out / "balanced.json").read_bytes())["copies"]
+    assert after.keys() == before.keys() | made.keys() and not open_labelled(out).problems.warnings
+    for name, sample in after.items():
+        source = before[made[name]["of"] if name in made else name]
+        assert labels(sample) == labels(source) and sample.annotation.format == source.annotation.format
+        assert sample.split == source.split
+        if name in made:
+            assert sample.split == "train" and colour_of(tint_of(sample.load_image())) == made[name]["colour"]
+        else:
+            assert np.array_equal(sample.load_image(), source.load_image())
+    return sorted(made)
+
+
+def test_only_training_images_of_the_rare_class_are_copied(survey, balanced):
+    expected = ["train-blue0_green", "train-blue1_green", "train-green0_blue", "train-green1_blue"]
+    assert check_copies(survey, balanced) == expected
+    assert "from 10.00 to 5.00" in (balanced / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("to", ["voc", "coco"])
+def test_each_format_comes_back_as_itself_and_names_stay_text(to, command, make_survey, tmp_path):
+    source = make_survey(tmp_path / "yolo", rare="<b>star")
+    (source / "train" / "labels" / "train-green0.txt").write_text("1 0.125 0.25 0.5 0.25 0.25 0.75\n")
+    command("convert", source, "--to", to, "--polygons", "--out", tmp_path / "data")
+    command("balance", tmp_path / "data", "--out", tmp_path / "out", "--steps", 1)
+    assert len(check_copies(tmp_path / "data", tmp_path / "out")) == 4
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;star" in page and "<b>" not in page
+
+
+def test_a_photo_stored_sideways_keeps_its_labels(command, make_survey, tmp_path):
+    path = make_survey(tmp_path / "data") / "train" / "images" / "train-green0.jpg"
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.open(path).rotate(90, expand=True).save(path, exif=exif)
+    command("balance", tmp_path / "data", "--out", tmp_path / "out", "--steps", 1)
+    assert "train-green0_blue" in check_copies(tmp_path / "data", tmp_path / "out")
+
+
+def test_a_dry_run_tells_the_plan_and_the_remedy_and_writes_nothing(command, survey, tmp_path, capsys):
+    command("balance", survey, "--out", tmp_path / "out", "--dry-run")
+    told = capsys.readouterr().out
+    assert "4 copies of 4 images" in told and "deep-blue is left out" in told and not (tmp_path / "out").exists()
+    assert "label about 16 star in images without urchin" in told and "would allow 3.33" in told
+    assert "would do it with 10 of them" in told
+
+
+def test_dropped_copies_are_refilled_from_the_next_best(make_survey, balanced, tmp_path, monkeypatch):
+    data = make_survey(tmp_path / "data")
+    for file in (data / "train" / "labels").iterdir():  # Four urchins too many: the image with four stars evens it.
+        stars = {"train-green0": 4, "train-green1": 2, "train-blue0": 2}.get(file.stem, 0)
+        file.write_text("1 .5 .5 .2 .2\n" * stars + "0 .5 .5 .2 .2\n" * 12 * (file.stem == "train-blue5"))
+    plan, styles = make_plan(Request(data)), Styles.load(balanced)
+
+    def kept(folder):
+        made = copies.make_copies(plan, copies.Painter(plan, styles, tmp_path / folder, 0))
+        return [plan.training[trial.image].image.stem for trial in made.kept], len(made.dropped)
+
+    assert kept("clean") == (["train-green0"], 0)
+    best, repaint = next(s for s in plan.training if s.image.stem == "train-green0").load_image(), Styles.repaint
+    monkeypatch.setattr(Styles, "repaint", lambda s, p, *rest: repaint(s, p, *rest) * (not np.array_equal(p, best)))
+    assert kept("spoilt") == (["train-blue0", "train-green1"], copies.LOOKS)
+
+
+BOX = (8, 10, 28, 30)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "patch", "reason"),
+    [
+        ([BOX], None, None),
+        ([], None, "erased"),
+        ([(13, 10, 33, 30)], None, "moved"),
+        ([BOX], (255, 255, 255), "burnt out"),
+        ([BOX], (190, 90, 170), "never shows"),
+        ([BOX], "specks", "speckled"),
+    ],
+)
+def test_artefacts(boxes, patch, reason, survey, seabed):
+    after = seabed(0, "blue", boxes)
+    if patch == "specks":
+        for centre in ((50, 20), (80, 50), (30, 55)):
+            cv2.circle(after, centre, 2, (110, 120, 120), -1)
+    elif patch:
+        cv2.circle(after, (75, 45), 16, patch, -1)
+    gamut = Gamut.of(make_plan(Request(survey)).colours["blue"])
+    found = find_artefacts(seabed(0, "green", [BOX]), after, [Box.between("star", BOX)], gamut)
+    assert reason in " ".join(found) if reason else found == []
+
+
+def test_more_steps_replace_the_copies_and_other_inputs_are_refused(command, refusal, survey, tmp_path):
+    words, copy = ["balance", survey, "--out", tmp_path], tmp_path / "train" / "images" / "train-green0_blue.jpg"
+    command(*words, "--steps", 1)
+    first = copy.read_bytes()
+    command(*words, "--steps", 2)
+    assert copy.read_bytes() != first and len(check_copies(survey, tmp_path)) == 4
+    assert [path.read_bytes() for path in (tmp_path / ".replaced").rglob(copy.name)] == [first]
+    assert "other inputs: to was yolo" in refusal(*words, "--to", "voc")
+
+
+def test_what_cannot_be_balanced_is_refused(refusal, survey, make_survey, tmp_path):
+    green = make_survey(tmp_path / "green", ["green"])
+    assert "--styles DIR" in refusal("balance", green, "--out", tmp_path / "out") and not (tmp_path / "out").exists()
+    assert "other files" in refusal("balance", survey, "--out", green)
+    assert "Put it outside" in refusal("balance", survey, "--out", survey / "out")
+    assert "Did you mean 'star'" in refusal("balance", survey, "--dry-run", "--classes", "stars")
+
+
+def test_balancing_survives_mishaps(survey, tmp_path):
+    finishes_as_if_unbroken(lambda out: ["balance", survey, "--out", out, "--steps", 2], tmp_path)
+
+
+def test_styles_augment_any_picture_repeatably(balanced, seabed):
+    styles, picture = Styles.load(balanced), seabed(0, "white", size=(37, 61))
+    made = [styles.augment(picture, np.random.default_rng(seed)) for seed in range(8)]
+    assert Counter(colour_of(tint_of(one)) for one in made).keys() == {"green", "blue"}
+    assert np.array_equal(made[0], pickle.loads(pickle.dumps(styles)).augment(picture, np.random.default_rng(0)))
+    assert made[0].shape == picture.shape

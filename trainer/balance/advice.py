@@ -1,0 +1,60 @@
+"""How near to balance a choice of copies comes, and what would close the gap."""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+
+from .plan import MOST_COLOURS, Plan
+from .request import LEAST_PICTURES
+from .selection import bound, imbalance, totals_with
+from .water import COLOURS
+
+BALANCED = 1.1
+
+
+def class_table(plan: Plan, copies: np.ndarray) -> str:
+    rows = [
+        ("class", "before", "after"),
+        *zip(plan.classes, plan.counts.sum(0), totals_with(plan.counts, copies), strict=True),
+    ]
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{name:{width}} {before:>8} {after:>8}" for name, before, after in rows)
+
+
+def verdict(plan: Plan, copies: np.ndarray) -> list[str]:
+    before, after = plan.counts.sum(axis=0), totals_with(plan.counts, copies)
+    if not copies.any() and imbalance(before) <= BALANCED:
+        return ["The classes are in balance as they are, so no image is copied."]
+    lines = [
+        f"{copies.sum()} copies of {np.count_nonzero(copies)} images take the largest class "
+        f"from {imbalance(before):.2f} to {imbalance(after):.2f} times the smallest. "
+        f"The best possible with {len(plan.colours)} colours is {plan.bound:.2f}."
+    ]
+    return lines if imbalance(after) <= BALANCED else [*lines, *_remedies(plan, after)]
+
+
+def _remedies(plan: Plan, after: np.ndarray) -> list[str]:
+    def best_with(more: int) -> float:
+        return bound(plan.counts, plan.most_copies + more)
+
+    largest = plan.classes[after.argmax()]
+    lacking = [
+        f"{math.ceil((after.max() - total) / len(plan.colours))} {name}"
+        for name, total in zip(plan.classes, after, strict=True)
+        if after.max() > BALANCED * total
+    ]
+    lines = [
+        f"That falls short of balance. To get there, label about {', '.join(lacking)} in images without {largest}."
+    ]
+    if best_with(1) < plan.bound / 1.01:
+        wanted = " or ".join(colour for colour in COLOURS if colour not in plan.colours) or "another colour of"
+        lines.append(
+            f"{LEAST_PICTURES} or more unlabelled pictures of {wanted} water (--styles) would allow {best_with(1):.2f}."
+        )
+    room = MOST_COLOURS - len(plan.colours)
+    if (best := best_with(room)) > BALANCED:
+        lines.append(f"More colours cannot do it alone: even {MOST_COLOURS} would leave {best:.2f}.")
+    elif more := bisect_left(range(room), True, key=lambda more: best_with(more) <= BALANCED):
+        lines.append(f"Colours alone would do it with {len(plan.colours) + more} of them.")
+    return lines

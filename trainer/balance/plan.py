@@ -1,0 +1,121 @@
+"""What there is to balance with: the training images' instances, and the colours that have enough pictures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ...shared.errors import UserError
+from ..data.convert import WRITERS
+from ..data.folders import located
+from ..data.formats import masks
+from ..data.labelled import LabelledData, Sample, images_to_learn_from, open_labelled
+from ..data.leakage import find_copies
+from ..data.shapes import Mark, is_visible
+from ..data.splits import split_for_training
+from .request import LEAST_PICTURES, Request
+from .selection import bound
+from .sorting import Picture, by_colour, read_sorting, sort_pictures, sorted_by_folder
+
+MOST_COLOURS = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    data: LabelledData
+    to: str
+    training: Sequence[Sample]
+    classes: list[str]
+    counts: np.ndarray  # (training images, classes)
+    pictures: list[Picture]  # Of the training images, and then the added ones.
+    notes: list[str]
+
+    @cached_property
+    def colours(self) -> dict[str, list[Picture]]:
+        """Those that have enough pictures."""
+        return {colour: group for colour, group in by_colour(self.pictures).items() if len(group) >= LEAST_PICTURES}
+
+    def new_colours(self, image: int) -> list[str]:
+        return [colour for colour in self.colours if colour != self.pictures[image].colour]
+
+    @cached_property
+    def most_copies(self) -> np.ndarray:
+        return np.array([len(self.new_colours(image)) for image in range(len(self.training))])
+
+    @cached_property
+    def bound(self) -> float:
+        return bound(self.counts, self.most_copies)
+
+    def colour_sizes(self) -> str:
+        return ", ".join(f"{colour} {len(group)}" for colour, group in by_colour(self.pictures).items())
+
+
+def make_plan(request: Request) -> Plan:
+    data, notes = open_labelled(request.data).checked(request.data), []
+    training = split_for_training(data, request.data, make_valid=False).train
+    if len(training) == len(data.samples):
+        notes.append(
+            "The data has no valid or test split, so all of it may grow. Split it before balancing, never after."
+        )
+    classes, counts = _count(training, data.picking(request.classes).classes, notes)
+    if not classes:
+        raise UserError(f"{request.data} has no box or outline in its training split. Label some, or check --classes.")
+
+    added = _added_photos(request.styles, data, notes) if request.styles else {}
+    own = sorted_by_folder(added.values(), request.styles) if request.styles else {}
+    if request.sorting:
+        own |= read_sorting(request.sorting, added | {sample.name: sample.image for sample in data.samples})
+    pictures = sort_pictures([*(sample.image for sample in training), *added.values()], own)
+
+    plan = Plan(data, request.to or _own_format(data, notes), training, classes, counts, pictures, notes)
+    if len(plan.colours) < 2:
+        raise UserError(
+            f"{request.data} has too few water colours to translate between ({plan.colour_sizes()}). Two need "
+            f"{LEAST_PICTURES} pictures each. Add unlabelled pictures of other water with --styles DIR."
+        )
+    if len(plan.colours) > MOST_COLOURS:
+        raise UserError(
+            f"{request.sorting or request.styles} makes {len(plan.colours)} colours, and every two need a style of "
+            f"their own. Merge them into {MOST_COLOURS} at most."
+        )
+    for colour, group in by_colour(pictures).items():
+        if colour not in plan.colours:
+            notes.append(f"{colour} is left out: it has {len(group)} pictures, and needs {LEAST_PICTURES}.")
+    return plan
+
+
+def _count(training: Sequence[Sample], classes: Sequence[str], notes: list[str]) -> tuple[list[str], np.ndarray]:
+    rows = []
+    for sample in tqdm(training, "Counting", leave=False, unit="image", delay=2):
+        shapes, size = sample.load_shapes()
+        found = Counter(shape.label for shape in shapes if not isinstance(shape, Mark) and is_visible(shape, size))
+        rows.append([found[name] for name in classes])
+    counts = np.array(rows, int)
+    present = [name for name, total in zip(classes, counts.sum(axis=0), strict=True) if total]
+    notes += [f"{name} has no instance to copy, and is not balanced." for name in classes if name not in present]
+    return present, counts[:, counts.any(axis=0)]
+
+
+def _added_photos(styles: Path, data: LabelledData, notes: list[str]) -> dict[str, Path]:
+    """Less the data's own images, and any copy of a held-out one: a style must not learn from those."""
+    known = {located(sample.image) for sample in data.samples}
+    photos = {
+        f"styles/{name}": path for name, path in images_to_learn_from(styles).items() if located(path) not in known
+    }
+    held_out = [sample.image for sample in data.samples if sample.split in ("valid", "test")]
+    if copies := dict(find_copies(photos.values(), held_out)):
+        notes.append(f"{len(copies)} pictures of {styles} are also valid or test images, and are not used.")
+    return {name: path for name, path in photos.items() if path not in copies}
+
+
+def _own_format(data: LabelledData, notes: list[str]) -> str:
+    [(name, _)] = Counter(sample.annotation.format for sample in data.samples).most_common(1)
+    if name.lower() in WRITERS:
+        return name.lower()
+    nearest = "voc" if name == masks.FORMAT else "coco"
+    notes.append(f"The labels are {name}, and are written as {nearest.upper()}. --to chooses another format.")
+    return nearest
