@@ -10,17 +10,17 @@ import argparse
 import shutil
 import subprocess
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import av
 import cv2
 import numpy as np
+from cases.data import film
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.shared.files import read_json, replacing, write_text
+from oysterforge.shared.files import read_json, write_text
 from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
 from oysterforge.trainer import options
@@ -50,18 +50,6 @@ def render(out: Path, seed: int, tilt: float, distortion: float) -> DatasetFolde
             [sys.executable, "-m", "oysterforge.trainer", *words, *(f"--set={s}" for s in settings)], check=True
         )
     return DatasetFolder(out)
-
-
-def film(path: Path, pictures: Iterable[np.ndarray], rate: int, **encoding: str) -> Path:
-    if not path.exists():
-        with replacing(path) as partial, av.open(str(partial), "w") as container:
-            stream = container.add_stream("libx264", rate, options=encoding)
-            for number, picture in enumerate(pictures):
-                if not number:
-                    stream.height, stream.width = picture.shape[:2]
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-            container.mux(stream.encode())
-    return path
 
 
 def read_map(path: Path) -> np.ndarray:
