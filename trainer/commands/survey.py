@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import fields
@@ -127,9 +128,8 @@ def handle(arguments: argparse.Namespace) -> None:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"{describe(summary)}\nThe report is {folder.report}.")
     if not summary["calibration"]:
-        print(
-            f'To calibrate, correct the frames in {folder.check} and run: oysterforge survey --check "{folder.check}"'
-        )
+        quoted = f'"{folder.check}"' if sys.platform == "win32" else shlex.quote(str(folder.check))
+        print(f"To calibrate, correct the frames in {folder.check} and run: oysterforge survey --check={quoted}")
 
 
 def _survey_around(labels: Path | None) -> Path:

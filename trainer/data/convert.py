@@ -1,10 +1,9 @@
 """Writing labelled data in another format."""
 
-import hashlib
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from ...shared.outputs import claimed, digest, refuse_foreign
+from ...shared.outputs import claimed, describe_contents, digest, refuse_foreign
 from .export import Export
 from .formats import coco, voc, yolo
 from .labelled import LabelledData
@@ -19,26 +18,18 @@ def convert(data: LabelledData, to: str, out: Path, polygons: bool = False) -> N
     refuse_foreign(record, FORMAT)
     if to == "voc":
         voc.check_classes(data.classes)
-    labels = (file for sample in data.samples for file in (sample.annotation.file, *sample.annotation.other_files))
-    identity = {
-        "to": to,
-        "polygons": polygons,
-        "classes": data.classes,
-        "names and splits": digest([ascii([(sample.name, sample.split) for sample in data.samples]).encode()]),
-        "images": _contents(sample.image for sample in data.samples),
-        "labels": _contents(labels),
-    }
-    with claimed(record, FORMAT, identity):
+    with claimed(record, FORMAT, identity(data, to) | {"polygons": polygons}):
         WRITERS[to](export)
     export.problems.tell()
 
 
-def _contents(paths: Iterable[Path]) -> str:
-    """Sizes would not do: a corrected label, or another BMP, is often exactly as long."""
-
-    def hashed(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
-    files = dict.fromkeys(paths)
-    return f"{len(files)} files, {digest(map(hashed, files))}"
+def identity(data: LabelledData, to: str) -> dict[str, Any]:
+    """All that the written dataset depends on."""
+    labels = (file for sample in data.samples for file in (sample.annotation.file, *sample.annotation.other_files))
+    return {
+        "to": to,
+        "classes": data.classes,
+        "names and splits": digest([ascii([(sample.name, sample.split) for sample in data.samples]).encode()]),
+        "images": describe_contents(sample.image for sample in data.samples),
+        "labels": describe_contents(labels),
+    }

@@ -1,7 +1,9 @@
 """The one reader of labelled data, whatever its format."""
 
+import gc
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -144,6 +146,19 @@ def images_to_learn_from(source: Path) -> dict[str, Path]:
     return kept
 
 
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Reading makes millions of objects that all stay. Searching them again and again would take half of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting_garbage()
 def open_labelled(source: Path) -> LabelledData:
     """All that a source holds, with every class and kind of shape. What is wrong with it is in `problems`."""
     if is_dataset_folder(source):

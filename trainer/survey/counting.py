@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.labels import resized_labels
-from ...shared.outputs import describe_files, digest
+from ...shared.outputs import digest
 from ...shared.version import VERSION
 from ..data.images import write_image
 from ..segmentation.instances import Found
@@ -71,7 +71,7 @@ class Counting:
     @property
     def identity(self) -> dict[str, Any]:
         return {
-            "footage": [[dive.name, describe_files(dive.files)] for dive in self.dives],
+            "footage": [[dive.name, dive.identity] for dive in self.dives],
             "ignore": None if self.ignore is None else digest([self.ignore.tobytes()]),
             "telemetry": [digest([log.times.tobytes(), log.metres.tobytes()]) for log in self.logs],
             "model": self.model.identity,

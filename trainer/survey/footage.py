@@ -14,6 +14,7 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.files import natural_key
+from ...shared.outputs import describe_contents, describe_files
 from ..data import quality
 from ..data.decoding import Frame
 from ..data.folders import by_folder, holds_photos, located, name_images, spread
@@ -34,7 +35,7 @@ class Shot:
     time: float  # Seconds into a video, or a photo's place in its folder.
     size: Size
     grey: Callable[[], np.ndarray]
-    rgb: Callable[[], np.ndarray]
+    rgb: Callable[..., np.ndarray]  # Given a `longest_side`, smaller than for finding oysters.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Video:
     def files(self) -> list[Path]:
         return [chapter.path for chapter in self.dive.chapters]
 
+    @property
+    def identity(self) -> str:
+        return describe_files(self.files)
+
     def runs(self, after: float) -> Iterator[list[Shot]]:
         shots = (self._shot(frame) for frame in self.dive.frames(max(after, self.start), self.end))
         for _, run in groupby((shot for shot in shots if shot.time > after), lambda shot: shot.time // _RUN_SECONDS):
@@ -58,7 +63,7 @@ class Video:
         return map(self._shot, self.dive.frames_at(times.tolist(), keyframes=True))
 
     def _shot(self, frame: Frame) -> Shot:
-        pictures = partial(frame.grey, quality.SIDE), partial(frame.rgb, _VIDEO_SIDE)
+        pictures = partial(frame.grey, quality.SIDE), partial(frame.rgb, longest_side=_VIDEO_SIDE)
         return Shot(frame_stem(self.name, frame.time), frame.time, frame.size, *pictures)
 
 
@@ -76,6 +81,11 @@ class Photos:
     def files(self) -> list[Path]:
         return list(self.photos.values())
 
+    @property
+    def identity(self) -> str:
+        """Uncompressed photos all have one size, so their contents count too."""
+        return f"{describe_files(self.files)}; {describe_contents(self.files)}"
+
     def runs(self, after: float) -> Iterator[list[Shot]]:
         return ([shot] for shot in self._shots if shot.time > after)
 
@@ -91,7 +101,7 @@ class Photos:
         shots = []
         for number, ((name, path), size, shape) in enumerate(zip(self.photos.items(), sizes, shapes, strict=True)):
             turned = shape * usual < 0
-            pictures = partial(_grey_photo, path, turned), partial(_photo, path, turned, _PHOTO_SIDE)
+            pictures = partial(_grey_photo, path, turned), partial(_photo, path, turned, longest_side=_PHOTO_SIDE)
             laid = Size(*size[::-1]) if turned else size
             shots.append(Shot(safe_name(f"{self.name}-{name}"), number, laid, *pictures))
         return shots
@@ -104,8 +114,8 @@ def at_most(picture: np.ndarray, longest_side: int) -> np.ndarray:
     return at_side(picture, side_of(picture) * min(longest_side / max(picture.shape[:2]), 1))
 
 
-def _photo(path: Path, turned: bool, side: int) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(at_most(read_image(path, at_least=side), side), int(turned)))
+def _photo(path: Path, turned: bool, longest_side: int) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(at_most(read_image(path, at_least=longest_side), longest_side), int(turned)))
 
 
 def _grey_photo(path: Path, turned: bool) -> np.ndarray:

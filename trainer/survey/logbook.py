@@ -16,6 +16,9 @@ from ..data.pixels import Size
 from .camera import Camera, Plan
 from .registration import Match, Sight, Similarity
 
+# What became of a frame that was looked at.
+COUNTED, REPEAT = "counted", "repeat"
+BLURRED, FEATURELESS, UNPLACED, NO_ALTITUDE = SKIPPED = "blurred", "featureless", "unplaced", "no altitude"
 _SCHEMA = """
 begin;
 create table if not exists notes (name text primary key, value text);

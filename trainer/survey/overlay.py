@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +18,14 @@ from ...shared.files import replacing
 from ...shared.labels import id_colours
 from ..data.pixels import Size
 from .camera import Plan, as_complex, pairs, values_at
-from .footage import Footage, Shot, at_most
+from .footage import Footage, Shot
 from .registration import Similarity
 from .sightings import outlines
 from .summary import CountedDive
 
 _SIDE = 960
 _RATE = 15  # Frames a second, at most. Photos are shown for a second each.
+_ENCODING = {"preset": "veryfast", "crf": "28", "mbtree": "0"}  # With mbtree, each run gives other bytes.
 _PALETTE = id_colours(np.arange(1, 65)).tolist()
 _UNCOUNTED = 170, 170, 170
 
@@ -43,7 +45,7 @@ def _film(path: Path, footage: Footage, dive: CountedDive) -> None:
         av.open(str(path.absolute()), "w") as container,  # FFmpeg would take the start of 'site:a/...' for a protocol.
         tqdm(None, title, seconds, leave=False, unit="s", disable=None) as bar,
     ):
-        stream = container.add_stream("libx264", _RATE, options={"preset": "veryfast", "crf": "26"})
+        stream = container.add_stream("libx264", _RATE, options=_ENCODING)
         stream.codec_context.time_base = Fraction(1, _RATE)
         size = None
         for tick, shot in _thinned(footage):
@@ -84,7 +86,7 @@ class Painter:
         self._so_far, self._furthest = np.cumsum([0, *dive.totals.counts]), -1
 
     def paint(self, shot: Shot) -> np.ndarray:
-        picture, plan = at_most(shot.rgb(), _SIDE), self.book.camera.plan(shot.size)
+        picture, plan = shot.rgb(longest_side=_SIDE), self.book.camera.plan(shot.size)
         status, number, pose = self._look(shot.time)
         self.draw(picture, plan, pose, [] if number is None else [number, *self.layout.near(number)[:2]])
         self._furthest = max(self._furthest, -1 if number is None else number)
@@ -93,14 +95,20 @@ class Painter:
         return picture
 
     def draw(self, picture: np.ndarray, plan: Plan, pose: Similarity, keyframes: list[int]) -> None:
-        left_out = ~plan.counted_in_picture(Size(*picture.shape[:2]))
-        cv2.copyTo(picture // 3, left_out.view(np.uint8), picture)
+        if (left_out := ~plan.counted_in_picture(Size(*picture.shape[:2]))).any():
+            cv2.copyTo(picture // 3, left_out.view(np.uint8), picture)
         found = sorted((outline for number in keyframes for outline in self._outlines(number)), key=lambda o: o.room)
-        for outline in {outline.oyster: outline for outline in found}.values():  # The one furthest from an edge.
-            rings = [pose.inverse(ring) for ring in outline.rings]
-            if any(values_at(plan.counted, ring).any() for ring in rings):
-                shares = (pairs(plan.to_picture(ring)).clip(-1, 2) for ring in rings)
-                points = [(ring * picture.shape[1::-1]).astype(np.int32) for ring in shares]
+        shown = {outline.oyster: outline for outline in found}.values()  # The one furthest from an edge.
+        if not (rings := [ring for outline in shown for ring in outline.rings]):
+            return
+        # All rings at once: there are a hundred in each of tens of thousands of frames.
+        places, starts = pose.inverse(np.concatenate(rings)), np.cumsum([0, *map(len, rings[:-1])])
+        pixels = (pairs(plan.to_picture(places)).clip(-1, 2) * picture.shape[1::-1]).astype(np.int32)
+        in_view = np.logical_or.reduceat(values_at(plan.counted, places), starts).tolist()
+        placed = zip(np.split(pixels, starts[1:]), in_view, strict=True)
+        for outline in shown:
+            points, are_in_view = zip(*islice(placed, len(outline.rings)), strict=True)
+            if any(are_in_view):
                 colour = _PALETTE[outline.oyster % len(_PALETTE)] if outline.is_counted else _UNCOUNTED
                 cv2.polylines(picture, points, True, colour, 1 + (max(picture.shape) > 600), cv2.LINE_AA)
                 left, top, width, height = cv2.boundingRect(max(points, key=len))

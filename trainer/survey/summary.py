@@ -10,11 +10,10 @@ import numpy as np
 from .calibration import Calibration
 from .corrections import Correction
 from .layout import Layout
-from .logbook import Logbook
+from .logbook import COUNTED, SKIPPED, Logbook
 from .request import Request
 from .statistics import Estimate, estimate
 from .totals import Totals
-from .tracking import COUNTED, SKIPPED
 
 THRESHOLDS = (15, 50)  # Live oysters per m²: the threshold and the target of restoration in Chesapeake Bay.
 BIN_MM = 5

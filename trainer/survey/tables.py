@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from .logbook import COUNTED
 from .summary import CountedDive
-from .tracking import COUNTED
 
 OYSTER_COLUMNS = "dive,oyster,counted,segment,frame,seconds,x_m,y_m,shell_height_mm,size_class,sightings,confidence"
 FRAME_COLUMNS = (

@@ -1,18 +1,17 @@
 """A flat seabed with red shells at known places, filmed through the renderer's own camera and lens."""
 
 import csv
-from dataclasses import dataclass, field
 
 import av
 import cv2
 import numpy as np
 import pytest
+from red_shells import RedShells
 
 from oysterforge.shared.files import read_json
 from oysterforge.shared.mesh import pose_matrix, rotation
 from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
-from oysterforge.trainer.segmentation.instances import Found
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 
 WIDTH, HEIGHT, FOCAL = 320, 240, 320  # From 0.5 m up, a frame is 0.5 m wide.
@@ -57,27 +56,6 @@ class Seabed:
     def field_of_view(distortion=0):
         edge = Lens(distortion, WIDTH, HEIGHT).to_pinhole(np.array([WIDTH, HEIGHT / 2]))[0]
         return float(2 * np.degrees(np.arctan((edge - WIDTH / 2) / FOCAL)))
-
-
-@dataclass
-class RedShells:
-    """Stands in for a model, so that the right answer is known."""
-
-    calls: int = 0
-    oyster_share: float | None = None
-    stop_at: int | None = None
-    identity: dict = field(default_factory=dict)
-    measured: dict = field(default_factory=lambda: {"on": "9 real frames", "count_error": 0.4, "count_bias": -0.2})
-    label_rule: str = "It counts what is red."
-
-    def __call__(self, image, oyster_px=None):
-        self.calls += 1
-        self.oyster_share = oyster_px and oyster_px / image.shape[1]
-        if self.calls == self.stop_at:
-            raise KeyboardInterrupt
-        red = (image[..., 0].astype(int) - image[..., 1] > 35).view(np.uint8)
-        count, instances = cv2.connectedComponents(cv2.morphologyEx(red, cv2.MORPH_OPEN, np.ones((3, 3))))
-        return Found(instances, np.full(count - 1, 0.8), float(red.mean()))
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,25 @@
+"""Later releases must resume the folders that `frames` and `convert` wrote in format 1."""
+
+import shutil
+from pathlib import Path
+
+from oysterforge.shared.files import read_json
+from oysterforge.trainer.data.images import find_images
+from oysterforge.trainer.data.labelled import read_labelled
+
+FIXTURES = Path(__file__).parents[2] / "fixtures/format-1"
+
+
+def test_stored_frames_are_extended(command, tmp_path):
+    root = shutil.copytree(FIXTURES / "frames", tmp_path / "frames")
+    command("frames", root / "dive.mp4", "--out", root / "picked", "--count", 3)
+    times = [frame["seconds"] for frame in read_json(root / "picked/frames.json")["frames"]]
+    assert {1, 3} < set(times) and len(times) == len(find_images(root / "picked")) == 3
+
+
+def test_a_stored_conversion_opens_and_resumes(command, tmp_path):
+    root = shutil.copytree(FIXTURES / "converted", tmp_path / "converted")
+    (root / "coco/train/images/a.jpg").unlink()
+    command("convert", root / "source", "--to", "coco", "--out", root / "coco")
+    (sample,) = read_labelled(root / "coco").samples
+    assert (sample.split, sample.load_labels().instances.sum()) == ("train", 1165)
