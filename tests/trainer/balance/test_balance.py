@@ -1,6 +1,7 @@
 import json
 import pickle
 from collections import Counter
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from oysterforge.trainer.balance.plan import make_plan
 from oysterforge.trainer.balance.request import Request
 from oysterforge.trainer.balance.styles import Styles
 from oysterforge.trainer.balance.water import colour_of, tint_of
+from oysterforge.trainer.data.images import read_image
 from oysterforge.trainer.data.labelled import open_labelled
 from oysterforge.trainer.data.shapes import Box
 
@@ -151,3 +153,10 @@ def test_styles_augment_any_picture_repeatably(balanced, seabed):
     assert Counter(colour_of(tint_of(one)) for one in made).keys() == {"green", "blue"}
     assert np.array_equal(made[0], pickle.loads(pickle.dumps(styles)).augment(picture, np.random.default_rng(0)))
     assert made[0].shape == picture.shape
+
+
+def test_styles_and_translators_of_format_1_paint_as_they_did():
+    stored = Path(__file__).parents[2] / "fixtures" / "format-1" / "styles"
+    painted = Styles.load(stored).repaint(read_image(stored / "green.png"), "blue")
+    # Without its generator, the picture would be 0.42 levels away.
+    assert np.abs(painted.astype(int) - read_image(stored / "in-blue.png")).mean() < 0.2
