@@ -105,7 +105,7 @@ def film(path: Path, pictures: Iterable[np.ndarray], rate: int, **encoding: str)
             stream = container.add_stream("libx264", rate, options=encoding)
             for number, picture in enumerate(pictures):
                 if not number:
-                    stream.height, stream.width = picture.shape[:2]
+                    stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
                 container.mux(
                     stream.encode(av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24"))
                 )

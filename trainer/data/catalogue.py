@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from ...shared.files import is_hidden
 from .folders import by_folder, separate_masks, split_of, topic, without_suffix
 from .names import plain
 from .problems import Problems
@@ -25,11 +26,15 @@ class Catalogue:
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         for path in [only] if only else files:
             self._by_suffix[path.suffix.lower()].append(path)
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for photo in self.photos:
-            self._by_stem[plain(photo.stem)].append(photo)
         self._places: dict[tuple[str, ...], tuple[str, ...]] = {}
-        self._photo_places = {self.place(photo) for photo in self.photos}
+        self._matches: dict[tuple[Path, str], list[Path]] = {}
+        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        # Thousands of dives may each have a frame_0001, so no label can afford to look through all its namesakes.
+        self._by_place: dict[tuple[str, tuple[str, ...]], list[Path]] = defaultdict(list)
+        for photo in self.photos:
+            self._by_stem[stem := plain(photo.stem)].append(photo)
+            self._by_place[stem, self.place(photo)].append(photo)
+        self._photo_places = {place for _, place in self._by_place}
 
     def files(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix[suffix]]
@@ -51,7 +56,9 @@ class Catalogue:
         """Files such as a list of class names, in a folder or above it, nearest first."""
         for above in (folder, *folder.parents[: max(len(folder.parts) - len(self.root.parts), 2)]):
             for pattern in patterns:
-                yield from sorted(path for path in above.glob(pattern) if not path.name.startswith("."))
+                if (above, pattern) not in self._matches:
+                    self._matches[above, pattern] = sorted(p for p in above.glob(pattern) if not is_hidden(p.name))
+                yield from self._matches[above, pattern]
 
     def pair(self, stems: dict[Path, Sequence[str]]) -> dict[Path, Path]:
         """The photo of each label file, by the first of the file's stems that a photo has."""
@@ -85,7 +92,7 @@ class Catalogue:
         """Photos in the file's own place, or else in places that have no such labels of their own."""
         place = self.place(file)
         for stem in stems:
-            if found := [photo for photo in self._by_stem.get(plain(stem), ()) if self.place(photo) == place]:
+            if found := self._by_place.get((plain(stem), place)):
                 return found
         for stem in stems if elsewhere else ():
             if found := [photo for photo in self._by_stem.get(plain(stem), ()) if self.place(photo) not in labelled]:
@@ -95,7 +102,9 @@ class Catalogue:
     def named(self, written: str, file: Path, size_in_bytes: int | None = None) -> Path | None:
         """The photo that a label file names, perhaps by its path on another computer."""
         path = PurePosixPath(plain(written).strip().replace("\\", "/"))
-        found = self._by_stem.get(without_suffix(path.name), [])
+        found = self._by_stem.get(stem := without_suffix(path.name), [])
+        if len(found) > 1:
+            found = self._just_there(stem, path.parts[:-1], file) or found
         if not found and size_in_bytes:
             found = self._by_bytes.get(size_in_bytes, [])
         found = [photo for photo in found if plain(photo.suffix) == path.suffix] or found
@@ -107,6 +116,14 @@ class Catalogue:
         if place and place in self._photo_places and len(path.parts) == 1:
             found = [photo for photo in found if self.place(photo)[: len(place)] == place]
         return self._nearest(found, file, path.parts[:-1], f"{written} in ")
+
+    def _just_there(self, stem: str, folders: Sequence[str], file: Path) -> list[Path] | None:
+        """The photos whose place is the label file's own, or that of its name, followed by the written folders."""
+        own, written = self.place(file), topic(folders)
+        places = [own + topic([file.stem]) + written] + [own + written] * (not split_of((file.stem,)))
+        return next(
+            (self._by_place[stem, place] for place in places if place and (stem, place) in self._by_place), None
+        )
 
     def split_of_file(self, file: Path) -> str | None:
         return split_of((*self.folders(file), file.stem))

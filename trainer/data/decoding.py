@@ -19,6 +19,8 @@ from ...shared.errors import UserError
 from .pixels import Size
 
 INSTANT = 1e-4  # Seconds. Times closer than this are the same frame's.
+# Cameras write tags that are not UTF-8. PyAV 19 takes them unasked, but Python 3.11 has only 18.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,13 @@ class Chapter:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), **_ANY_TAGS) as container:
             assert isinstance(container, InputContainer)
             # The largest: cameras also store previews and cover pictures as video streams.
             streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
             if not (streams := [stream for stream in streams if stream.codec_context]):
                 raise UserError(f"{path} has no picture that can be decoded. Check that it plays.")
-            yield container, max(streams, key=lambda stream: stream.width * stream.height)
+            yield container, max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
     except FFmpegError as error:
         raise UserError(
             f"{path} cannot be read as video ({error.strerror}). Copy it again; if the recording was cut off, "

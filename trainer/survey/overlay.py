@@ -46,12 +46,13 @@ def _film(path: Path, footage: Footage, dive: CountedDive) -> None:
         tqdm(None, title, seconds, leave=False, unit="s", disable=None) as bar,
     ):
         stream = container.add_stream("libx264", _RATE, options=_ENCODING)
-        stream.codec_context.time_base = Fraction(1, _RATE)
+        codec = stream.codec_context
+        codec.time_base = Fraction(1, _RATE)
         size = None
         for tick, shot in _thinned(footage):
             picture = painter.paint(shot)
             if not size:
-                size = stream.width, stream.height = picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2
+                size = codec.width, codec.height = picture.shape[1] // 2 * 2, picture.shape[0] // 2 * 2
             if picture.shape[1::-1] != size:
                 picture = np.asarray(ImageOps.pad(Image.fromarray(picture), size))
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")

@@ -55,7 +55,7 @@ def film():
             sound = container.add_stream("aac", 8000) if extra_streams else None
             settings = {"g": "10", "sc_threshold": "0", "crf": "16", "preset": "veryfast", "x264-params": x264 or ""}
             stream = container.add_stream("libx264", 10, options=settings)
-            stream.height, stream.width = pictures[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
             stream.codec_context.time_base = Fraction(1, 1000)
             if rotation:
                 stream.set_display_rotation(rotation)

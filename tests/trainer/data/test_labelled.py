@@ -62,6 +62,7 @@ FILES = {
     "COCO compressed": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": COMPRESSED}})),
     "COCO numbers as text": ("x.json", coco({"segmentation": {"size": ["60", "80"], "counts": [*map(str, RUNS)]}})),
     "LabelMe": ("images/a.json", labelme({})),
+    "LabelMe from a script": ("images/a.json", labelme({"shape_type": "Polygon "})),
     "VIA": ("via.json", via({})),
     "VIA polyline": ("via.json", via({"class": "huître"}, shape=VIA_SHAPE | {"name": "polyline"})),
     "VIA sheet": ("via.csv", f'filename,region_shape_attributes,region_attributes\na.jpg,"{SHEET_SHAPE}",{{}}\n'),
@@ -276,6 +277,8 @@ def test_cvat_tracks(put, tmp_path):
         ("x.json", coco({"segmentation": {"size": [10**6, 10**6], "counts": "0"}}), "beyond the limit"),
         ("x.json", coco({"segmentation": [FLAT]}, height=120, width=160), "for an image of 160 x 120"),
         ("a.json", labelme({"points": [[1, 2, 3]]}), r"a\.json is not valid LabelMe"),
+        ("a.json", labelme({"shape_type": "blob"}), "'blob' is no shape_type"),
+        ("via.json", via({}, shape={"name": "blob"}), r"at a\.jpg, is not valid VIA: 'blob' is no shape"),
         ("a.json", labelme({"label": None}), "a class has no name"),
         ("a.xml", "<annotation><object>", r"a\.xml is not valid XML"),
         ("a.xml", "<annotation><object><name>o</name></object></annotation>", "no <bndbox/xmin>"),
@@ -286,3 +289,12 @@ def test_a_malformed_file_is_named_with_its_cause(put, tmp_path, name, text, mes
     put(name, text)
     with pytest.raises(UserError, match=message):
         read_labelled(tmp_path)
+
+
+@pytest.mark.parametrize(("file", "written"), [("{}/x.json", "images/a.jpg"), ("{}.json", "a.jpg")])
+def test_a_name_that_every_dive_has_goes_to_its_own(put, tmp_path, file, written):
+    for oysters, dive in enumerate(["dive1", "dive2", "dive2/deep"]):
+        put(f"{dive}/images/a.jpg")
+        put(file.format(dive), coco(*[{"segmentation": [FLAT]}] * oysters, name=written.format(dive)))
+    counts = {sample.name: len(sample.load_shapes()[0]) for sample in read_labelled(tmp_path).samples}
+    assert counts == {"dive1/a": 0, "dive2/a": 1, "dive2/deep/a": 2}

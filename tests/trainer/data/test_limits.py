@@ -53,7 +53,7 @@ def test_objects_and_corners_of_an_image(put, tmp_path, monkeypatch, name):
     assert len(read_labelled(tmp_path).samples[0].load_shapes()[0]) == 4
     for counts, cause in {(5, 3): "over 4 objects", (3, 7): "over 20 corners"}.items():
         put(name, files_with(*counts)[name])
-        with pytest.raises(UserError, match=f"{name} is beyond the limit, with {cause}.*tiles"):
+        with pytest.raises(UserError, match=f"{name}.* is beyond the limit, with {cause}.*tiles"):
             read_labelled(tmp_path)
 
 

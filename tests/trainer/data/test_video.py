@@ -139,3 +139,10 @@ def test_what_is_no_video_is_named(film, put, tmp_path):
     without_index = put("b.mp4", film(tmp_path / "a.mp4", numbered(20)).read_bytes()[:1000])
     with pytest.raises(UserError, match=r"b\.mp4 cannot be read as video.*back in the camera"):
         open_dives([without_index])
+
+
+def test_tags_that_are_not_utf_8_do_no_harm(film, texture, tmp_path):
+    path = film(tmp_path / "a.mp4", [texture()] * 3)
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(list(open_dives([path])[0].frames())) == 3

@@ -86,7 +86,7 @@ def record(tmp_path):
     def record(pictures, name="dive.mp4", rate=4):
         with av.open(tmp_path / name, "w") as container:
             stream = container.add_stream("libx264", rate, options={"crf": "14", "preset": "ultrafast"})
-            stream.width, stream.height = WIDTH, HEIGHT
+            stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
             for picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
             container.mux(stream.encode())

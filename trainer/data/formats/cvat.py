@@ -30,7 +30,8 @@ def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path
         for image in [*root.findall("image"), *_video_frames(root)]:
             if photo := catalogue.named(image.attrib["name"], file):
                 entries = [(element.tag, element.attrib) for element in image if element.tag in _KINDS]
-                draw = partial(_draw, file, entries, stated_size(image.get("height"), image.get("width")))
+                place = f"{file}, at {photo.name},"
+                draw = partial(_draw, place, entries, stated_size(image.get("height"), image.get("width")))
                 objects = joined_kinds(
                     (_group(given), class_name(given["label"]), _KINDS[tag]) for tag, given in entries
                 )
@@ -55,8 +56,8 @@ def _group(given: dict[str, str]) -> int | None:
     return int(given.get("group_id") or 0) or None
 
 
-def _draw(file: Path, entries: Sequence[_Entry], size: Size | None, _: Size) -> Drawing:
-    with parsing(file, FORMAT):
+def _draw(place: str, entries: Sequence[_Entry], size: Size | None, _: Size) -> Drawing:
+    with parsing(place, FORMAT):
         pieces = within_limits(_shape(*entry) for entry in entries)
         return Drawing(within_limits(join_groups((_group(given) for _, given in entries), pieces)), size)
 

@@ -21,6 +21,7 @@ FORMAT = "LabelMe"
 _RECTANGLES = ("rectangle", "oriented_rectangle", "rotation")
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "circle", "linestrip", "mask"], Outline)
 _KINDS |= dict.fromkeys(_RECTANGLES, Box)
+_KINDS |= dict.fromkeys(["point", "points", "line"], Mark)
 
 
 class LabelMeFile(NamedTuple):
@@ -35,7 +36,7 @@ def recognises(document: dict[str, Any]) -> bool:
 
 def parse(file: Path, document: dict[str, Any]) -> LabelMeFile:
     with parsing(file, FORMAT):
-        pieces = ((e.get("group_id"), label, _KINDS.get(_type(e), Mark)) for label, e in _entries(document))
+        pieces = ((e.get("group_id"), label, _KINDS[_type(e)]) for label, e in _entries(document))
         annotation = Annotation.of(file, FORMAT, partial(_draw, file), joined_kinds(pieces))
         image_name = ntpath.basename(document.get("imagePath") or "")
     return LabelMeFile(annotation, image_name, bool(document.get("imageData")))
@@ -63,7 +64,9 @@ def _entries(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _type(entry: dict[str, Any]) -> str:
-    return entry.get("shape_type") or "polygon"
+    if (kind := (entry.get("shape_type") or "polygon").strip().lower()) not in _KINDS:
+        raise ValueError(f"'{kind}' is no shape_type that can be read")
+    return kind
 
 
 def _draw(file: Path, _: Size) -> Drawing:

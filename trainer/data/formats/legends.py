@@ -17,7 +17,7 @@ from ..text import read_lines, read_table, read_text
 
 FILES = ("labelmap.txt", "_classes.csv", "class_names.txt")
 _BACKGROUNDS = frozenset({"background", "_background_", "__background__", "unlabeled", "unlabelled"})
-_COLOURED_ENTRY = re.compile(r".*:\d+,\d+,\d+:[^:]*:[^:]*")
+_ENTRY = re.compile(r"(.*): *(\d+) *, *(\d+) *, *(\d+) *(:[^:]*){0,2}")  # Of labelmap.txt.
 _PROBED = 32
 
 
@@ -69,11 +69,15 @@ def read_legend(path: Path) -> Legend:
             return Legend({int(float(row["pixel_value"])): class_name(row["class"]) for row in rows})
         if path.name != "labelmap.txt":
             return Legend(dict(enumerate(class_name(line) for line in read_lines(path) if line != IGNORE)))
-        lines = filter(None, map(str.strip, read_text(path).splitlines()))
-        entries = [line.rsplit(":", 3) for line in lines if line[0] != "#" or _COLOURED_ENTRY.fullmatch(line)]
-        names = [class_name(entry[0]) for entry in entries]
-        colours = pack(np.array([entry[1].split(",") for entry in entries], int)).tolist()
-        return Legend(dict(enumerate(names)) | dict(zip(colours, names, strict=True)))
+        names, colours = [], []
+        for line in filter(None, map(str.strip, read_text(path).splitlines())):
+            if entry := _ENTRY.fullmatch(line):
+                names.append(class_name(entry[1]))
+                colours.append(entry.group(2, 3, 4))
+            elif not line.startswith("#"):
+                raise ValueError(f"'{line:.60}' is not a name and a colour, as in 'oyster:128,0,0::'")
+        packed = pack(np.array(colours, int).reshape(-1, 3)).tolist()
+        return Legend(dict(enumerate(names)) | dict(zip(packed, names, strict=True)))
 
 
 def infer_legend(files: Sequence[Path]) -> Legend | None:

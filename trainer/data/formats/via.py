@@ -20,7 +20,7 @@ from ..text import read_table
 FORMAT = "VIA"
 _SHEET_HEADER = re.compile(rb"shape.attributes", re.IGNORECASE)
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "polyline", "circle", "ellipse"], Outline)
-_KINDS["rect"] = Box
+_KINDS["rect"], _KINDS["point"] = Box, Mark
 _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
 
 
@@ -57,9 +57,10 @@ def read_sheet(file: Path, catalogue: Catalogue) -> Iterator[tuple[Path, Annotat
         for row in rows:
             size = int("".join(filter(str.isdigit, row.get("file_size", "").removesuffix(".0"))) or 0)
             regions = images.setdefault((row["filename"], size), [])
-            if shape := json.loads(row["region_shape_attributes"] or "{}"):
-                attributes = json.loads(row["region_attributes"] or "{}")
-                regions.append({"shape_attributes": shape, "region_attributes": attributes})
+            with parsing(f"{file}, at {row['filename']},", FORMAT):
+                if shape := json.loads(row["region_shape_attributes"] or "{}"):
+                    attributes = json.loads(row["region_attributes"] or "{}")
+                    regions.append({"shape_attributes": shape, "region_attributes": attributes})
         yield from _read(file, images, catalogue)
 
 
@@ -74,12 +75,20 @@ def _read(
     for (name, size_in_bytes), regions in found.items():
         if photo := catalogue.named(name, file, size_in_bytes):
             entries = [(_label(attributes, keys), shape) for attributes, shape in regions]
-            objects = [(label, _KINDS.get(shape["name"], Mark)) for label, shape in entries]
-            yield photo, Annotation.of(file, FORMAT, partial(_draw, file, entries), objects, split=split)
+            with parsing(place := f"{file}, at {name},", FORMAT):
+                objects = [(label, _kind(shape)) for label, shape in entries]
+                annotation = Annotation.of(file, FORMAT, partial(_draw, place, entries), objects, split=split)
+            yield photo, annotation
 
 
-def _draw(file: Path, entries: Sequence[tuple[str, dict[str, Any]]], _: Size) -> Drawing:
-    with parsing(file, FORMAT):
+def _kind(shape: dict[str, Any]) -> Kind:
+    if shape["name"] not in _KINDS:
+        raise ValueError(f"'{shape['name']}' is no shape that can be read")
+    return _KINDS[shape["name"]]
+
+
+def _draw(place: str, entries: Sequence[tuple[str, dict[str, Any]]], _: Size) -> Drawing:
+    with parsing(place, FORMAT):
         return Drawing(within_limits(_shape(*entry) for entry in entries))
 
 
