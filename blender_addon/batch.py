@@ -23,10 +23,14 @@ def main() -> int:
     arguments = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     try:
         return importlib.import_module(f"{PACKAGE}.blender_addon.headless").main(arguments)
+    except KeyboardInterrupt:  # While Blender was loading
+        return 130
     except Exception:  # Blender would print it and exit with 0
         traceback.print_exc()
         return 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)  # The bpy package hangs as it shuts down, if a thread is still waiting

@@ -123,9 +123,7 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
         for marker in scene.timeline_markers:
             overrides.set(marker, camera=None)
         overrides.set(scene, world=world, camera=camera)
-        bpy.ops.render.render(scene=scene.name)
-        result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
-        result.save_render(str(path), scene=scene)
+        _render_to(path, scene)
         channels = read_passes(path)
     index = channels["Object Index.X" if bpy.app.version >= (5, 0) else "IndexOB.X"].round().astype(np.int32)
     depth = channels["Depth.Z"]
@@ -135,6 +133,20 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
         instances=np.array([0, *oysters], np.uint16)[index],
         depth=np.where(depth > 0, np.minimum(depth, FAR), np.float32(FAR)),
     )
+
+
+def _render_to(path: Path, scene: Any) -> None:
+    try:
+        bpy.ops.render.render(scene=scene.name)
+    except RuntimeError as error:
+        raise UserError(
+            f"Cycles failed ({str(error).strip()}). Free some memory and disk, or lower the size."
+        ) from None
+    result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
+    try:
+        result.save_render(str(path), scene=scene)
+    except RuntimeError:
+        raise OSError(f"Cannot write the render to {path}") from None
 
 
 def _write_multilayer_exr(overrides: Overrides, image_settings: Any) -> None:

@@ -2,94 +2,110 @@
 
 import argparse
 import os
-import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import bpy
 
-from ..shared.dataset import DatasetFolder, frame_name
+from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError, exit_status
-from ..shared.launch import batch_command
+from ..shared.launch import ERROR_FOLLOWS, BatchProcess
 from ..shared.progress import Progress
 from ..shared.render_options import add_render_options, render_arguments, resolve_settings, shard_frames
 from ..shared.settings import Settings
+from .claims import check_dataset, claimed_dataset
 from .cycles_render import SAMPLES_WITHOUT_DENOISER
 from .devices import gpus, has_denoiser
-from .export import claim_dataset, render_frames, write_contact_sheet
-from .ui import obstacles
-from .ui.storage import scene_settings
+from .export import render_frames, write_contact_sheet
+from .lifetime import stoppable
+from .obstacles import batch_warnings
+from .own_parts import Supplies, gather
+from .storage import scene_settings
 
 _PIXELS_WORTH_A_WORKER = 6 * 256**2  # Starting one takes about as long as this much rendering
 _MOST_AUTOMATIC_WORKERS = 8
-# Signals are noted, and obeyed between frames. Blender's own handler would have a half-done render written,
-# and an exception that is raised inside Cycles is printed and then forgotten.
-_signals: list[int] = []
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="blender -b -P batch.py --", description="Render a labelled dataset.")
     add_render_options(parser)
-    parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # Set in child processes, with --workers
+    parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)  # This is a `BatchProcess`
+    parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # One of --workers, whose parent has the lock
     options = parser.parse_args(arguments)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: _signals.append(number))
-    with _without_blender_chatter():
-        return exit_status(lambda: _render(options))
+    to_parent = _without_blender_chatter()
+
+    def run() -> None:
+        try:
+            with stoppable(options.attached) as tidying:
+                _render(options, tidying)
+        except (UserError, OSError):
+            if options.attached:  # The parent tells it as its own
+                sys.stderr = os.fdopen(to_parent, "w", 1, "utf-8", "replace")
+                sys.stderr.write(ERROR_FOLLOWS)
+            raise
+
+    return exit_status(run)
 
 
-def _render(options: argparse.Namespace) -> None:
+def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
     scene = _open_scene(options.blend)
     settings = resolve_settings(options, scene_settings(scene))
-    folder = DatasetFolder(options.out)
-    frames = shard_frames(options.shard, settings.batch.count)
-    cards = gpus(settings.batch.device)
-    claim_dataset(folder, scene, settings)
-
-    def missing(indices: Sequence[int]) -> list[int]:
-        return [index for index in indices if not folder.frame(frame_name(index)).exists()]
-
+    folder, frames = DatasetFolder(options.out), shard_frames(options.shard, settings.batch.count)
+    cards, supplies = gpus(settings.batch.device), gather(scene, settings)
     if options.worker is not None:
-        parent = os.getppid()
-        mine = missing(frames[options.worker :: options.workers])
-        for _ in render_frames(folder, scene, settings, mine, options.worker, options.workers):
-            if _signals or os.getppid() != parent:
-                break
+        check_dataset(folder, settings, supplies)
+        mine = folder.missing(frames[options.worker :: options.workers])
+        for _ in render_frames(folder, scene, settings, supplies, mine, options.worker, options.workers):
+            pass
         return
 
-    if not settings.seabed.surface and (warning := obstacles.warning(scene)):
-        _say(f"warning: {warning}")
-    if settings.render.denoise and not has_denoiser():
-        _say(f"This Blender has no denoiser, so each frame takes {SAMPLES_WITHOUT_DENOISER} times the samples.")
-    pending = missing(frames)
-    progress = Progress(len(frames), len(frames) - len(pending))
-    workers = min(settings.batch.workers or _automatic_workers(settings, len(pending), len(cards)), len(pending) or 1)
-    shares = [missing(frames[worker::workers])[::-1] for worker in range(workers)]
+    share = f"{frames.start}-of-{frames.step}" if options.shard else ""
+    with claimed_dataset(folder, settings, supplies, share):
+        for warning in [*settings.without_effect(), *batch_warnings(scene, settings)]:
+            _say(f"warning: {warning}")
+        if settings.render.denoise and not has_denoiser():
+            _say(f"This Blender has no denoiser, so each frame takes {SAMPLES_WITHOUT_DENOISER} times the samples.")
+        pending = len(folder.missing(frames))
+        workers = min(settings.batch.workers or _automatic_workers(settings, pending, len(cards)), pending or 1)
+        with tidying.enter_context(ExitStack()) as stopping:
+            children = [_start_worker(options, worker, workers, stopping) for worker in range(1, workers)]
+            _render_beside(children, folder, scene, settings, supplies, frames)
+        write_contact_sheet(folder)
+    _say(f"{len(frames)} frames are in {folder.root}. See {folder.contact_sheet.name} there.")
+
+
+def _render_beside(
+    children: Sequence[BatchProcess],
+    folder: DatasetFolder,
+    scene: Any,
+    settings: Settings,
+    supplies: Supplies,
+    frames: range,
+) -> None:
+    """Be worker 0, show the progress of all, and then render what a worker that died has left."""
+    workers = len(children) + 1
+    shares = [folder.missing(frames[worker::workers])[::-1] for worker in range(workers)]
+    progress = Progress(len(frames), len(frames) - sum(map(len, shares)))
 
     def show_progress() -> None:
-        for share in shares:  # Each worker goes through its share in order
-            while share and not missing(share[-1:]):
+        for share in shares:  # Each is gone through in order
+            while share and not folder.missing(share[-1:]):
                 share.pop()
         progress.show(len(frames) - sum(map(len, shares)))
-        if _signals:
-            raise KeyboardInterrupt
 
-    with _children(options, workers) as children:
-        for _ in render_frames(folder, scene, settings, shares[0][::-1], 0, workers):
-            show_progress()
-        while any(child.poll() is None for child in children):
-            time.sleep(0.05)
-            show_progress()
-    for _ in render_frames(folder, scene, settings, missing(pending)):  # What a worker that died has left
+    for _ in render_frames(folder, scene, settings, supplies, shares[0][::-1], 0, workers):
+        show_progress()
+    while any(child.process.poll() is None for child in children):
+        time.sleep(0.02)
+        show_progress()
+    for _ in render_frames(folder, scene, settings, supplies, folder.missing(frames)):
         show_progress()
     show_progress()
-    write_contact_sheet(folder)
-    _say(f"{len(frames)} frames are in {folder.root}. See {folder.contact_sheet.name} there.")
 
 
 def _open_scene(blend: Path | None) -> Any:
@@ -107,36 +123,25 @@ def _automatic_workers(settings: Settings, frames: int, cards: int) -> int:
     """Building a scene uses one core, so small frames go faster in separate processes than on several threads."""
     render: Any = bpy.context.scene.render
     worthwhile = frames * settings.render.width * settings.render.height // _PIXELS_WORTH_A_WORKER
-    return max(1, min(cards or min(render.threads, _MOST_AUTOMATIC_WORKERS), worthwhile))
+    return max(1, min(cards or min(render.threads, _MOST_AUTOMATIC_WORKERS), worthwhile, frames))
 
 
-@contextmanager
-def _children(options: argparse.Namespace, workers: int) -> Iterator[list[subprocess.Popen[bytes]]]:
-    """The workers other than this process. They end when it leaves the block."""
-    arguments = [str(options.out.resolve()), *render_arguments(options), f"--workers={workers}"]
+def _start_worker(options: argparse.Namespace, worker: int, workers: int, stopping: ExitStack) -> BatchProcess:
+    arguments = [str(options.out.resolve()), *render_arguments(options), f"--workers={workers}", f"--worker={worker}"]
     if bpy.data.filepath:
         arguments.append(f"--blend={bpy.data.filepath}")
-    with ExitStack() as stack:
-        children = []
-        for worker in range(1, workers):
-            command = batch_command(bpy.app.binary_path, [*arguments, f"--worker={worker}"])
-            # A worker's failure is told once, when this process meets it in the same frame.
-            children.append(stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL)))
-            stack.callback(children[-1].terminate)
-        yield children
+    # A worker's failure is told once, when this process meets it in the same frame.
+    child = BatchProcess(bpy.app.binary_path, arguments, stderr=subprocess.DEVNULL)
+    stopping.callback(child.stop)
+    return child
 
 
-@contextmanager
-def _without_blender_chatter() -> Iterator[None]:
-    """Cycles prints dozens of lines a frame, from C."""
+def _without_blender_chatter() -> int:
+    """Cycles prints dozens of lines a frame, from C. Returns what was standard output."""
     sys.stdout.flush()
     original = os.dup(1)
-    with Path(os.devnull).open("w") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-    try:
-        yield
-    finally:
-        os.dup2(original, 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return original
 
 
 def _say(message: str) -> None:

@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-import numpy as np
 
 from ..shared.textures import seabed_texture, shell_texture
-from .pictures import read_photo
+from .ownership import GENERATED
+from .pictures import fill_image, read_photo
 
-GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
 PAINT = "Paint"
 _TEXTURE_KEY = "oysterforge_texture"
 _MOST_IDLE_TEXTURES = 48
@@ -35,13 +34,6 @@ def drop_spare_textures() -> None:
     """Bounds memory with a large folder of photos. Call it before fetching any: a fetched one has no user yet."""
     idle = [image for image in bpy.data.images if _TEXTURE_KEY in image and not image.users]
     bpy.data.batch_remove(idle[_MOST_IDLE_TEXTURES:])
-
-
-def fill_image(image: Any, pixels: np.ndarray) -> None:
-    """Put (H, W, 3) 8-bit pixels, top row first, into a Blender image of that size."""
-    rgba = np.ones((*pixels.shape[:2], 4), np.float32)
-    rgba[..., :3] = pixels[::-1] / 255
-    image.pixels.foreach_set(rgba.ravel())
 
 
 class _Graph:

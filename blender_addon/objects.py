@@ -1,6 +1,7 @@
 """Meshes and oysters as Blender objects, and back as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import bpy
@@ -8,19 +9,40 @@ import numpy as np
 from mathutils import Matrix
 
 from ..shared.mesh import Mesh
-from .materials import GENERATED, PAINT
+from .materials import PAINT
+from .ownership import GENERATED, users_own
 
 # Custom properties. An object with a state is an oyster, wherever it came from.
 STATE = "oyster_state"
 OYSTER_ID = "oyster_id"
+_IDS = range(1, 2**16)
 
 
-def new_mesh(name: str, mesh: Mesh, material: Any) -> Any:
-    data: Any = bpy.data.meshes.new(name)
-    data[GENERATED] = True
-    data.materials.append(material)
-    fill_mesh(data, mesh)
-    return data
+def new_mesh_objects(
+    names: Sequence[str], meshes: Sequence[Mesh], materials: Sequence[Any], collection: Any, poses: Sequence[np.ndarray]
+) -> list[Any]:
+    """Each step is done for all before the next, which keeps thousands of objects from taking quadratic time.
+
+    Giving a mesh its material visits every object. And without a window, Blender never empties its list of redraws
+    but walks it for each later deletion, which is many times faster when the entries lie together in memory.
+    """
+    blocks: list[Any] = [bpy.data.meshes.new(name) for name in names]
+    for data, material in zip(blocks, materials, strict=True):
+        data.materials.append(material)
+    for data in blocks:
+        data.update()
+    objects: list[Any] = [bpy.data.objects.new(name, data) for name, data in zip(names, blocks, strict=True)]
+    for obj, pose in zip(objects, poses, strict=True):
+        collection.objects.link(obj)
+        obj.matrix_world = Matrix(pose.tolist())
+    for data, mesh in zip(blocks, meshes, strict=True):
+        data[GENERATED] = True
+        fill_mesh(data, mesh)
+    return objects
+
+
+def new_mesh_object(name: str, mesh: Mesh, material: Any, collection: Any) -> Any:
+    return new_mesh_objects([name], [mesh], [material], collection, [np.eye(4)])[0]
 
 
 def fill_mesh(data: Any, mesh: Mesh) -> None:
@@ -39,10 +61,8 @@ def fill_mesh(data: Any, mesh: Mesh) -> None:
     data.update(calc_edges=True)
 
 
-def new_object(name: str, data: Any, collection: Any, pose: np.ndarray | None = None) -> Any:
+def new_object(name: str, data: Any, collection: Any) -> Any:
     obj: Any = bpy.data.objects.new(name, data)
-    if pose is not None:
-        obj.matrix_world = Matrix(pose.tolist())
     collection.objects.link(obj)
     return obj
 
@@ -73,15 +93,13 @@ def rendered_collections() -> list[Any]:
     return shown(bpy.context.view_layer.layer_collection)
 
 
-def users_own(objects: Iterable[Any]) -> list[Any]:
-    """Those that the next reef keeps. A generated object is the user's once it leaves the reef's collection."""
-    in_reef = {obj for collection in bpy.data.collections if GENERATED in collection for obj in collection.objects}
-    return sorted({obj for obj in objects if GENERATED not in obj or obj not in in_reef}, key=lambda obj: obj.name)
+def rendered_objects() -> set[Any]:
+    """One that is only hidden in the viewport is among them."""
+    return {obj for collection in rendered_collections() for obj in collection.objects if not obj.hide_render}
 
 
 def own_rendered_objects() -> list[Any]:
-    """One that is only hidden in the viewport is among them."""
-    return users_own(obj for collection in rendered_collections() for obj in collection.objects if not obj.hide_render)
+    return users_own(rendered_objects())
 
 
 def oysters_in(scene: Any) -> list[Any]:
@@ -89,13 +107,16 @@ def oysters_in(scene: Any) -> list[Any]:
 
 
 def number_oysters(scene: Any) -> dict[int, Any]:
-    """Every oyster by a distinct id. A duplicate carries its original's id, and gets the next free one."""
+    """Every oyster by a distinct 16-bit id. A duplicate carries its original's id, and gets the next free one."""
     numbered: dict[int, Any] = {}
     waiting = []
     for obj in sorted(oysters_in(scene), key=lambda obj: obj.name):
-        if obj.get(OYSTER_ID, 0) < 1 or numbered.setdefault(obj[OYSTER_ID], obj) != obj:
+        wanted = obj.get(OYSTER_ID)
+        if not (isinstance(wanted, int) and wanted in _IDS) or numbered.setdefault(wanted, obj) != obj:
             waiting.append(obj)
-    return numbered | dict(enumerate(waiting, max(numbered, default=0) + 1))
+    highest = max(numbered, default=0)
+    free = chain(_IDS[highest:], (number for number in _IDS[:highest] if number not in numbered))
+    return numbered | dict(zip(free, waiting, strict=False))
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

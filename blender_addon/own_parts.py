@@ -1,6 +1,7 @@
-"""The user's own surface, camera and collections, as plain data for the reef's plan."""
+"""The user's own surface, camera, collections and photos, as plain data for the reef's plan."""
 
-import hashlib
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -13,8 +14,19 @@ from ..shared.mesh import pose_matrix, transformed
 from ..shared.plan import OwnParts
 from ..shared.reef import Model
 from ..shared.settings import Settings
+from ..shared.textures import texture_photos
 from ..shared.view import View
-from .objects import mesh_arrays, own_rendered_objects, users_own, world_pose
+from .objects import mesh_arrays, world_pose
+from .ownership import users_own
+
+
+@dataclass(frozen=True)
+class Supplies:
+    """All that a batch's frames take from the user. It is gathered once: a large surface takes seconds."""
+
+    own: OwnParts
+    shell_photos: list[Path]
+    seabed_photos: list[Path]
 
 
 class MeshSurface:
@@ -34,17 +46,18 @@ class MeshSurface:
         return np.array([np.nan if hit is None else hit.z for hit in hits])
 
 
-def own_parts(scene: Any, settings: Settings) -> OwnParts:
+def gather(scene: Any, settings: Settings) -> Supplies:
     surface = settings.seabed.surface and _own_object(scene, "seabed.surface", settings.seabed.surface, "MESH")
     camera = settings.camera.object and _own_object(scene, "camera.object", settings.camera.object, "CAMERA")
     if camera and settings.transect.enabled:
         raise UserError("A transect moves its own camera. Clear camera.object, or turn transect.enabled off.")
-    return OwnParts(
+    own = OwnParts(
         surface=MeshSurface(surface, bpy.context.evaluated_depsgraph_get()) if surface else None,
         view=camera_view(camera, settings) if camera else None,
         oysters=_models("reef.collection", settings.reef.collection),
         clutter=_models("clutter.collection", settings.clutter.collection),
     )
+    return Supplies(own, texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures))
 
 
 def camera_view(camera: Any, settings: Settings) -> View:
@@ -58,22 +71,6 @@ def camera_view(camera: Any, settings: Settings) -> View:
     pose = pose_matrix(pose[:3, :3] / np.linalg.norm(pose[:3, :3], axis=0), pose[:3, 3])
     centre = float(width / 2 * (1 - projection[0, 2])), float(height / 2 * (1 + projection[1, 2]))
     return View(pose, float(projection[0, 0] * width / 2), centre, width, height)
-
-
-def fingerprint(own: OwnParts) -> str:
-    """Changes when the user's objects do, and not when their file is merely saved again. Empty without any."""
-    depsgraph = bpy.context.evaluated_depsgraph_get()
-    parts = [model.vertices.tobytes() for model in (*own.oysters, *own.clutter)]
-    for obj in own_rendered_objects():
-        if obj.type == "CAMERA":
-            continue
-        looks = (obj.data.energy, *obj.data.color) if obj.type == "LIGHT" else [s.name for s in obj.material_slots]
-        parts.append(repr((obj.name, looks, (world_pose(obj).round(5) + 0).tolist())).encode())
-        if obj.type == "MESH":
-            parts.append(mesh_arrays(obj, depsgraph)[0].tobytes())
-    if own.view:
-        parts.append(repr((own.view.focal, own.view.centre, (own.view.pose.round(5) + 0).tolist())).encode())
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:16] if parts else ""
 
 
 def _own_object(scene: Any, key: str, name: str, kind: str) -> Any:

@@ -2,6 +2,7 @@
 
 import importlib
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from ..shared.files import replacing
 if not bpy.app.binary_path and bpy.app.version >= (4, 4):  # The bpy package keeps its libraries to itself
     bpy.utils.expose_bundled_modules()
 oiio: Any = importlib.import_module("OpenImageIO")
+
+MAX_PIXELS = 250_000_000
+_PNG_END = b"IEND\xaeB`\x82"
 
 
 def read_picture(path: Path) -> np.ndarray:
@@ -35,16 +39,17 @@ def read_photo(path: Path, longest_side: int) -> np.ndarray:
 
 
 def write_picture(path: Path, pixels: np.ndarray, quality: int = 90) -> None:
-    """8- or 16-bit pixels, whole or not at all."""
-    height, width = pixels.shape[:2]
-    spec = oiio.ImageSpec(width, height, 1 if pixels.ndim == 2 else pixels.shape[2], pixels.dtype.name)
-    spec.attribute("compression", f"jpeg:{quality}" if path.suffix == ".jpg" else "zip:3")
-    spec.attribute("DateTime", "")  # Equal frames are then equal files
+    """A PNG of 8- or 16-bit pixels, or a JPEG, whole or not at all."""
     with replacing(path) as partial:
-        output = oiio.ImageOutput.create(path.name)
-        written = output.open(str(partial), spec) and output.write_image(pixels.reshape(height, width, -1))
-        if not (output.close() and written):
-            raise OSError(f"Cannot write {path}: {output.geterror()}")
+        if not (_wrote_jpeg(partial, pixels, quality) if path.suffix == ".jpg" else _wrote_png(partial, pixels)):
+            raise OSError(f"Cannot write {path}")
+
+
+def fill_image(image: Any, pixels: np.ndarray) -> None:
+    """Put (H, W, 3) 8-bit pixels, top row first, into a Blender image of that size."""
+    rgba = np.ones((*pixels.shape[:2], 4), np.float32)
+    rgba[..., :3] = pixels[::-1] / np.float32(255)
+    image.pixels.foreach_set(rgba.ravel())
 
 
 def through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
@@ -58,20 +63,56 @@ def read_passes(path: Path) -> dict[str, np.ndarray]:
     """The channels of a multilayer EXR by `Pass.Channel`. From Blender 5.0, each pass is a part of its own."""
     file = oiio.ImageInput.open(str(path))
     if not file:
-        raise OSError(f"Blender wrote no render: {oiio.geterror()}")
+        raise OSError(f"Cannot read back the render {path} ({oiio.geterror()})")
     channels, part = {}, 0
-    while file.seek_subimage(part, 0):
-        names, pixels = file.spec().channelnames, file.read_image(oiio.FLOAT)
-        channels |= {".".join(name.split(".")[-2:]): pixels[..., i] for i, name in enumerate(names)}
-        part += 1
-    file.close()
+    with closing(file):
+        while file.seek_subimage(part, 0):
+            names, pixels = file.spec().channelnames, file.read_image(oiio.FLOAT)
+            if pixels is None:
+                raise OSError(f"Cannot read back the render {path} ({file.geterror()})")
+            channels |= {".".join(name.split(".")[-2:]): pixels[..., i] for i, name in enumerate(names)}
+            part += 1
     return channels
+
+
+def _wrote_png(path: Path, pixels: np.ndarray) -> bool:
+    """OpenImageIO reports success on a full disk, so the file is read back."""
+    pixels = np.atleast_3d(pixels)
+    height, width, channels = pixels.shape
+    spec = oiio.ImageSpec(width, height, channels, pixels.dtype.name)
+    spec.attribute("compression", "zip:3")
+    spec.attribute("DateTime", "")  # Equal frames are then equal files
+    output = oiio.ImageOutput.create("png")
+    written = output.open(str(path), spec) and output.write_image(pixels)
+    if not (output.close() and written and path.read_bytes().endswith(_PNG_END)):
+        output.geterror()  # Or it would be printed
+        return False
+    try:
+        return np.array_equal(read_picture(path), pixels)
+    except UserError:
+        return False
+
+
+def _wrote_jpeg(path: Path, pixels: np.ndarray, quality: int) -> bool:
+    """By Blender's own writer. On a full disk, OpenImageIO's ends the program, with the user's unsaved work."""
+    image: Any = bpy.data.images.new(path.name, pixels.shape[1], pixels.shape[0])
+    try:
+        fill_image(image, pixels)
+        image.file_format = "JPEG"
+        image.save(filepath=str(path.absolute()), quality=quality)
+    except RuntimeError:
+        return False
+    finally:
+        bpy.data.images.remove(image)
+    return True
 
 
 def _opened(path: Path) -> Any:
     config = oiio.ImageSpec()
     config.attribute("oiio:UnassociatedAlpha", 1)
     picture = oiio.ImageBuf(str(path), 0, 0, config)
+    if (spec := picture.spec()).width * spec.height > MAX_PIXELS:
+        raise UserError(f"{path} is {spec.width} × {spec.height}, and the limit is {MAX_PIXELS:,} pixels. Shrink it.")
     if not picture.read(force=True):
         raise UserError(f"Cannot read the picture {path} ({picture.geterror().strip()}). Remove it or save it again.")
     return picture

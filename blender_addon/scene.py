@@ -1,5 +1,6 @@
 """A reef's plan as Blender objects, in a collection of their own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
@@ -8,52 +9,48 @@ from mathutils import Euler, Matrix
 
 from ..shared.clutter import ROCK
 from ..shared.errors import UserError
+from ..shared.mesh import Mesh
 from ..shared.plan import ReefPlan, frame_view, plan_reef, reef_number, stream
 from ..shared.reef import Model, Placed
 from ..shared.settings import Settings
-from ..shared.textures import VARIANTS, texture_photos
+from ..shared.textures import VARIANTS
 from ..shared.view import View
 from ..shared.water import Conditions
-from .materials import GENERATED, drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
-from .objects import OYSTER_ID, STATE, new_mesh, new_object, rendered_collections
-from .own_parts import own_parts, own_turn
+from .materials import drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
+from .objects import OYSTER_ID, STATE, new_mesh_object, new_mesh_objects, new_object, rendered_collections
+from .own_parts import Supplies, gather, own_turn
+from .ownership import GENERATED, marked, replaceable
 
 _SHELL_TEXTURES_A_FRAME = 4
 _SENSOR_MM = 36
 
 
-def build_frame(scene: Any, settings: Settings, index: int) -> ReefPlan:
+def build_frame(scene: Any, settings: Settings, index: int, supplies: Supplies | None = None) -> ReefPlan:
     """Replace the generated reef by that of a frame. The user's own objects stay, and bad settings change nothing."""
     existing = reef_collection(scene)
     if existing and existing not in rendered_collections():
         raise UserError(f"The collection '{existing.name}' is disabled in renders. Enable it in the Outliner.")
-    number = reef_number(settings, index)
-    plan = plan_reef(settings, number, own_parts(scene, settings))
+    number, supplies = reef_number(settings, index), supplies or gather(scene, settings)
+    plan = plan_reef(settings, number, supplies.own)
     rng = stream(settings, number, "materials")
-    shell_photos, seabed_photos = texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures)
     drop_spare_textures()
-    seabed_image = _textures("seabed", seabed_photos, 1, rng)[0]
-    shell_images = _textures("shell", shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
+    seabed_image = _textures("seabed", supplies.seabed_photos, 1, rng)[0]
+    shell_images = _textures("shell", supplies.shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
 
     collection = clear_reef(scene)
     bump = settings.render.bump
     materials = [shell_material(image, seabed_image, bump) for image in shell_images]
     silt = rng.uniform(*settings.reef.silt)
     if plan.seabed:
-        material = seabed_material(seabed_image, bump, mirrored=bool(seabed_photos))
-        _add("Seabed", new_mesh("Seabed", plan.seabed, material), collection)
-    for oyster_id, placed in enumerate(plan.oysters, 1):
-        obj = _place(f"Oyster {oyster_id:04d}", placed, materials[rng.integers(len(materials))], collection)
-        obj[STATE], obj[OYSTER_ID] = placed.state, oyster_id
-        obj.color = (*rng.uniform(0.7, 1.25) * rng.uniform(0.93, 1.07, 3), 1 - silt * rng.uniform(0.8, 1))
+        material = seabed_material(seabed_image, bump, mirrored=bool(supplies.seabed_photos))
+        marked(new_mesh_object("Seabed", plan.seabed, material, collection))
+    _add_oysters(plan.oysters, materials, silt, collection, rng)
     if plan.clutter:
         material = shell_material(seabed_image, seabed_image, bump)
         for kind, mesh in plan.clutter.items():
-            name = kind.replace("_", " ").capitalize()
-            obj = _add(name, new_mesh(name, mesh, material), collection)
+            obj = marked(new_mesh_object(kind.replace("_", " ").capitalize(), mesh, material, collection))
             obj.color = (1, 1, 1, 1 - silt * (0.9 if kind in ROCK else 0.3))
-    for piece, placed in enumerate(plan.own_clutter, 1):
-        _place(f"Clutter {piece:04d}", placed, materials[0], collection)
+    _place("Clutter", plan.own_clutter, [], collection)
 
     own_camera = settings.camera.object
     camera = scene.objects[own_camera] if own_camera else _add("Reef camera", _made(bpy.data.cameras), collection)
@@ -80,16 +77,16 @@ def reef_collection(scene: Any) -> Any | None:
 
 
 def clear_reef(scene: Any) -> Any:
-    """Remove what was generated in the reef's collection, and return it. Objects moved out of it are the user's."""
+    """Remove what was generated in the reef's collection, and return it."""
     collection = reef_collection(scene)
     if not collection:
         collection = _made(bpy.data.collections)
         scene.collection.children.link(collection)
-    bpy.data.batch_remove([obj for obj in collection.objects if GENERATED in obj])
+    bpy.data.batch_remove(replaceable(collection))
     data: Any = bpy.data
     for stores in ((data.meshes, data.lights, data.cameras), (data.materials,)):  # The first free the second
         data.batch_remove([block for store in stores for block in store if not block.users and GENERATED in block])
-    return collection
+    return marked(collection)
 
 
 def reef_world(sky: float = 1) -> Any:
@@ -129,28 +126,43 @@ def _textures(kind: str, photos: list[Any], count: int, rng: np.random.Generator
     return [texture(kind, sources[choice]) for choice in rng.permutation(len(sources))[:count]]
 
 
-def _place(name: str, placed: Placed, material: Any, collection: Any) -> Any:
-    if not isinstance(placed.shape, Model):
-        return _add(name, new_mesh(name, placed.shape, material), collection, placed.pose)
-    source: Any = bpy.data.objects[placed.shape.name]
+def _add_oysters(
+    oysters: Sequence[Placed], materials: Sequence[Any], silt: float, collection: Any, rng: np.random.Generator
+) -> None:
+    chosen, colours = [], []
+    for _ in oysters:
+        chosen.append(materials[rng.integers(len(materials))])
+        colours.append((*rng.uniform(0.7, 1.25) * rng.uniform(0.93, 1.07, 3), 1 - silt * rng.uniform(0.8, 1)))
+    for number, obj in enumerate(_place("Oyster", oysters, chosen, collection)):
+        obj[STATE], obj[OYSTER_ID], obj.color = oysters[number].state, number + 1, colours[number]
+
+
+def _place(stem: str, items: Sequence[Placed], materials: Sequence[Any], collection: Any) -> list[Any]:
+    """Generated meshes with these materials, or else copies of the user's models."""
+    names = [f"{stem} {number:04d}" for number in range(1, len(items) + 1)]
+    if meshes := [item.shape for item in items if isinstance(item.shape, Mesh)]:
+        return [*map(marked, new_mesh_objects(names, meshes, materials, collection, [item.pose for item in items]))]
+    models = [item.shape.name for item in items if isinstance(item.shape, Model)]
+    sources: dict[str, Any] = {name: bpy.data.objects[name] for name in set(models)}
+    copies = [_copy(sources[model], name) for model, name in zip(models, names, strict=True)]
+    for obj, model, item in zip(copies, models, items, strict=True):
+        obj.matrix_world = Matrix((item.pose @ own_turn(sources[model])).tolist())
+        collection.objects.link(obj)
+    return copies
+
+
+def _copy(source: Any, name: str) -> Any:
     obj = source.copy()  # Keeps its modifiers and materials, and shares its mesh
     obj.name, obj.parent, obj.hide_render, obj.hide_viewport = name, None, False, False
     obj.animation_data_clear()
     obj.constraints.clear()
-    obj.matrix_world = Matrix((placed.pose @ own_turn(source)).tolist())
     obj.pop(STATE, None)
-    obj[GENERATED] = True
-    collection.objects.link(obj)
-    return obj
+    return marked(obj)
 
 
-def _add(name: str, data: Any, collection: Any, pose: np.ndarray | None = None) -> Any:
-    obj = new_object(name, data, collection, pose)
-    obj[GENERATED] = True
-    return obj
+def _add(name: str, data: Any, collection: Any) -> Any:
+    return marked(new_object(name, data, collection))
 
 
 def _made(store: Any, *arguments: Any) -> Any:
-    block = store.new("Oysterforge reef", *arguments)
-    block[GENERATED] = True
-    return block
+    return marked(store.new("Oysterforge reef", *arguments))

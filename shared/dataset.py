@@ -1,5 +1,6 @@
 """The names in a dataset folder, where the renderer and the trainer meet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,9 @@ class DatasetFolder:
         if not self.record.is_file():
             raise UserError(f"{self.root} has no dataset.json. Choose a folder that oysterforge wrote.")
         return read_record(self.record, FORMAT)
+
+    def missing(self, indices: Iterable[int]) -> list[int]:
+        return [index for index in indices if not self.frame(frame_name(index)).exists()]
 
     def complete_frames(self) -> list[str]:
         """Names of the finished frames. Those of predictions may hold subfolders."""

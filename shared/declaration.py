@@ -26,6 +26,7 @@ class Spec:
     unit: str
     choices: Mapping[str, str]  # Each name with its description
     main: bool  # Shown first; the rest fold away
+    needs: tuple[str, Any] | None  # Another setting and its value, without which this one has no effect
 
     def check(self, value: Any) -> Any:
         """The value in its stored form. A `UserError` says what it should have been."""
@@ -78,9 +79,11 @@ def setting(
     kind: Kind | None = None,
     choices: Mapping[str, str] | None = None,
     main: bool = False,
+    needs: tuple[str, Any] | None = None,
 ) -> T:
     """A dataclass field that carries its `Spec`. Numbers and ranges take their kind from the default."""
-    spec = Spec(default, help, kind or ("choice" if choices else _kind_of(default)), limits, unit, choices or {}, main)
+    kind = kind or ("choice" if choices else _kind_of(default))
+    spec = Spec(default, help, kind, limits, unit, choices or {}, main, needs)
     return field(default=default, metadata={"spec": spec})
 
 

@@ -15,6 +15,8 @@ from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
 from .view import View, draw_view, transect_offset
 
+MAX_POINTS = 15_000_000  # On the layers of a frame's oysters. Each takes about half a kilobyte to render.
+
 
 @dataclass(frozen=True)
 class OwnParts:
@@ -78,6 +80,11 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
             f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
             "Lower reef.density or transect.length_m, raise camera.scale, or set reef.count."
         )
+    if not own.oysters and (points := count * settings.shell.layers[1] * settings.shell.points) > MAX_POINTS:
+        raise UserError(
+            f"{count:,} oysters with these layers have {points:,} points, and the limit is {MAX_POINTS:,}. "
+            "Lower shell.points, shell.layers, reef.density or reef.count."
+        )
 
     pile = Pile(ground, region, shell_length)
     littered = region if covered else None
@@ -97,7 +104,9 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     )
     own_clutter = []
     if own.clutter and littered:
-        pieces = min(round(rng.uniform(*settings.clutter.collection_density) * littered.area), MAX_OYSTERS)
+        pieces = round(rng.uniform(*settings.clutter.collection_density) * littered.area)
+        if pieces > MAX_OYSTERS:
+            raise UserError(f"clutter.collection_density gives over {MAX_OYSTERS:,} copies in a frame. Lower it.")
         own_clutter = lay_models(own.clutter, scatter_points(littered, ground, pieces, rng), pile, rng)
     clutter |= strewn([kind for kind in KINDS if kind not in UNDER_OYSTERS])
 

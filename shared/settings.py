@@ -8,6 +8,7 @@ from .declaration import Colour, IntRange, Points, Range, setting, specs
 from .errors import UserError, suggestion
 
 SHARE = (0, 1)
+_TRANSECT = ("transect.enabled", True)
 MAX_OYSTERS = 20_000  # Blender's object index ends at 32,767, and the user's own oysters need room too
 
 # The hinge, five points along one side, the lip, and five back along the other side. The outline, σ1, d, roundness,
@@ -122,7 +123,13 @@ class Water:
     type: str = setting("mixed", "Kind of water, which sets its colour", choices=WATER_TYPES, main=True)
     turbidity: Range = setting((0.05, 0.8), "Scattering by suspended silt, seen as haze", (0, 20), "per m", main=True)
     depth_m: Range = setting((0.5, 4.0), "Water above the reef, which colours the daylight", (0, 60), "m")
-    colour: Colour = setting((0.45, 0.5, 0.3), "Mean colour of a frame in custom water", (0.01, 1), kind="colour")
+    colour: Colour = setting(
+        (0.45, 0.5, 0.3),
+        "Mean colour of a frame; it turns mixed water custom",
+        (0.01, 1),
+        kind="colour",
+        needs=("water.type", "custom"),
+    )
     sun: Range = setting((0.1, 0.75), "Share of the daylight that comes straight from the sun", SHARE)
     caustics: Range = setting((0.0, 0.4), "Strength of the bright net that waves cast in sunlight", SHARE)
     lamp_share: float = setting(0.25, "Share of frames lit by the vehicle's lamp", SHARE)
@@ -155,10 +162,14 @@ class Transect:
     """A camera that travels over one reef. Oysters keep their ids, and the true count is written."""
 
     enabled: bool = setting(False, "Render one moving camera, not a new reef for each frame", main=True)
-    length_m: float = setting(3.0, "Length of the run; at its end the camera turns back", (0.1, 200), "m")
-    step_mm: float = setting(25.0, "Mean travel between frames", (0.1, 5000), "mm")
-    surge: float = setting(0.5, "Unevenness of speed; at 1 the camera hovers, above it drifts back", (0, 4))
-    heave: float = setting(0.1, "Change of height, as a share of it", (0, 0.5))
+    length_m: float = setting(
+        3.0, "Length of the run; at its end the camera turns back", (0.1, 200), "m", needs=_TRANSECT
+    )
+    step_mm: float = setting(25.0, "Mean travel between frames", (0.1, 5000), "mm", needs=_TRANSECT)
+    surge: float = setting(
+        0.5, "Unevenness of speed; at 1 the camera hovers, above it drifts back", (0, 4), needs=_TRANSECT
+    )
+    heave: float = setting(0.1, "Change of height, as a share of it", (0, 0.5), needs=_TRANSECT)
 
 
 @dataclass(frozen=True)
@@ -220,6 +231,8 @@ class Settings:
 
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """A copy with checked values for dotted names such as `shell.mu1`. Errors name the source."""
+        if "water.colour" in changes and self.water.type == "mixed":
+            changes = {"water.type": "custom", **changes}
         sections: dict[str, dict[str, Any]] = {}
         for key, value in changes.items():
             if key not in SPECS:
@@ -234,6 +247,15 @@ class Settings:
 
     def flat(self) -> dict[str, Any]:
         return dotted(asdict(self))
+
+    def without_effect(self) -> list[str]:
+        """A sentence for each changed setting that another one switches off."""
+        values = self.flat()
+        return [
+            f"{key} has no effect unless {spec.needs[0]} is {str(spec.needs[1]).lower()}."
+            for key, spec in SPECS.items()
+            if spec.needs and values[key] != spec.default and values[spec.needs[0]] != spec.needs[1]
+        ]
 
 
 def dotted(tables: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from .declaration import Spec, specs
 from .files import write_text
 from .settings import SECTIONS
-from .settings_files import as_toml
+from .settings_files import as_toml, assignment
 
 _INTRODUCTION = """\
 # Scene settings
@@ -40,7 +40,8 @@ def reference_page() -> str:
             "|---|---|---|---|",
         ]
         for key, spec in specs(section).items():
-            lines.append(f"| `{key}` | `{as_toml(spec.default)}` | {_allowed(spec)} | {spec.help} |")
+            needs = f". Needs `{assignment(*spec.needs)}`" if spec.needs else ""
+            lines.append(f"| `{key}` | `{as_toml(spec.default)}` | {_allowed(spec)} | {spec.help}{needs} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -3,33 +3,43 @@
 import argparse
 import importlib.util
 import shutil
-import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import INTERRUPTED, UserError
-from ..shared.launch import batch_command
+from ..shared.launch import BatchProcess
 from ..shared.render_options import add_render_options, resolve_settings, shard_frames
 
 
 def render(out: Path, arguments: Sequence[str]) -> None:
     """Render a dataset folder, with the options of `oysterforge render`."""
+    with rendering(out, arguments) as batch:
+        batch.process.wait()
+
+
+@contextmanager
+def rendering(out: Path, arguments: Sequence[str], as_worker: bool = False) -> Iterator[BatchProcess]:
+    """Blender at work, until the block ends. A worker leaves the folder's lock and its contact sheet to the caller."""
     parser = argparse.ArgumentParser(prog="oysterforge render")
     add_render_options(parser)
     arguments = [str(out.absolute()), *arguments]
     options = parser.parse_args(arguments)
     shard_frames(options.shard, resolve_settings(options).batch.count)  # Mistakes show before Blender has started
-    command = batch_command(find_blender(options.blender), arguments)
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as blender:
-        try:
-            status = blender.wait()
-        finally:
-            blender.terminate()
-    if status == INTERRUPTED:
+    batch = BatchProcess(find_blender(options.blender), arguments + ["--workers=1", "--worker=0"] * as_worker)
+    try:
+        yield batch
+    finally:
+        batch.stop()
+    if (status := batch.process.returncode) == INTERRUPTED:
         raise KeyboardInterrupt
     if status:
-        raise UserError(f"Rendering into {out} stopped (status {status}). Finished frames are kept.")
+        raise UserError(
+            batch.error
+            or f"Blender ended with status {status}, perhaps for want of memory. "
+            f"The finished frames in {out} are kept: run the same command again to resume."
+        )
 
 
 def find_blender(program: Path | None) -> str | None:

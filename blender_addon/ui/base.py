@@ -8,13 +8,10 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty
 
-from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.settings import Settings
-from ..export import claim_dataset
-from . import obstacles
-from .properties import output_folder
-from .storage import scene_settings, store
+from .. import obstacles
+from ..storage import scene_settings, store
 from .viewport import redraw
 
 UNDOABLE = {"UNDO"}
@@ -31,7 +28,7 @@ class Operator(bpy.types.Operator):
         try:
             self.run(context)
         except UserError as error:
-            self.report({"ERROR"}, in_lines(str(error)))
+            self.report({"ERROR"}, in_lines(with_button(str(error))))
         except OSError as error:
             self.report({"ERROR"}, in_lines(f"{error}. Check the path, its permissions and the free space."))
         else:
@@ -88,19 +85,14 @@ class AsksAboutObstacles:
             self.report({"WARNING"}, warning)
 
 
+def with_button(message: str) -> str:
+    """Names the button that does what a refusal advises."""
+    return message + " The + beside the folder picks a new one." * bool(re.search("new (or empty )?folder", message))
+
+
 def in_lines(message: str) -> str:
     """Blender cuts a long report off at the edge of the window, and the remedy comes last."""
     return re.sub(r"(?<=[.;]) ", "\n", message)
-
-
-def claim_output(scene: Any, settings: Settings, hand_arranged: bool = False) -> DatasetFolder:
-    folder = DatasetFolder(output_folder(scene))
-    try:
-        claim_dataset(folder, scene, settings, hand_arranged)
-    except UserError as error:
-        hint = " The + beside the folder picks a new one." if "new folder" in str(error) else ""
-        raise UserError(f"{error}{hint}") from None
-    return folder
 
 
 def settings_in_use(scene: Any) -> Settings:

@@ -8,24 +8,24 @@ from typing import Any
 
 import bpy
 
+from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
+from .. import obstacles
 from ..devices import gpus
-from ..objects import own_rendered_objects
-from . import obstacles
+from ..ownership import GENERATED
+from ..storage import absolute_folder
 from .base import (
     INTERNAL,
     UNDOABLE,
     AsksAboutObstacles,
     Operator,
     SceneOperator,
-    claim_output,
     in_lines,
     settings_in_use,
 )
 from .job import Job
-from .properties import output_text
+from .properties import output_folder, output_text
 from .specimens import SEED
-from .storage import absolute_folder
 from .viewport import redraw_sidebars
 
 latest: Job | None = None  # It outlives the file that it was started from
@@ -63,8 +63,9 @@ class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
     bl_idname, bl_label = "oysterforge.render_batch", "Render Batch"
 
     def in_the_way(self, scene: Any) -> list[Any]:
-        """An oyster that was added to try the sliders would lie in the middle of every frame."""
-        return obstacles.obstacles(scene) + [obj for obj in own_rendered_objects() if SEED in obj]
+        """An oyster that was added to try the sliders, or duplicated in a reef, would lie in every frame."""
+        left_over = [obj for obj in obstacles.own_oysters() if SEED in obj or GENERATED in obj]
+        return obstacles.obstacles(scene) + left_over
 
     def run(self, context: Any) -> None:
         global latest
@@ -74,7 +75,7 @@ class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
         settings = settings_in_use(scene)
         gpus(settings.batch.device)
         self.clear_the_way(scene)
-        latest = Job(claim_output(scene, settings), settings.batch.count)
+        latest = Job(DatasetFolder(output_folder(scene)), settings.batch.count)
         if not bpy.app.timers.is_registered(watch):
             bpy.app.timers.register(watch, persistent=True)
 

@@ -8,9 +8,8 @@ import bpy
 
 from ...shared.declaration import Spec
 from ...shared.settings import SECTIONS, SPECS
-from ..materials import GENERATED
-from ..objects import users_own
-from .storage import store, stored_value
+from ..ownership import GENERATED, users_own
+from ..storage import store, stored_value
 
 FOLDER_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _SYMBOLS = {"mu1": "Skew μ1", "sigma1": "Raggedness σ1", "mu2": "Bulk μ2", "sigma2": "Unevenness σ2"}
@@ -99,18 +98,20 @@ def _for_blender(spec: Spec, value: Any) -> Any:
 def _enter(scene: Any, key: str, value: Any) -> None:
     spec = SPECS[key]
 
-    def within_limits(number: float) -> float:  # As a 32-bit float, a limit may fall just outside itself
+    def within_limits(number: float) -> float:  # Scripts may pass any, and a 32-bit limit may fall outside itself
         return min(max(number, spec.limits[0]), spec.limits[1])
 
     match spec.kind:
         case "choice":
             value = list(spec.choices)[value]
-        case "float":
+        case "int" | "float":
             value = within_limits(value)
         case "colour":
-            value = tuple(map(within_limits, value))
+            value = spec.check(tuple(map(within_limits, value)))
+            if spec.needs and value != stored_value(scene, key):
+                store(scene, dict([spec.needs]))
         case "points":
-            value = tuple(zip(value[::2], value[1::2], strict=True))
+            value = [(within_limits(x), within_limits(y)) for x, y in zip(value[::2], value[1::2], strict=True)]
         case "range" | "int range":
             low, high = map(within_limits, value)
             if low > high:  # The end that moved pushes the other along

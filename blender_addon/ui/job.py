@@ -1,6 +1,5 @@
 """A batch that renders in another Blender, from a copy of the open file."""
 
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -9,10 +8,9 @@ import bpy
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.launch import batch_command
+from ...shared.launch import BatchProcess
 from ...shared.progress import Progress
-
-_SECONDS_TO_STOP = 5
+from .base import with_button
 
 
 class Job:
@@ -28,10 +26,9 @@ class Job:
         except RuntimeError as error:
             raise UserError(f"Cannot copy the scene to {copy} ({str(error).strip()}). Check the free space.") from None
         with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                batch_command(bpy.app.binary_path, [str(folder.root), f"--blend={copy}"]),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+            self.batch = BatchProcess(
+                bpy.app.binary_path,
+                [str(folder.root), f"--blend={copy}"],
                 stderr=log,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
@@ -44,10 +41,11 @@ class Job:
     def refresh(self) -> None:
         if self.outcome:
             return
-        status = self.process.poll()
+        status = self.batch.process.poll()
         self.progress.done = self._finished_frames()
         if status is None:
             return
+        self.batch.stop()
         if not status:
             self.outcome = f"{self.count} frames are in {self.folder.root}"
         elif self.cancelled:
@@ -57,34 +55,24 @@ class Job:
         self._scratch.cleanup()
 
     def cancel(self) -> None:
-        """Returns at once. The first call lets the frame in hand end, and the second does not."""
-        if os.name == "nt":  # Which has no signal that would let the batch stop its own workers
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True)
-        elif self.cancelled:
-            self.process.kill()
-        else:
-            self.process.terminate()
+        """Returns at once."""
+        self.batch.cancel()
         self.cancelled = True
 
     def stop(self) -> None:
         """Cancel, and wait for the end."""
-        while not self.outcome:
-            self.cancel()
-            try:
-                self.process.wait(_SECONDS_TO_STOP)
-            except subprocess.TimeoutExpired:
-                continue
-            self.refresh()
+        self.cancel()
+        self.batch.stop()
+        self.refresh()
 
     def _finished_frames(self) -> int:
         names = (path.stem for path in self.folder.frame("0").parent.glob("[0-9]*.json"))
         return sum(name.isdecimal() and int(name) < self.count for name in names)
 
     def _failure(self, status: int) -> str:
-        lines = self._log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-        if errors := [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]:
-            return errors[-1]
-        print(*lines, sep="\n")
+        if self.batch.error:
+            return with_button(self.batch.error)
+        print(self._log.read_text(encoding="utf-8", errors="replace"))
         return (
             f"The batch stopped with status {status}; the system console has its log. "
             "Finished frames are kept, and Render Batch resumes it."

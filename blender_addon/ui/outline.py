@@ -10,9 +10,9 @@ from bpy_extras import view3d_utils
 from mathutils import Matrix, Vector, geometry
 
 from ...shared.settings import SPECS
+from ..storage import is_readable, scene_settings, stored_value
 from .base import ONCE, SceneOperator
 from .specimens import SEED, grown, shown_specimen
-from .storage import is_readable, scene_settings, stored_value
 
 _KEY = "shell.outline"
 _COUNT = len(SPECS[_KEY].default)

@@ -10,9 +10,9 @@ from gpu_extras.batch import batch_for_shader
 from ...shared.labels import id_colours
 from ...shared.shell import EVEN_KNOTS, HALVES, outline_points
 from ..objects import STATE, mesh_arrays, number_oysters
+from ..storage import is_readable, scene_settings
 from .outline import HANDLE_COLOUR, outline_frame
 from .specimens import SEED, grown, shown_specimen
-from .storage import is_readable, scene_settings
 
 CLASS_COLOURS = {"live": (0.2, 0.9, 0.3), "gaping": (1.0, 0.55, 0.1), "empty": (0.2, 0.55, 1.0)}
 _LAYER_COLOUR, _CONTROL_COLOUR = (0.1, 0.8, 1.0), (1.0, 0.1, 0.3)

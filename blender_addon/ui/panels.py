@@ -6,11 +6,12 @@ import bpy
 
 from ...shared.errors import UserError
 from ...shared.settings import SECTIONS
+from .. import obstacles
 from ..scene import reef_collection
-from . import batch_operators, obstacles, specimens, viewer
+from ..storage import scene_settings
+from . import batch_operators, specimens, viewer
 from .properties import output_text
 from .reef_operators import is_stale
-from .storage import scene_settings
 from .widgets import draw_sections, paragraph
 
 _CLOSED = {"DEFAULT_CLOSED"}

@@ -8,9 +8,9 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, PointerProperty, StringProperty
 
 from ...shared.settings import SPECS
+from ..storage import STORE, absolute_folder, rebased_folder
 from .fields import FOLDER_OPTIONS, section_groups
 from .specimens import follow_settings
-from .storage import STORE, absolute_folder, rebased_folder
 from .viewport import redraw
 
 _COLOURINGS = (

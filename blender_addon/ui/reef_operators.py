@@ -15,14 +15,18 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.plan import ReefPlan
 from ...shared.settings import SPECS, Settings
+from .. import obstacles
+from ..claims import claimed_dataset
 from ..cycles_render import labelled_rendering
 from ..export import write_contact_sheet
 from ..frame import Frame, capture_frame, write_frame
 from ..objects import oysters_in
+from ..own_parts import gather
 from ..scene import build_frame, clear_reef, reef_collection
-from . import obstacles, viewer
-from .base import ONCE, AsksAboutObstacles, SceneOperator, claim_output, settings_in_use
-from .storage import stored_value
+from ..storage import stored_value
+from . import viewer
+from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
+from .properties import output_folder
 from .viewport import OBLIQUE, look_at, subject
 
 # These act when a frame is rendered, so they need no new scatter.
@@ -35,7 +39,7 @@ def is_stale(scene: Any) -> bool:
 
 
 class OYSTERFORGE_OT_scatter(AsksAboutObstacles, SceneOperator):
-    """Build this frame's reef, light and camera, in place of the last ones. Your own objects stay"""
+    """Build this frame's reef, light and camera, in place of the last ones. Your own objects and duplicates stay"""
 
     bl_idname, bl_label = "oysterforge.scatter", "Scatter"
     step: IntProperty(description="Frames to move on by first", options=ONCE)
@@ -96,11 +100,12 @@ class OYSTERFORGE_OT_export(SceneOperator):
         scene = context.scene
         settings = settings_in_use(scene)
         frame = _capture(self, scene, settings)
-        folder = claim_output(scene, settings, hand_arranged=True)
-        # Not a number alone, or a batch would take it for one of its own frames.
-        name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
-        write_frame(folder, name, frame, settings.render.depth)
-        write_contact_sheet(folder)
+        folder = DatasetFolder(output_folder(scene))
+        with claimed_dataset(folder, settings, gather(scene, settings), hand_arranged=True):
+            # Not a number alone, or a batch would take it for one of its own frames.
+            name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
+            write_frame(folder, name, frame, settings.render.depth)
+            write_contact_sheet(folder)
         viewer.open_folder(folder.root, name=name)
         self.report({"INFO"}, f"Wrote {folder.image(name)} and its labels")
 

@@ -16,11 +16,11 @@ from ...shared.launch import batch_command
 from ...shared.settings import SPECS, Settings
 from ...shared.settings_files import assignment, load_preset, load_settings, preset_names, save_settings
 from ..objects import own_rendered_objects
+from ..storage import STORE, scene_settings, store
 from .base import ONCE, UNDOABLE, Operator, settings_in_use
 from .fields import candidates
 from .properties import output_folder
 from .specimens import follow_settings
-from .storage import STORE, scene_settings, store
 
 
 class OYSTERFORGE_OT_load_preset(Operator):

@@ -4,7 +4,8 @@ import random
 from typing import Any
 
 from ...shared.errors import UserError
-from . import obstacles, specimens
+from .. import obstacles
+from . import specimens
 from .base import AsksAboutObstacles, SceneOperator, settings_in_use
 from .viewport import FROM_ABOVE, OBLIQUE, look_at
 

@@ -13,9 +13,10 @@ from ...shared.errors import UserError
 from ...shared.oyster import Oyster, grow_oysters
 from ...shared.settings import Settings, Shell
 from ...shared.textures import VARIANTS, texture_photos
-from ..materials import GENERATED, shell_material, texture
-from ..objects import STATE, fill_mesh, new_mesh, new_object
-from .storage import scene_settings
+from ..materials import shell_material, texture
+from ..objects import STATE, fill_mesh, new_mesh_object, new_object
+from ..ownership import GENERATED, marked, replaceable
+from ..storage import scene_settings
 
 SEED = "oyster_seed"
 _AS_GROWN = "oysterforge_as_grown"  # A digest of the vertices, which tells when the user has edited them
@@ -51,7 +52,7 @@ def shown_specimen(context: Any) -> Any | None:
 
 def add_specimen(context: Any, settings: Settings, seed: int) -> Any:
     material, oyster = _material(settings, seed), grown(settings.shell, seed)
-    obj = new_object("Oyster", new_mesh("Oyster", oyster.mesh, material), context.collection)
+    obj = new_mesh_object("Oyster", oyster.mesh, material, context.collection)
     obj.location = context.scene.cursor.location
     obj[SEED] = seed
     _note_growth(obj, oyster)
@@ -77,8 +78,7 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     """One oyster with one setting varied along each row, kept out of renders. Returns the grid's width."""
     material = _material(settings, seed)
     remove_variations(scene)
-    collection: Any = bpy.data.collections.new("Oyster variations")
-    collection[_VARIATION] = True
+    collection: Any = marked(bpy.data.collections.new("Oyster variations"), _VARIATION)
     scene.collection.children.link(collection)
     plain = replace(settings.shell, slender_share=0, gaping_share=0, curve=(0, 0))  # They would hide the effects
     cells = {
@@ -91,16 +91,15 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     letters = float(np.ptp(points[:, 0])) / 5
     pitch = np.ptp(points, axis=0) + letters
 
-    def place(name: str, data: Any, cell: tuple[int, int], rise: float) -> None:
-        obj = new_object(name, data, collection)
+    def place(obj: Any, cell: tuple[int, int], rise: float) -> None:
         obj.location = np.add(GRID_CENTRE, (*(pitch * cell + (0, rise)), 0))
-        obj.hide_render = obj[_VARIATION] = True
+        marked(obj, _VARIATION).hide_render = True
 
     for cell, (caption, _) in cells.items():
-        place(caption, new_mesh(caption, meshes[cell], material), cell, 0)
+        place(new_mesh_object(caption, meshes[cell], material, collection), cell, 0)
         text: Any = bpy.data.curves.new(caption, "FONT")
         text.body, text.size, text.align_x, text.align_y = caption, letters, "CENTER", "TOP"
-        place(f"{caption} caption", text, cell, points[:, 1].min())
+        place(new_object(f"{caption} caption", text, collection), cell, points[:, 1].min())
     return 5.8 * float(pitch.max())
 
 
@@ -109,9 +108,9 @@ def variation_collections(scene: Any) -> list[Any]:
 
 
 def remove_variations(scene: Any) -> None:
-    """What the user has put into the grid's collection stays, and so does what they took out of it."""
+    """What the user added to the grid's collection, duplicated in it or took out of it stays."""
     for collection in variation_collections(scene):
-        ours = [obj for obj in collection.objects if _VARIATION in obj]
+        ours = replaceable(collection, _VARIATION)
         shapes = {obj.data for obj in ours}
         bpy.data.batch_remove(ours)
         bpy.data.batch_remove([shape for shape in shapes if not shape.users])

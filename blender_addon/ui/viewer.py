@@ -11,8 +11,7 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import read_json
 from ...shared.labels import id_colours, overlay, sheet
-from ..materials import fill_image
-from ..pictures import read_photo, read_picture
+from ..pictures import fill_image, read_photo, read_picture
 from .viewport import areas, show_subject, subject
 
 LAYERS = {

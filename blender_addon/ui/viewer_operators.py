@@ -6,10 +6,10 @@ from typing import Any
 
 from bpy.props import EnumProperty, IntProperty, StringProperty
 
+from ..storage import absolute_folder
 from . import viewer
 from .base import INTERNAL, ONCE, Operator
 from .properties import output_folder
-from .storage import absolute_folder
 
 
 class OYSTERFORGE_OT_browse(Operator):

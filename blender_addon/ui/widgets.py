@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...shared.settings import SPECS
+from ..storage import stored_value
 from .fields import label
 
 _ICONS = {"object": "OBJECT_DATA", "collection": "OUTLINER_COLLECTION"}
@@ -43,7 +44,9 @@ def _draw_settings(layout: Any, scene: Any, keys: Sequence[str]) -> None:
     column = layout.column()
     for key in keys:
         section, name = key.split(".")
-        _draw_setting(column, getattr(scene.oysterforge, section), name, key)
+        needs, row = SPECS[key].needs, column.column()
+        row.active = not needs or stored_value(scene, needs[0]) == needs[1]
+        _draw_setting(row, getattr(scene.oysterforge, section), name, key)
 
 
 def _draw_setting(layout: Any, group: Any, name: str, key: str) -> None:

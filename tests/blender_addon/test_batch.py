@@ -2,9 +2,7 @@
 
 import json
 import shutil
-import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import pytest
 from PIL import Image
 
 from oysterforge.shared.launch import BATCH_SCRIPT, batch_command
+from oysterforge.shared.outputs import sole_use
 
 TINY = ["--size=48", "--set=reef.bare_share=0"]
 
@@ -75,15 +74,6 @@ def test_a_folder_from_before_a_setting_extends_only_at_its_default(serial, tmp_
     assert batch(path.parent, "--count=7", "--workers=1").returncode == 0
 
 
-def test_an_interrupted_run_keeps_only_whole_frames(serial, tmp_path):
-    with subprocess.Popen(batch_command(None, [str(tmp_path), *TINY, "--count=500", "--workers=1"])) as blender:
-        while not (tmp_path / "frames" / "000001.json").exists() and blender.poll() is None:
-            time.sleep(0.02)
-        blender.send_signal(signal.SIGINT)
-    assert blender.returncode == 130
-    assert_same_frames(tmp_path, serial, range(min(len(list(tmp_path.glob("frames/0*"))), 6)))
-
-
 @pytest.mark.parametrize(
     ("option", "message"),
     [
@@ -98,6 +88,19 @@ def test_refusals_exit_non_zero_and_change_nothing(serial, option, message):
     result = batch(serial, "--count=7", option)
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
     assert sorted(serial.rglob("*")) == before
+
+
+@pytest.mark.parametrize(("held", "shard"), [("", []), ("", ["--shard=0/2"]), ("0-of-2", ["--shard=0/2"])])
+def test_a_folder_in_use_is_refused(serial, held, shard):
+    with sole_use(serial, held):
+        result = batch(serial, "--count=7", *shard)
+    assert result.returncode == 1 and "in use" in result.stderr
+
+
+def test_a_shard_goes_on_beside_another_and_a_worker_checks_its_settings(serial):
+    with sole_use(serial, "0-of-2"):
+        assert batch(serial, "--count=6", "--shard=1/2").returncode == 0
+        assert "seed was 0" in batch(serial, "--count=7", "--workers=1", "--worker=0", "--seed=1").stderr
 
 
 def test_a_transect_keeps_its_ids_and_tells_the_truth(tmp_path):

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oysterforge.blender_addon.cycles_render import labelled_rendering
+from oysterforge.blender_addon.cycles_render import labelled_rendering, render_passes
 from oysterforge.blender_addon.frame import capture_frame
-from oysterforge.blender_addon.objects import OYSTER_ID, oysters_in
-from oysterforge.blender_addon.own_parts import fingerprint, own_parts
+from oysterforge.blender_addon.objects import OYSTER_ID, number_oysters, oysters_in
 from oysterforge.blender_addon.scene import build_frame, reef_collection
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.optics import Lens
@@ -180,11 +179,17 @@ def test_a_reef_that_renders_would_not_show_is_refused(scene):
         build_frame(scene, PAPER, 1)
 
 
-def test_an_oyster_moved_out_of_the_reef_is_the_users_own(scene):
+@pytest.mark.parametrize("wanted", [70_000, 65_535, -3, "first", 2.5])
+def test_any_id_that_a_user_types_gives_distinct_16_bit_labels(scene, wanted):
+    before = rendered(scene, PAPER)
+    first, second = (number_oysters(scene)[oyster["id"]] for oyster in before.record["oysters"][:2])
+    first[OYSTER_ID] = second[OYSTER_ID] = wanted
+    after = capture(scene, PAPER)
+    pairs = np.unique([before.instances.ravel(), after.instances.ravel()], axis=1)
+    assert len(set(pairs[0])) == len(set(pairs[1])) == pairs.shape[1]
+
+
+def test_more_oysters_than_blender_can_tell_apart_are_refused(scene):
     build_frame(scene, PAPER, 0)
-    assert fingerprint(own_parts(scene, PAPER)) == ""
-    kept = oysters_in(scene)[0]
-    scene.collection.objects.link(kept)
-    reef_collection(scene).objects.unlink(kept)
-    build_frame(scene, PAPER, 1)
-    assert len(oysters_in(scene)) == 51 and fingerprint(own_parts(scene, PAPER)) != ""
+    with pytest.raises(UserError, match="can tell 32,767 apart"):
+        render_passes(scene, dict.fromkeys(range(32_768), oysters_in(scene)[0]), None)

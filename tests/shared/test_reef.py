@@ -147,3 +147,16 @@ def test_planning_keeps_nothing_of_past_frames():
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 500_000
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"reef.count": 2000, "shell.layers": 60, "shell.points": 256}, "limit is 15,000,000"),
+        ({"reef.count": 2, "camera.scale": 1, "clutter.collection_density": 2000}, "over 20,000 copies"),
+    ],
+)
+def test_a_reef_beyond_the_limits_is_refused(changes, message):
+    settings = Settings().changed({"reef.bare_share": 0, "reef.density": 0.1, "clutter.presence": 0} | changes)
+    with pytest.raises(UserError, match=message):
+        plan_reef(settings, 0, OwnParts(clutter=[Model("Can", np.eye(3))]))

@@ -54,6 +54,20 @@ def test_later_sources_override_earlier_ones(tmp_path):
     assert (settings.render.width, settings.render.height) == (64, 48)
 
 
+@pytest.mark.parametrize(
+    ("assignments", "water", "idle"),
+    [
+        (["water.colour=0.2,0.4,0.6"], "custom", []),
+        (["water.type=bay", "water.colour=0.2,0.4,0.6"], "bay", ["water.colour", "water.type is custom"]),
+        (["transect.length_m=9"], "mixed", ["transect.length_m", "transect.enabled is true"]),
+    ],
+)
+def test_a_changed_setting_takes_effect_or_is_named(assignments, water, idle):
+    settings = resolve_settings(parsed(*(f"--set={text}" for text in assignments)))
+    assert settings.water.type == water
+    assert settings.without_effect() == (["{} has no effect unless {}.".format(*idle)] if idle else [])
+
+
 def test_a_file_saved_on_windows(tmp_path):
     config = tmp_path / "mine.toml"
     config.write_bytes("\ufeff[shell]\r\ntextures = 'photos\\huîtres'\r\n".encode())
@@ -82,7 +96,17 @@ def test_bad_files_are_named_with_a_remedy(content, message, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "argument", ["--size=big", "--size=4", "--set=shell.mu1", "--set=shell.mu1=x", "--preset=papr"]
+    "argument",
+    [
+        "--size=big",
+        "--size=4",
+        "--size=8193",
+        "--set=reef.count=20001",
+        "--count=1000001",
+        "--set=shell.mu1",
+        "--set=shell.mu1=x",
+        "--preset=papr",
+    ],
 )
 def test_bad_options(argument):
     with pytest.raises(UserError):

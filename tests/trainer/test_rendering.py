@@ -1,20 +1,71 @@
 import os
+import random
+import signal
 import subprocess
 import sys
 import time
 import zipfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from mishaps import contents
 
-from oysterforge.shared.errors import UserError
+from oysterforge.shared.errors import INTERRUPTED, UserError
+from oysterforge.shared.launch import batch_command
+from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.cli import main
-from oysterforge.trainer.rendering import find_blender
+from oysterforge.trainer.cluster import render_on_cluster
+from oysterforge.trainer.rendering import find_blender, render
 
 CHECKOUT = Path(__file__).parents[2]
 TINY = ["--size=32", "--count=12"]
+ENDLESS = ["--preset=paper", "--size=1024", "--set=render.samples=4096"]
+RENDER = [sys.executable, "-m", "oysterforge.trainer", "render"]
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
+PATIENCE = 300  # Seconds, on a machine that is busy
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+@contextmanager
+def started(command, **options):
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX signals")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # In the background it is inherited as ignored
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
+        signal.signal(signal.SIGINT, before)
+        try:
+            yield process
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    render(out := tmp_path_factory.mktemp("serial"), [*TINY, "--workers=1"])
+    return out
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Its address, and a function that gives its workers' processes."""
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with cluster, Client(cluster) as client:
+        yield cluster.scheduler_address, lambda: [psutil.Process(pid) for pid in client.run(os.getpid).values()]
 
 
 def labels(folder):
@@ -49,22 +100,72 @@ def test_the_wheel_holds_the_product_and_renders(tmp_path):
     assert (tmp_path / "out" / "frames" / "000000.json").exists()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_labels_of_a_serial_run(tmp_path):
-    main(["render", str(tmp_path / "serial"), *TINY, "--workers=1"])
-    out = tmp_path / "cluster"
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-    with cluster, Client(cluster) as client:
-        workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
-        command = [sys.executable, "-m", "oysterforge.trainer", "render", out, *TINY]
-        with subprocess.Popen([*command, "--scheduler", cluster.scheduler_address]) as render:
-            while not labels(out) and render.poll() is None:
-                time.sleep(0.02)
-            victim = next(worker for worker in workers if worker.children())
-            for process in (*victim.children(), victim):
-                process.kill()
-            assert len(labels(out)) < 24
-    assert render.returncode == 0
-    assert labels(out) == labels(tmp_path / "serial")
+@pytest.mark.parametrize(
+    ("interface", "number"),
+    [("command line", signal.SIGINT), ("command line", KILL), ("batch.py", signal.SIGINT), ("batch.py", KILL)],
+)
+def test_every_process_ends_with_the_first_even_inside_a_long_frame(interface, number, tmp_path):
+    arguments = [str(tmp_path / "out"), *ENDLESS, "--workers=2"]
+    command = [*RENDER, *arguments] if interface == "command line" else batch_command(None, arguments)
+    (scratch := tmp_path / "scratch").mkdir()
+    with started(command, env=os.environ | {"TMPDIR": str(scratch)}) as first:
+        until(lambda: len(list(scratch.glob("oysterforge-*/tmp*"))) == 2)  # Both are inside Cycles
+        children = first.children(recursive=True)
+        first.send_signal(number)
+        errors = first.communicate(timeout=PATIENCE)[1]
+        until(lambda: not any(map(is_alive, children)))
+    if number == signal.SIGINT:
+        assert first.returncode == INTERRUPTED and errors.count("Stopped") == 1 and not list(scratch.iterdir())
+    with sole_use(tmp_path / "out"):
+        assert not labels(tmp_path / "out")
+
+
+def test_a_render_survives_mishaps(serial, tmp_path):
+    """The frames are written by child processes, which `finishes_as_if_unbroken` does not strike."""
+    resource, dice = pytest.importorskip("resource"), random.Random(0)
+    command = [*RENDER, tmp_path, *TINY, "--workers=2"]
+    for number in (KILL, signal.SIGINT):
+        wanted = len(labels(tmp_path)) + 1
+        with started(command, start_new_session=True) as render:
+            until(lambda wanted=wanted: len(labels(tmp_path)) >= wanted)
+            time.sleep(dice.uniform(0, 0.05))
+            os.killpg(render.pid, number)
+            assert "Traceback" not in render.communicate()[1] and render.returncode
+    with started(command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))) as render:
+        errors = render.communicate()[1]
+    assert render.returncode == 1 and errors.count("error:") == 1 and "free space" in errors
+    main(["render", str(tmp_path), *TINY, "--workers=1"])
+    assert contents(tmp_path) == contents(serial)
+
+
+def test_blenders_refusal_is_the_error(serial):
+    with pytest.raises(UserError, match=r"^\S+ was started with other inputs: seed was 0, now 1"):
+        render(serial, [*TINY, "--seed=1"])
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_frames_of_a_serial_run(serial, cluster, tmp_path):
+    address, workers = cluster
+    with started([*RENDER, tmp_path, *TINY, "--scheduler", address]) as client:
+        until(lambda: labels(tmp_path))
+        victim = next(worker for worker in workers() if worker.children())
+        victim.kill()
+        assert len(labels(tmp_path)) < len(labels(serial))
+        errors = client.communicate()[1]
+    assert client.returncode == 0, errors
+    assert contents(tmp_path) == contents(serial)
+
+
+def test_a_cluster_holds_its_folder_and_stops_with_its_client(cluster, tmp_path):
+    address, workers = cluster
+    with started([*RENDER, tmp_path, *ENDLESS, "--scheduler", address]) as client:
+        until((tmp_path / "dataset.json").exists)
+        with pytest.raises(UserError, match="in use"), sole_use(tmp_path):
+            pass
+        client.send_signal(signal.SIGINT)
+        assert client.wait(PATIENCE) == INTERRUPTED
+    until(lambda: not any(worker.children() for worker in workers()))
+    with pytest.raises(UserError, match="other inputs"):
+        render_on_cluster(address, tmp_path, TINY, 1)
 
 
 def test_a_bad_scheduler_address_is_named(tmp_path, capsys):

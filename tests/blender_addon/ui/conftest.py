@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from oysterforge import blender_addon
+from oysterforge.blender_addon.storage import store
 from oysterforge.blender_addon.ui import viewer
-from oysterforge.blender_addon.ui.storage import store
 
 # A small reef in plain view that renders in a moment, whatever the defaults are.
 QUICK = {

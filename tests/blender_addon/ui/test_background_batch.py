@@ -1,3 +1,4 @@
+import re
 import subprocess
 import time
 
@@ -7,15 +8,18 @@ import pytest
 
 from oysterforge import blender_addon
 from oysterforge.blender_addon.devices import gpus
+from oysterforge.blender_addon.materials import empty_node_tree
 from oysterforge.blender_addon.pictures import read_picture, write_picture
+from oysterforge.blender_addon.storage import STORE, store
 from oysterforge.blender_addon.ui import batch_operators
 from oysterforge.blender_addon.ui.properties import output_folder
 from oysterforge.blender_addon.ui.settings_operators import equal_command
-from oysterforge.blender_addon.ui.storage import STORE, store
 from oysterforge.shared.dataset import DatasetFolder, frame_name
 from oysterforge.shared.errors import UserError
+from oysterforge.shared.files import files_in
 from oysterforge.shared.labels import id_colours
 from oysterforge.shared.launch import batch_command
+from oysterforge.shared.outputs import sole_use
 
 
 def watch(until=lambda job: False):
@@ -95,10 +99,34 @@ def test_a_failure_in_the_background_is_told_with_its_remedy(state, ops):
     assert job.failed and "Lower reef.density" in job.outcome
 
 
+def test_a_batch_and_an_export_keep_out_of_a_folder_in_use(scene, state, ops):
+    ops.scatter()
+    with sole_use(output_folder(scene)):
+        with pytest.raises(RuntimeError, match="in use"):
+            ops.export()
+        ops.render_batch()
+        assert "in use" in watch().outcome
+    assert not files_in(output_folder(scene))
+
+
+def test_a_batch_resumes_after_an_export_but_not_after_a_change_of_material(scene, state, ops):
+    bpy.ops.mesh.primitive_cube_add(size=0.05)
+    bpy.context.object.data.materials.append(paint := bpy.data.materials.new("Paint"))
+    emission = empty_node_tree(paint).nodes.new("ShaderNodeEmission")
+    paint.node_tree.links.new(emission.outputs[0], paint.node_tree.nodes.new("ShaderNodeOutputMaterial").inputs[0])
+    ops.scatter()
+    ops.export()
+    ops.render_batch()
+    assert not watch().failed
+    emission.inputs[1].default_value = 2
+    ops.render_batch()
+    assert re.search(r"own_materials was.*The \+ beside", watch().outcome)
+
+
 def test_disabling_the_add_on_ends_the_batch(state, ops):
     state.batch.count = 5000
     ops.render_batch()
-    process = batch_operators.latest.process
+    process = batch_operators.latest.batch.process
     blender_addon.unregister()
     assert process.poll() is not None
     assert not bpy.app.timers.is_registered(batch_operators.watch)

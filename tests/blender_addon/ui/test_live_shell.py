@@ -4,8 +4,8 @@ import pytest
 
 from oysterforge.blender_addon.objects import oysters_in
 from oysterforge.blender_addon.pictures import write_picture
+from oysterforge.blender_addon.storage import scene_settings
 from oysterforge.blender_addon.ui import specimens
-from oysterforge.blender_addon.ui.storage import scene_settings
 from oysterforge.shared.settings import Shell
 
 
@@ -90,3 +90,11 @@ def test_removing_the_variations_keeps_what_the_user_put_among_them(scene, state
     ops.remove_variations()
     assert scene.objects.keys() == ["Mine"]
     assert not bpy.data.meshes and not bpy.data.curves
+
+
+def test_removing_the_variations_keeps_a_duplicate(scene, state, ops):
+    ops.variations()
+    (grid,) = specimens.variation_collections(scene)
+    grid.objects.link(duplicate := grid.objects[0].copy())
+    ops.remove_variations()
+    assert list(scene.objects) == [duplicate]

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from oysterforge import blender_addon
-from oysterforge.blender_addon.ui import panels, storage
+from oysterforge.blender_addon import storage
+from oysterforge.blender_addon.storage import STORE, scene_settings
+from oysterforge.blender_addon.ui import panels
 from oysterforge.blender_addon.ui.properties import output_folder
-from oysterforge.blender_addon.ui.storage import STORE, scene_settings
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.settings import SECTIONS, SPECS, Settings
 from oysterforge.shared.settings_files import load_preset, load_settings, preset_names
@@ -77,6 +78,19 @@ def test_numbers_survive_32_bit_floats(scene, ops, share):
         typed[key] = np.full(np.shape(spec.default), number)
         setattr(*field(key), typed[key].ravel().tolist() if typed[key].ndim else number)
     assert scene_settings(scene) == Settings().changed({key: value.tolist() for key, value in typed.items()})
+
+
+def test_picking_a_water_colour_puts_it_to_use(scene, state):
+    state.water.type, state.water.colour = "bay", (0.2, 0.4, 0.6)
+    assert (scene_settings(scene).water.type, scene_settings(scene).water.colour) == ("custom", (0.2, 0.4, 0.6))
+
+
+def test_a_size_or_count_beyond_the_limits_is_held_at_them_or_refused(scene, state, ops):
+    state.render.width = state.reef.count = 10**6
+    assert (state.render.width, state.reef.count) == (8192, 20_000)
+    scene[STORE]["reef.count"] = 10**6  # As under Custom Properties
+    with pytest.raises(RuntimeError, match=r"(?s)reef\.count.*0 to 20000"):
+        ops.scatter()
 
 
 def test_one_end_of_a_range_pushes_the_other(scene, state):

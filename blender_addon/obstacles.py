@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from mathutils import Vector
 
-from ...shared.mesh import transformed
-from ..objects import STATE, own_rendered_objects, world_pose
+from ..shared.errors import first_few
+from ..shared.mesh import transformed
+from ..shared.settings import Settings
+from .objects import STATE, own_rendered_objects, world_pose
 from .storage import stored_value
 
 _REEF_HEART = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
@@ -29,6 +31,18 @@ def warning(scene: Any) -> str:
     return f"The reef is inside {names(found)}. Hide that in renders, move it or delete it." if found else ""
 
 
+def own_oysters() -> list[Any]:
+    """Such as one that was added to try the sliders, or a duplicate. A batch would show them in every frame."""
+    return [obj for obj in own_rendered_objects() if STATE in obj]
+
+
+def batch_warnings(scene: Any, settings: Settings) -> list[str]:
+    warnings = [] if settings.seabed.surface else [warning(scene)]
+    if found := own_oysters():
+        warnings.append(f"Every frame holds your {names(found)}. Hide that in renders, unless it should.")
+    return [text for text in warnings if text]
+
+
 def hide(objects: list[Any]) -> None:
     for obj in objects:
         obj.hide_render = True
@@ -36,9 +50,8 @@ def hide(objects: list[Any]) -> None:
             obj.hide_set(True)
 
 
-def names(objects: list[Any], most: int = 3) -> str:
-    more = f" and {len(objects) - most} more" if len(objects) > most else ""
-    return ", ".join(obj.name for obj in objects[:most]) + more
+def names(objects: list[Any]) -> str:
+    return first_few([obj.name for obj in objects])
 
 
 def _encloses_reef(obj: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import bpy
 
-from ...shared.errors import UserError
-from ...shared.files import check_format
-from ...shared.settings import SPECS, Settings
+from ..shared.errors import UserError
+from ..shared.files import check_format
+from ..shared.settings import SPECS, Settings
 
 STORE = "oysterforge_settings"
 FORMAT = 1

@@ -1,0 +1,79 @@
+"""Taking a dataset folder, which keeps to what it was begun with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import bpy
+
+from ..shared.dataset import FORMAT, DatasetFolder
+from ..shared.errors import UserError
+from ..shared.files import is_hidden
+from ..shared.outputs import claim_folder, claimed, digest
+from ..shared.settings import SPECS, Settings
+from ..shared.version import VERSION
+from .devices import has_denoiser
+from .fingerprints import looks_digest, objects_digest
+from .own_parts import Supplies
+
+
+@contextmanager
+def claimed_dataset(
+    folder: DatasetFolder, settings: Settings, supplies: Supplies, share: str = "", hand_arranged: bool = False
+) -> Iterator[None]:
+    """Start or resume the dataset, and keep others out. Frames that are arranged by hand may differ in objects."""
+    identity, notes = _record(folder, settings, supplies, hand_arranged)
+    with claimed(folder.record, FORMAT, identity, share, **notes):
+        try:
+            yield
+        except UserError:
+            # Settings that could not make a single frame leave the folder free, unless another shard may make one.
+            if not share and all(is_hidden(path.name) or path == folder.record for path in folder.root.iterdir()):
+                folder.record.unlink()
+            raise
+
+
+def check_dataset(folder: DatasetFolder, settings: Settings, supplies: Supplies) -> None:
+    """For a worker, whose parent holds the folder. It may have read a file that has changed since, or another copy."""
+    identity, notes = _record(folder, settings, supplies)
+    claim_folder(folder.record, FORMAT, identity, **notes)
+
+
+def _record(
+    folder: DatasetFolder, settings: Settings, supplies: Supplies, hand_arranged: bool = False
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What must stay the same, and what is only noted."""
+    stored = folder.read_record() if folder.record.exists() else {}
+    if "translators" in stored:  # Its record is otherwise that of the renders
+        raise UserError(
+            f"{folder.root} holds translated frames. Extend the renders they came from, or choose a new folder."
+        )
+    photos = [*supplies.shell_photos, *supplies.seabed_photos]
+    identity = {
+        "seed": settings.batch.seed,
+        "settings": _scene_settings(settings, stored.get("settings")),
+        "textures": digest(photo.read_bytes() for photo in photos) if photos else "",
+    }
+    notes = {
+        "oysterforge": VERSION,
+        "blender": bpy.app.version_string,
+        "denoised": settings.render.denoise and has_denoiser(),
+    }
+    own = {"own_objects": objects_digest(supplies.own), "own_materials": looks_digest(supplies.own)}
+    (notes if hand_arranged else identity).update({key: own[key] for key in own if not stored or key in stored})
+    return identity, notes
+
+
+def _scene_settings(settings: Settings, stored: dict[str, Any] | None) -> dict[str, Any]:
+    sections = {name: values for name, values in asdict(settings).items() if name != "batch"}
+    for key, spec in SPECS.items():
+        section, name = key.split(".")
+        if not stored or section not in sections:
+            continue
+        now, then = sections[section], stored.get(section, {})
+        if name not in then and now[name] == spec.default:  # The setting is newer than the folder
+            del now[name]
+        elif spec.kind == "folder" and then.get(name) and now[name]:  # Photos may move: their digest tells them apart
+            now[name] = then[name]
+    return sections

@@ -1,0 +1,37 @@
+"""Which objects the add-on made and may replace, and which are the user's."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+
+GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
+# A duplicate inherits every mark, but gets another name.
+_MADE_AS = "oysterforge_made_as"
+
+
+def marked(block: Any, mark: str = GENERATED) -> Any:
+    """Call it once an object or collection has its name."""
+    block[mark], block[_MADE_AS] = True, block.name
+    return block
+
+
+def replaceable(collection: Any, mark: str = GENERATED) -> list[Any]:
+    """The marked objects in one of our collections, less those that the user duplicated or renamed."""
+    objects = [obj for obj in collection.objects if mark in obj]
+    as_made = [obj for obj in objects if _has_its_name(obj)]
+    if as_made or _has_its_name(collection):
+        return as_made
+    # In a full copy of a scene, everything has a new name.
+    by_name = sorted(objects, key=lambda obj: obj.name, reverse=True)
+    return list({obj[_MADE_AS]: obj for obj in by_name}.values())
+
+
+def users_own(objects: Iterable[Any]) -> list[Any]:
+    """Those that the next reef keeps. A generated object is also the user's once it leaves the reef's collection."""
+    ours = {obj for collection in bpy.data.collections if GENERATED in collection for obj in replaceable(collection)}
+    return sorted(set(objects) - ours, key=lambda obj: obj.name)
+
+
+def _has_its_name(block: Any) -> bool:
+    return block.get(_MADE_AS, block.name) == block.name
