@@ -1,9 +1,11 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
+from mishaps import finishes_as_if_unbroken
 from scipy.spatial.transform import Rotation
 
 from oysterforge.shared.oyster import grow_oysters
@@ -57,6 +59,27 @@ def test_the_settings_of_rendered_frames_are_recovered(frames, tmp_path):
     assert np.mean(settings.reef.density) == pytest.approx(100, rel=0.3)
     assert Path(settings.seabed.textures) == tmp_path.resolve() / "cut" / "seabed"
     assert len(texture_photos(settings.seabed.textures)) > 2
+
+
+def test_a_fit_survives_mishaps(frames, tmp_path):
+    finishes_as_if_unbroken(
+        lambda out: ["fit", frames, "--out", out / "site.toml", "--textures", out / "cut"], tmp_path
+    )
+
+
+def test_textures_are_never_mixed_with_others_or_written_over(frames, tmp_path, capsys):
+    fitted(tmp_path, frames, "--textures", tmp_path / "cut")
+    (retouched := tmp_path / "cut/seabed/00.png").write_text("retouched")
+    (tmp_path / "fitted.toml").unlink()
+    fitted(tmp_path, frames, "--textures", tmp_path / "cut")
+    (tmp_path / "fitted.toml").unlink()
+    other = shutil.copytree(frames, tmp_path / "other")
+    shutil.copyfile(other / "images/000001.png", other / "images/000000.png")
+    for folder, message in (("cut", "other inputs"), ("other", "other files")):
+        with pytest.raises(SystemExit):
+            fitted(tmp_path, other, "--textures", tmp_path / folder)
+        assert message in capsys.readouterr().err
+    assert retouched.read_text() == "retouched"
 
 
 def test_photos_without_labels_set_only_the_look(frames, tmp_path):

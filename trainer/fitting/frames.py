@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 
 from ...shared.oyster import grow_oysters
 from ...shared.settings import SPECS, Shell
@@ -38,7 +39,7 @@ def fit_labels(samples: Sequence[Sample]) -> dict[str, Any]:
     scales, covers = [], []
     for sample in spread(samples, MOST_FRAMES):
         instances, ignore = sample.load_labels()
-        lengths = [_length(instances == number) for number in np.unique(instances) if number]
+        lengths = [_length(instances[box] == number) for number, box in enumerate(find_objects(instances), 1) if box]
         if lengths:
             # Most oysters are partly hidden or cut by the frame, so the longer ones tell the size.
             scales.append(100 * np.percentile(lengths, 70) / instances.shape[1])

@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
 from ...shared.errors import UserError
-from ...shared.mesh import capped_triangles, transformed
+from ...shared.mesh import capped, capped_triangles, transformed
 from ...shared.oyster import grow_oysters, with_inside
 from ...shared.reef import unit_frame
 from ...shared.settings import SPECS, Shell
@@ -31,7 +31,6 @@ _MIRRORED = [0, *range(11, 0, -1)]
 class ScanFit:
     """One scan and the valve fitted to it. Lengths are in shell lengths."""
 
-    name: str
     shell: Shell
     width: float
     depth: float
@@ -47,12 +46,11 @@ def fit_scan(path: Path) -> ScanFit:
     points = _surface_points(scan)
     shell, placement = _fit_dome(outline, points)
     rings = with_inside(_rings(shell, placement)[None], shell.hollow)[0]
-    vertices = np.concatenate([rings.reshape(-1, 3), rings[[0, -1]].mean(1)])
-    fitted = _surface_points(trimesh.Trimesh(vertices, capped_triangles(*rings.shape[:2])))
+    fitted = _surface_points(trimesh.Trimesh(capped(rings[None])[0], capped_triangles(*rings.shape[:2])))
     distances = [KDTree(a).query(b)[0].mean() for a, b in ((points, fitted), (fitted, points))]
     iou = (top_view & fitted_view).sum() / (top_view | fitted_view).sum()
     _, width, depth = scan.extents.tolist()
-    return ScanFit(path.name, shell, width, depth, float(iou), float(np.mean(distances)))
+    return ScanFit(shell, width, depth, float(iou), float(np.mean(distances)))
 
 
 def pooled_settings(fits: Sequence[ScanFit]) -> dict[str, Any]:

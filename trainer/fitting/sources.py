@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from ...shared.errors import UserError
+from ...shared.outputs import refuse_foreign
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
 from ..data.footage import find_footage
 from ..data.frames import extract_frames
-from ..data.labelled import Sample, open_labelled, read_labelled
+from ..data.labelled import LabelledData, Sample, open_labelled
 from ..data.video import find_videos
 from .frames import fit_frames, fit_labels
 from .scans import fit_scan, pooled_settings
-from .textures import cut_textures
+from .textures import FORMAT, RECORD, cut_textures
 
 SCAN_SUFFIXES = frozenset({".ply", ".stl", ".obj", ".off", ".glb"})
 _FRAMES_FROM_VIDEO = 40
@@ -26,20 +27,20 @@ _FRAMES_FROM_VIDEO = 40
 def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, classes: Sequence[str]) -> None:
     if out.exists():
         raise UserError(f"{out} exists already, and may hold your own changes. Delete it, or choose another name.")
+    if textures:
+        refuse_foreign(textures / RECORD, FORMAT)
     scans: list[Path] = []
     videos: list[Path] = []
     photos: list[Path] = []
     samples: list[Sample] = []
     for source in sources:
-        files = source_files(source) if source.is_dir() else [source]
         if not source.exists():
             raise UserError(f"{source} does not exist. Check the path.")
+        files = source_files(source) if source.is_dir() else [source]
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
-        elif source not in find_videos(source) and (
-            (labels := open_labelled(source)).samples or labels.problems.errors
-        ):
-            samples += [sample for sample in read_labelled(source, classes).samples if sample.split != "test"]
+        elif labels := _labels_in(source):
+            samples += [sample for sample in labels.trainable(source, classes).samples if sample.split != "test"]
         else:
             its_videos, its_photos = find_footage(source)
             videos += its_videos
@@ -60,11 +61,21 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     save_settings(out, values)
 
 
+def _labels_in(source: Path) -> LabelledData | None:
+    """Broken labels count too, or their photos would silently pass for unlabelled ones."""
+    if source.is_file() and find_videos(source):
+        return None
+    labels = open_labelled(source)
+    return labels if labels.samples or labels.problems.errors else None
+
+
 def _fit_scans(paths: Sequence[Path]) -> dict[str, Any]:
     fits = [fit_scan(path) for path in paths]
-    rows = {fit.name: (fit.width, fit.depth, fit.iou, fit.surface_error) for fit in fits}
+    rows = np.array([(fit.width, fit.depth, fit.iou, fit.surface_error) for fit in fits])
     print(f"{'scan':24} width  depth  outline IoU  surface error (all in shell lengths)")
-    for name, (width, depth, iou, error) in (rows | {"mean": np.mean(list(rows.values()), axis=0)}).items():
+    for name, (width, depth, iou, error) in zip(
+        [*(path.name for path in paths), "mean"], [*rows, rows.mean(0)], strict=True
+    ):
         print(f"{name:24} {width:.3f}  {depth:.3f}  {iou:11.3f}  {error:13.3f}")
     return pooled_settings(fits)
 

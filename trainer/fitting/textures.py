@@ -7,13 +7,15 @@ import cv2
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.outputs import claim_folder
+from ...shared.outputs import claimed, digest
+from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import write_image
 from ..data.labelled import Sample
 from .frames import MOST_FRAMES
 
 FORMAT = 1
+RECORD = "textures.json"
 _MOST_TEXTURES = 24
 _SMALLEST_SIDE = 40
 
@@ -34,10 +36,12 @@ def cut_textures(samples: Sequence[Sample], out: Path) -> dict[str, Path]:
         raise UserError(
             f"No oyster or gap is {_SMALLEST_SIDE} pixels wide. Give larger frames, or leave out --textures."
         )
-    claim_folder(out / "textures.json", FORMAT, {"frames": [sample.name for sample in samples]})
-    for section, pictures in squares.items():
-        for number, picture in enumerate(pictures):
-            write_image(out / section / f"{number:02d}.png", picture)
+    files = {out / section / f"{i:02d}.png": square for section in squares for i, square in enumerate(squares[section])}
+    identity = {"textures": digest(square.tobytes() for square in files.values())}
+    with claimed(out / RECORD, FORMAT, identity, oysterforge=VERSION):
+        for path, square in files.items():
+            if not path.exists():  # The user may have retouched it
+                write_image(path, square)
     return {section: out / section for section, pictures in squares.items() if pictures}
 
 
