@@ -41,13 +41,13 @@ def mosaic(count: int, scratch: Path) -> Path:
     return kept(scratch / f"trainer-mosaic-{count}.jpg", make)
 
 
-def predict_in_python(folder: str) -> None:
+def predict_in_python(images: str, oyster_px: int = 0) -> None:
     from oysterforge.trainer.data.images import find_images, read_image
     from oysterforge.trainer.segmentation.segmenter import Segmenter
 
     segmenter = Segmenter.load(fast=True)
-    for path in find_images(Path(folder)).values():
-        segmenter(read_image(path))
+    for path in find_images(Path(images)).values():
+        segmenter(read_image(path), oyster_px or None)
 
 
 def predict(count: int, scratch: Path, out: Path) -> Command:
@@ -58,8 +58,9 @@ def predict_fast(count: int, scratch: Path, out: Path) -> Command:
     return [*predict(count, scratch, out), "--fast"]
 
 
-def predict_mosaic(count: int, scratch: Path, out: Path) -> Command:
-    return oysterforge("predict", mosaic(count, scratch), "--fast", "--out", out)
+def segment_mosaic(count: int, scratch: Path, out: Path) -> Command:
+    """At a given scale. Left to itself it zooms in steps, and the work for a pixel then depends on the size."""
+    return python(predict_in_python, mosaic(count, scratch), 100)
 
 
 def segment(count: int, scratch: Path, out: Path) -> Command:
@@ -107,8 +108,8 @@ def study_ablation(steps: int, scratch: Path, out: Path) -> Command:
 CASES = [
     Case("predict", "command line", "frames", 1, 8, predict, level_memory=True),
     Case("predict --fast", "command line", "frames", 1, 20, predict_fast, level_memory=True),
-    Case("predict --fast, one large picture", "command line", "parts of 256²", 4, 16, predict_mosaic),
     Case("Segmenter, fast", "Python", "frames", 1, 10, segment, level_memory=True),
+    Case("Segmenter, fast, one large picture", "Python", "parts of 256²", 4, 64, segment_mosaic),
     Case("evaluate --fast", "command line", "frames", 1, 10, evaluate, level_memory=True),
     Case("export fast", "command line", "kilopixels", 20, 200, export),
     Case("train --preset fast", "command line", "steps", 2, 15, train),

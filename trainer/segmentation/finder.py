@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import torch
 
+from ..training.hardware import side_by_side
 from ..training.pictures import resized, side_of
 from .instances import Canvas, Found, Thresholds, outlined
 from .sighting import Candidates, Sighter, painted
@@ -56,8 +57,11 @@ class OysterFinder:
 
     def _at_scale(self, image: np.ndarray, scale: float) -> Found:
         canvas = Canvas(*image.shape[:2])
-        for (rows, inner_rows), (columns, inner_columns) in product(*(_spans(n, scale) for n in image.shape[:2])):
-            canvas.add(self._in_window(image[rows, columns], scale), (rows, columns), (inner_rows, inner_columns))
+        spans = product(*(_spans(length, scale) for length in image.shape[:2]))
+        places = [((rows, columns), (down, across)) for (rows, down), (columns, across) in spans]
+        with side_by_side(lambda place: self._in_window(image[place[0]], scale), places) as results:
+            for found, (window, core) in zip(results, places, strict=True):
+                canvas.add(found, window, core)
         return canvas.found()
 
     def look_sizes(self, shape: Sequence[int], scale: float) -> list[tuple[int, int]]:

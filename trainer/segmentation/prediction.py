@@ -4,12 +4,10 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 from tqdm import tqdm
 
@@ -23,15 +21,12 @@ from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
 from ..data.splits import scene_of
+from ..training.hardware import Item, Result, side_by_side
 from .scores import Figures, Tally
 from .segmenter import Segmenter
 from .sources import fingerprint
 
 MOST_SCENES = 30
-MOST_FRAMES_AT_ONCE = 4
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class PredictionFolder(DatasetFolder):
@@ -55,16 +50,8 @@ class PredictionFolder(DatasetFolder):
 
 
 def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
-    """Frames side by side keep the cores busier than one frame's threads do, and hide reading and writing."""
-    threads = torch.get_num_threads()
-    most = 1 if torch.backends.mps.is_available() else MOST_FRAMES_AT_ONCE  # Apple's GPU is not safe in threads.
-    at_once = max(min(threads, most, len(frames)), 1)
-    pool = ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(threads // at_once,))
-    try:
-        return list(tqdm(pool.map(work, frames), "Predicting", len(frames), unit="frame", disable=not frames))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    with side_by_side(work, frames) as results:
+        return list(tqdm(results, "Predicting", len(frames), unit="frame", disable=not frames))
 
 
 def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> PredictionFolder:

@@ -1,9 +1,19 @@
-"""Which device to use, and at what precision."""
+"""Which device to use, at what precision, and on how many cores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from ...shared.errors import UserError
+
+MOST_SIDE_BY_SIDE = 4
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def choose_device(name: str) -> torch.device:
@@ -37,6 +47,23 @@ def start_accelerator(device_name: str) -> Accelerator:
         mixed_precision=precision,
         kwargs_handlers=[DistributedDataParallelKwargs(gradient_as_bucket_view=True)],
     )
+
+
+@contextmanager
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Iterator[Result]]:
+    """The results in order. Pictures side by side keep the cores busier than one picture's threads do."""
+    threads = torch.get_num_threads()
+    most = 1 if torch.backends.mps.is_available() else MOST_SIDE_BY_SIDE  # Apple's GPU is not safe in threads.
+    at_once = min(threads, most, len(items))
+    if at_once < 2:
+        yield map(work, items)
+        return
+    pool = ThreadPoolExecutor(at_once, initializer=torch.set_num_threads, initargs=(threads // at_once,))
+    try:
+        yield pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def to_network(pixels: torch.Tensor) -> torch.Tensor:

@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import Labels, read_labelled
@@ -16,6 +18,7 @@ from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
+from oysterforge.trainer.training.hardware import side_by_side
 from oysterforge.trainer.training.pictures import resized
 
 
@@ -49,6 +52,22 @@ def test_small_oysters_in_a_large_picture_are_found_as_in_its_parts(shipped, ren
     image, truth = (np.vstack([np.hstack(one[at : at + 4]) for at in (0, 4, 8)]) for one in (images, truths))
     apart = np.mean([agreement(shipped(images[n]).instances, truths[n])["f1"] for n in range(4)])
     assert agreement(shipped(image, oyster_px).instances, truth)["f1"] > 0.75 * apart > 0.35
+
+
+def test_work_side_by_side_keeps_its_order_and_shares_the_threads():
+    def work(number):
+        time.sleep(0.02 * (number == 0))
+        with side_by_side(lambda _: torch.get_num_threads(), "ab") as inner:
+            return number, *inner
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with side_by_side(work, range(3)) as results:
+            assert list(results) == [(0, 1, 1), (1, 1, 1), (2, 1, 1)]
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_crowded_frame_is_not_short_of_proposals(shipped, rendered):
