@@ -14,6 +14,7 @@ from ..data.shapes import IGNORE, Mark, Shape
 from ..training.pictures import at_side, side_of
 from ..translation.drift import measure_drift
 from .sorting import Picture
+from .water import tint_of
 
 SIDE, SPECKLE_SIDE = 128, 540
 CELL = 4  # Of Lab's a and b: about the least difference that shows.
@@ -21,6 +22,7 @@ MOST_PICTURES = 100
 BLACK, WHITE = 8, 247
 
 MOST_BURNT = 0.03
+DARKEST = 0.25
 MOST_SPECKLE = 8
 MOST_FOREIGN = 0.03
 MOST_FOREIGN_ON_OBJECTS = 0.1
@@ -70,6 +72,7 @@ def find_artefacts(before: np.ndarray, after: np.ndarray, shapes: Sequence[Shape
     on_objects = foreign[resized_labels(instances, *foreign.shape) > 0]
     faults = {
         "parts are burnt out to white or black": burnt_share(after) - burnt_share(before) > MOST_BURNT,
+        "it is too dark": tint_of(after).max() < min(DARKEST, tint_of(before).max() / 2),
         "it is speckled with colour": speckle(before, after) > MOST_SPECKLE,
         "it has colours that this water never shows": foreign.mean() > MOST_FOREIGN,
         "objects have colours that this water never shows": on_objects.sum()

@@ -16,7 +16,7 @@ SIDE = 48
 
 PALEST_CAST = 1 / 3  # Saturation.
 GREEN_FROM, BLUE_FROM, DEEP_FROM, WARM_FROM = 45, 160, 200, 270  # Degrees of hue.
-DARKEST_BLUE = 0.35
+DARK = 0.35  # Value.
 
 
 def tint_of(picture: np.ndarray) -> np.ndarray:
@@ -34,11 +34,11 @@ def colour_of(tint: np.ndarray) -> str:
     """White is water without a cast: pale, or so shallow or well lit that the seabed's own warm colours show."""
     turn, saturation, brightness = colorsys.rgb_to_hsv(*tint)
     hue = 360 * turn
-    if saturation < PALEST_CAST or not GREEN_FROM <= hue < WARM_FROM:
+    if (saturation < PALEST_CAST and brightness >= DARK) or not GREEN_FROM <= hue < WARM_FROM:
         return "white"
     if hue < BLUE_FROM:
         return "green"
-    return "blue" if hue < DEEP_FROM and brightness >= DARKEST_BLUE else "deep-blue"
+    return "blue" if hue < DEEP_FROM and brightness >= DARK else "deep-blue"
 
 
 def nearest(tint: np.ndarray, centres: Mapping[str, Sequence[float]]) -> str:

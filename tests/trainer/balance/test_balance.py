@@ -111,6 +111,7 @@ BOX = (8, 10, 28, 30)
         ([BOX], (255, 255, 255), "burnt out"),
         ([BOX], (190, 90, 170), "never shows"),
         ([BOX], "specks", "speckled"),
+        ([BOX], "night", "too dark"),
     ],
 )
 def test_artefacts(boxes, patch, reason, survey, seabed):
@@ -118,6 +119,8 @@ def test_artefacts(boxes, patch, reason, survey, seabed):
     if patch == "specks":
         for centre in ((50, 20), (80, 50), (30, 55)):
             cv2.circle(after, centre, 2, (110, 120, 120), -1)
+    elif patch == "night":
+        after //= 3
     elif patch:
         cv2.circle(after, (75, 45), 16, patch, -1)
     gamut = Gamut.of(make_plan(Request(survey)).colours["blue"])

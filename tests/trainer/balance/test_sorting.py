@@ -23,6 +23,7 @@ from oysterforge.trainer.data.images import write_image
         ((10, 60, 70), "deep-blue"),
         ((150, 170, 150), "white"),
         ((130, 95, 65), "white"),
+        ((30, 40, 32), "green"),
         ((0, 0, 0), "white"),
     ],
 )
