@@ -3,6 +3,7 @@
 import argparse
 import io
 import runpy
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -37,7 +38,9 @@ def main() -> None:
         parser.error(f"{out} does not end in .zip. Give a file name such as {default}.")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(extension_zip())
+        with tempfile.TemporaryDirectory(dir=out.parent) as scratch:  # Whole or absent, without the package's help
+            (partial := Path(scratch, out.name)).write_bytes(extension_zip())
+            partial.replace(out)
     except OSError as error:
         parser.exit(1, f"error: {error}. Choose a folder that you can write to.\n")
     print(f"Built {out}. Drag it into Blender's window to install it.")

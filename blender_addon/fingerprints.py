@@ -12,7 +12,7 @@ from ..shared.outputs import describe_contents, digest
 from ..shared.plan import OwnParts
 from .objects import mesh_arrays, own_rendered_objects, world_pose
 
-_NO_PART_OF_THE_LOOK = frozenset({"rna_type", "select", "frame_current", "animation_data", "show_cone"})
+_NO_PART_OF_THE_LOOK = frozenset({"rna_type", "select", "frame_current", "animation_data", "show_cone", "use_nodes"})
 _OF_AN_OBJECT = ("color", "is_holdout", "is_shadow_catcher", "visible_camera", "visible_diffuse", "visible_shadow")
 _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT")
 # The field of each kind of mesh attribute, its width and its type

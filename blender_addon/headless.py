@@ -15,6 +15,7 @@ import bpy
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError, exit_status
 from ..shared.launch import ERROR_FOLLOWS, BatchProcess
+from ..shared.plan import check_limits
 from ..shared.progress import Progress
 from ..shared.render_options import add_render_options, render_arguments, resolve_settings, shard_frames
 from ..shared.settings import Settings
@@ -64,6 +65,7 @@ def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
             pass
         return
 
+    check_limits(settings, frames, supplies.own)
     share = f"{frames.start}-of-{frames.step}" if options.shard else ""
     with claimed_dataset(folder, settings, supplies, share):
         for warning in [*settings.without_effect(), *batch_warnings(scene, settings)]:
@@ -76,7 +78,7 @@ def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
             children = [_start_worker(options, worker, workers, stopping) for worker in range(1, workers)]
             _render_beside(children, folder, scene, settings, supplies, frames)
         write_contact_sheet(folder)
-    _say(f"{len(frames)} frames are in {folder.root}. See {folder.contact_sheet.name} there.")
+    _say(folder.summary(len(frames)))
 
 
 def _render_beside(

@@ -52,6 +52,9 @@ class DatasetFolder:
             raise UserError(f"{self.root} has no dataset.json. Choose a folder that oysterforge wrote.")
         return read_record(self.record, FORMAT)
 
+    def summary(self, count: int) -> str:
+        return f"Finished {count:,} frame{'s' * (count != 1)} in {self.root}. See {self.contact_sheet.name} there."
+
     def missing(self, indices: Iterable[int]) -> list[int]:
         return [index for index in indices if not self.frame(frame_name(index)).exists()]
 

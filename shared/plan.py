@@ -1,8 +1,9 @@
 """A frame's scene as plain data. It depends on the settings, the seed and the frame's number alone."""
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
 from .view import View, draw_view, transect_offset
 
-MAX_POINTS = 15_000_000  # On the layers of a frame's oysters. Each takes about half a kilobyte to render.
+MAX_POINTS = 15_000_000  # On the layers of a frame's oysters. Each takes about 2 kB to render.
 
 
 @dataclass(frozen=True)
@@ -57,34 +58,9 @@ def frame_view(settings: Settings, plan: ReefPlan, index: int) -> View:
 
 def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     rng = stream(settings, number, "reef")
-    terrain = Terrain.draw(settings.seabed, rng)
+    terrain, view, target, level, region, covered, count = _site(settings, number, own, rng)
     ground: Ground = own.surface or terrain
-    density = rng.uniform(*settings.reef.density)
-    bare = rng.random() < settings.reef.bare_share and not settings.transect.enabled
-    shell_length = float(np.mean(settings.shell.length_mm)) / 1000
-
-    view = own.view or draw_view(settings, stream(settings, number, "view"))
-    target = np.zeros(2)
-    if own.surface:
-        target = scatter_points(own.surface.region, ground, 1, stream(settings, number, "target"))[0]
-    level = float(ground.height(target[None])[0])
-    if not own.view:
-        view = view.moved(np.array([*target, level]))
-    altitude = float(view.position[2] - level)
-
-    region = _region(settings, view, level, density, shell_length, own.surface)
-    covered = region.area * np.isfinite(ground.height(region.sample(200, rng))).mean()
-    count = 0 if bare else settings.reef.count or round(density * covered)
-    if count > MAX_OYSTERS:
-        raise UserError(
-            f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
-            "Lower reef.density or transect.length_m, raise camera.scale, or set reef.count."
-        )
-    if not own.oysters and (points := count * settings.shell.layers[1] * settings.shell.points) > MAX_POINTS:
-        raise UserError(
-            f"{count:,} oysters with these layers have {points:,} points, and the limit is {MAX_POINTS:,}. "
-            "Lower shell.points, shell.layers, reef.density or reef.count."
-        )
+    shell_length, altitude = settings.shell.mean_length, float(view.position[2] - level)
 
     pile = Pile(ground, region, shell_length)
     littered = region if covered else None
@@ -116,10 +92,65 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     return ReefPlan(region, seabed, oysters, clutter, own_clutter, view, altitude)
 
 
-def _region(
-    settings: Settings, view: View, level: float, density: float, shell_length: float, surface: Surface | None
-) -> Region:
-    transect, count = settings.transect, settings.reef.count
+def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> None:
+    """Refuse now a frame with too many oysters, which would otherwise stop a batch part of the way."""
+
+    def check(settings: Settings, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            _site(settings, number, own, stream(settings, number, "reef"))
+
+    # Most settings are far from the limits, which a few frames at their extremes show.
+    reef = replace(settings.reef, density=(2 * settings.reef.density[1],) * 2, bare_share=0)
+    camera = replace(settings.camera, scale=(settings.camera.scale[0],) * 2, tilt=(settings.camera.tilt[1],) * 2)
+    try:
+        check(replace(settings, reef=reef, camera=camera), range(20))
+    except UserError:
+        check(settings, dict.fromkeys(reef_number(settings, index) for index in indices))
+
+
+class _Site(NamedTuple):
+    terrain: Terrain
+    view: View
+    target: np.ndarray  # Where the camera is aimed
+    level: float  # The ground's height there
+    region: Region
+    covered: float  # Square metres of the region that have ground
+    oysters: int
+
+
+def _site(settings: Settings, number: int, own: OwnParts, rng: np.random.Generator) -> _Site:
+    """All that is known before any shell is grown."""
+    terrain = Terrain.draw(settings.seabed, rng)
+    ground: Ground = own.surface or terrain
+    density = rng.uniform(*settings.reef.density)
+    bare = rng.random() < settings.reef.bare_share and not settings.transect.enabled
+
+    view = own.view or draw_view(settings, stream(settings, number, "view"))
+    target = np.zeros(2)
+    if own.surface:
+        target = scatter_points(own.surface.region, ground, 1, stream(settings, number, "target"))[0]
+    level = float(ground.height(target[None])[0])
+    if not own.view:
+        view = view.moved(np.array([*target, level]))
+
+    region = _region(settings, view, level, density, own.surface)
+    covered = region.area * np.isfinite(ground.height(region.sample(200, rng))).mean()
+    count = 0 if bare else settings.reef.count or round(density * covered)
+    if count > MAX_OYSTERS:
+        raise UserError(
+            f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
+            "Lower reef.density or transect.length_m, raise camera.scale, or set reef.count."
+        )
+    if not own.oysters and (points := count * settings.shell.layers[1] * settings.shell.points) > MAX_POINTS:
+        raise UserError(
+            f"{count:,} oysters with these layers have {points:,} points, and the limit is {MAX_POINTS:,}. "
+            "Lower shell.points, shell.layers, reef.density or reef.count."
+        )
+    return _Site(terrain, view, target, level, region, covered, count)
+
+
+def _region(settings: Settings, view: View, level: float, density: float, surface: Surface | None) -> Region:
+    transect, count, shell_length = settings.transect, settings.reef.count, settings.shell.mean_length
     if transect.enabled:
         drift = transect.heave * (view.position[2] - level)
         low, high = view.footprint(level - drift, shell_length / 2 + drift).bounds

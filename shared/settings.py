@@ -58,6 +58,11 @@ class Shell:
     algae: Range = setting((0.0, 0.6), "Cover of algae on a shell", SHARE)
     points: int = setting(40, "Vertices around each layer; raise it for close-ups", (12, 256))
 
+    @property
+    def mean_length(self) -> float:
+        """Metres."""
+        return sum(self.length_mm) / 2 / 1000
+
 
 @dataclass(frozen=True)
 class Reef:

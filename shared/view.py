@@ -59,7 +59,7 @@ def pixel_centres(width: int, height: int) -> np.ndarray:
 def draw_view(settings: Settings, rng: np.random.Generator) -> View:
     """A camera aimed at the origin, where a shell of mean length spans the drawn share of the frame's width."""
     camera, render = settings.camera, settings.render
-    frame_width = np.mean(settings.shell.length_mm) / 1000 / (np.exp(rng.uniform(*np.log(camera.scale))) / 100)
+    frame_width = settings.shell.mean_length / (np.exp(rng.uniform(*np.log(camera.scale))) / 100)
     half_view = float(np.tan(np.radians(rng.uniform(*camera.field_of_view)) / 2))
     tilt, heading = np.radians(rng.uniform(*camera.tilt)), rng.uniform(0, 2 * np.pi)
     turn = rotation(2, 0 if settings.transect.enabled else heading) @ rotation(0, tilt)

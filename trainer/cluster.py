@@ -46,7 +46,7 @@ def render_on_cluster(address: str, out: Path, arguments: Sequence[str], count: 
                 task.result()
         # No frame is left for it. It checks the folder's settings and writes the contact sheet.
         client.submit(render, folder.root, arguments, pure=False).result()
-    print(f"{count} frames are in {out}. See {folder.contact_sheet.name} there.")
+    print(folder.summary(count))
 
 
 def _render_shard(out: Path, arguments: Sequence[str]) -> None:

@@ -47,7 +47,7 @@ class Job:
             return
         self.batch.stop()
         if not status:
-            self.outcome = f"{self.count} frames are in {self.folder.root}"
+            self.outcome = self.folder.summary(self.count)
         elif self.cancelled:
             self.outcome = f"Cancelled after {self.progress.done} of {self.count} frames. Render Batch resumes it."
         else:

@@ -98,8 +98,10 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     for cell, (caption, _) in cells.items():
         place(new_mesh_object(caption, meshes[cell], material, collection), cell, 0)
         text: Any = bpy.data.curves.new(caption, "FONT")
-        text.body, text.size, text.align_x, text.align_y = caption, letters, "CENTER", "TOP"
-        place(new_object(f"{caption} caption", text, collection), cell, points[:, 1].min())
+        text.body, text.align_x, text.align_y = caption, "CENTER", "TOP"
+        sign = new_object(f"{caption} caption", text, collection)
+        sign.scale = (letters,) * 3  # Blender fills letters wrongly when the text itself is this small
+        place(sign, cell, points[:, 1].min())
     return 5.8 * float(pitch.max())
 
 

@@ -136,5 +136,11 @@ def test_the_users_photos(real_data, tmp_path):
 
 
 def test_settings_that_make_no_frame_leave_the_folder_free(tmp_path):
-    assert "limit is 20,000" in batch(tmp_path, "--count=1", "--set=camera.scale=0.5").stderr
+    crowded = [
+        "--set=camera.scale=1",
+        "--set=clutter.shell_hash=10000",
+        "--set=clutter.presence=1",
+        "--set=reef.density=1",
+    ]
+    assert "over 200,000 pieces" in batch(tmp_path, "--count=1", *crowded).stderr
     assert batch(tmp_path, "--count=1").returncode == 0

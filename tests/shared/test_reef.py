@@ -1,4 +1,5 @@
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from oysterforge.shared.clutter import KINDS
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.ground import Region
 from oysterforge.shared.mesh import transformed
-from oysterforge.shared.plan import OwnParts, frame_view, plan_reef
+from oysterforge.shared.plan import OwnParts, check_limits, frame_view, plan_reef
 from oysterforge.shared.reef import Model
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import load_preset
@@ -160,3 +161,17 @@ def test_a_reef_beyond_the_limits_is_refused(changes, message):
     settings = Settings().changed({"reef.bare_share": 0, "reef.density": 0.1, "clutter.presence": 0} | changes)
     with pytest.raises(UserError, match=message):
         plan_reef(settings, 0, OwnParts(clutter=[Model("Can", np.eye(3))]))
+
+
+def test_a_batch_is_refused_at_once_only_if_one_of_its_frames_is_beyond_the_limit():
+    settings = FULL.changed({"camera.scale": (0.9, 60)})
+
+    def is_refused(indices):
+        with suppress(UserError):
+            return bool(check_limits(settings, indices, OwnParts()))
+        return True
+
+    first = next(index for index in range(1000) if is_refused([index]))
+    assert first > 3 and not is_refused(range(first)) and is_refused(range(1000))
+    with pytest.raises(UserError, match="limit is 20,000"):
+        plan_reef(settings, first, OwnParts())
