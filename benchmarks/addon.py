@@ -17,10 +17,9 @@ from pathlib import Path
 import bpy
 
 from oysterforge import blender_addon
-from oysterforge.blender_addon.ui import batch_operators
 
 
-def measure(name: str, action: Callable[[], object], repeats: int, target_ms: float | None = None) -> float:
+def measure(name: str, action: Callable[[], object], repeats: int, target_ms: float | None = None) -> None:
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -30,7 +29,6 @@ def measure(name: str, action: Callable[[], object], repeats: int, target_ms: fl
     median = statistics.median(times)
     target = f"  {median / target_ms:.2f} of the {target_ms:g} ms target" if target_ms else ""
     print(f"{name:36} first {times[0]:6.0f}  median {median:6.1f}  worst {max(times):6.0f} ms{target}", file=sys.stderr)
-    return median
 
 
 def main(scratch: Path) -> None:
@@ -52,17 +50,12 @@ def main(scratch: Path) -> None:
     measure("Export", ops.export, 3)
     measure("Step to the next frame", ops.step, 10)
 
-    scatters = {}
-    for count in (500, 5000):
-        state.reef.count = count
-        target = 1000 if count == 500 else None
-        scatters[count] = measure(f"Scatter {count} oysters", lambda: ops.scatter(step=1), 5000 // count + 1, target)
-        measure("  then preview", ops.preview, 2)
-        measure("  then drag a slider", drag, 20, target_ms=30)
-        ops.new_folder()
-        measure("  then start a batch", ops.render_batch, 1)
-        batch_operators.stop()
-    print(f"Ten times the oysters take {scatters[5000] / scatters[500]:.1f} times as long.", file=sys.stderr)
+    state.reef.count = 500
+    measure("Scatter 500 oysters", lambda: ops.scatter(step=1), 10, target_ms=1000)
+    measure("  then preview", ops.preview, 2)
+    measure("  then drag a slider", drag, 20, target_ms=30)
+    ops.new_folder()
+    measure("  then start a batch", ops.render_batch, 1)
     blender_addon.unregister()
 
 

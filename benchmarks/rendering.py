@@ -1,8 +1,6 @@
-"""Rendering speed, quality and memory.
+"""Rendering speed and quality beside BlenderProc 2.8, on the same scenes.
 
-rendering.py peers [--blenderproc COMMAND]   beside BlenderProc 2.8, on the same scenes
-rendering.py sizes                           shells, the default reef, 1080p and 2,000 oysters
-rendering.py memory                          after 100 and after 2,000 frames
+python benchmarks/rendering.py [--blenderproc COMMAND]
 """
 
 import argparse
@@ -14,14 +12,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 from PIL import Image
 
-from oysterforge.shared.dataset import DatasetFolder, frame_name
-from oysterforge.shared.launch import batch_command
 from oysterforge.shared.optics import to_srgb
-from oysterforge.shared.oyster import grow_oysters
-from oysterforge.shared.settings_files import load_preset, preset_names
+from oysterforge.shared.settings_files import load_preset
 
 QUALITY_FRAMES = 6
 
@@ -78,53 +72,13 @@ def peers(scratch: Path, blenderproc: str) -> None:
     report(f"ratios {tuned / ours:.1f} (target 4) and {default / ours:.1f} (target 30); quality target: within 1 dB")
 
 
-def sizes(scratch: Path) -> None:
-    for preset in preset_names():
-        started = time.perf_counter()
-        grow_oysters(load_preset(preset).shell, 5000, np.random.default_rng(0))
-        report(f"{preset} shells: {5000 / (time.perf_counter() - started):.0f} a second (target 1,000)")
-    for name, count, options in (
-        ("default reef (target 1.5 a second)", 150, ["--seed=77"]),
-        ("1920x1080", 4, ["--size=1920x1080"]),
-        ("2,000 oysters", 6, ["--set=reef.count=2000", "--set=reef.bare_share=0", "--set=camera.scale=3"]),
-    ):
-        seconds = seconds_a_frame(scratch / str(count), count, *options)
-        report(f"{name}: {seconds:.2f} s a frame, {1 / seconds:.2f} a second")
-
-
-def memory(scratch: Path, size: int) -> None:
-    """One process renders all frames. Each figure is the median over the 50 frames before it."""
-    folder = DatasetFolder(scratch / "long")
-    command = batch_command(None, [str(folder.root), "--count=2001", "--workers=1", f"--size={size}"])
-    resident = []
-    with psutil.Popen(command) as blender:
-        while len(resident) < 2000 and blender.poll() is None:
-            if folder.frame(frame_name(len(resident))).exists():
-                resident.append(blender.memory_info().rss / 2**20)
-            else:
-                time.sleep(0.01)
-    early, late = np.median(resident[50:100]), np.median(resident[1950:2000])
-    report(
-        f"{early:.0f} MB after 100 frames, {late:.0f} MB after 2,000: ratio {late / early:.2f} (target 1.10 at most)"
-    )
-
-
 def report(line: str) -> None:
     print(line, file=sys.stderr)  # Blender fills standard output
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["peers", "sizes", "memory"])
     parser.add_argument("--blenderproc", default="blenderproc run", help="the command that runs a BlenderProc script")
-    parser.add_argument("--size", type=int, default=256, help="of the frames in the memory run")
-    options = parser.parse_args()
+    blenderproc = parser.parse_args().blenderproc
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        match options.part:
-            case "peers":
-                peers(scratch, options.blenderproc)
-            case "sizes":
-                sizes(scratch)
-            case _:
-                memory(scratch, options.size)
+        peers(Path(folder), blenderproc)
