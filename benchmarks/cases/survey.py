@@ -99,8 +99,8 @@ def calibrating(seconds: int, scratch: Path, out: Path) -> Command:
 
 
 CASES = [
-    Case("survey 1080p video, --fast", "command line", "seconds", 1, 3, of_video),
-    Case("survey 12 MP photos", "command line", "photos", 1, 2, of_photos),
+    Case("survey 1080p video, --fast", "command line", "seconds", 1, 6, of_video),
+    Case("survey 12 MP photos", "command line", "photos", 1, 5, of_photos),
     Case("survey without the model", "Python", "seconds", 5, 24, without_model, level_memory=True),
     Case("survey --check", "command line", "seconds", 5, 24, calibrating, level_memory=True),
 ]

@@ -1,12 +1,13 @@
 """What every label format is read into."""
 
 import csv
+import marshal
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +63,15 @@ class Annotation:
 def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     outlined, boxed = (frozenset(label for label, kind in objects if kind is wanted) for wanted in (Outline, Box))
     return frozenset(label for label, _ in objects), outlined, boxed
+
+
+def packed(draw: Callable[[Any, Size], Drawing], entries: Any) -> Callable[[Size], Drawing]:
+    """For one image's part of a file that labels many. As bytes it takes a fraction of the memory, in each worker."""
+    return partial(_unpacking, draw, marshal.dumps(entries))
+
+
+def _unpacking(draw: Callable[[Any, Size], Drawing], entries: bytes, size: Size) -> Drawing:
+    return draw(marshal.loads(entries), size)
 
 
 def joined_kinds(pieces: Iterable[tuple[object, str, Kind]]) -> list[tuple[str, Kind]]:

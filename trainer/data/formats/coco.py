@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import runs
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size, within_limits
+from ..annotation import Annotation, Drawing, class_name, packed, parsing, stated_size, within_limits
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..pixels import Size, checked_size
@@ -59,7 +59,8 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
                 if any(crowds := [_is_crowd(entry, largest) for entry in entries]):
                     labels = [IGNORE if is_crowd else label for is_crowd, label in zip(crowds, labels, strict=True)]
                     catalogue.problems.warn(CROWDS, photo)
-            draw = partial(_draw, file, labels, entries, names, stated_size(image.get("height"), image.get("width")))
+            size = stated_size(image.get("height"), image.get("width"))
+            draw = packed(partial(_draw, file, names, size), list(zip(labels, entries, strict=True)))
             kinds = (Outline if _has_pixels(entry) else Box for entry in entries)
             yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), **stated)
         for image_id in by_image:
@@ -84,7 +85,7 @@ def _has_pixels(entry: Entry) -> bool:
 
 
 def _draw(
-    file: Path, labels: Sequence[str], entries: Sequence[Entry], names: Mapping[str, str], size: Size | None, _: Size
+    file: Path, names: Mapping[str, str], size: Size | None, objects: Sequence[tuple[str, Entry]], _: Size
 ) -> Drawing:
     def shape(label: str, entry: Entry) -> Shape:
         nonlocal size
@@ -106,7 +107,7 @@ def _draw(
         )
 
     with parsing(file, FORMAT):
-        shapes = within_limits(map(shape, labels, entries))
+        shapes = within_limits(shape(*pair) for pair in objects)
     return Drawing(shapes, size)
 
 

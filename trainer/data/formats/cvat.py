@@ -10,7 +10,17 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from .. import runs
-from ..annotation import Annotation, Drawing, Kind, class_name, joined_kinds, parsing, stated_size, within_limits
+from ..annotation import (
+    Annotation,
+    Drawing,
+    Kind,
+    class_name,
+    joined_kinds,
+    packed,
+    parsing,
+    stated_size,
+    within_limits,
+)
 from ..catalogue import Catalogue
 from ..folders import split_of
 from ..pixels import Size, checked_size
@@ -31,7 +41,8 @@ def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path
             if photo := catalogue.named(image.attrib["name"], file):
                 entries = [(element.tag, element.attrib) for element in image if element.tag in _KINDS]
                 place = f"{file}, at {photo.name},"
-                draw = partial(_draw, place, entries, stated_size(image.get("height"), image.get("width")))
+                size = stated_size(image.get("height"), image.get("width"))
+                draw = packed(partial(_draw, place, size), entries)
                 objects = joined_kinds(
                     (_group(given), class_name(given["label"]), _KINDS[tag]) for tag, given in entries
                 )
@@ -56,7 +67,7 @@ def _group(given: dict[str, str]) -> int | None:
     return int(given.get("group_id") or 0) or None
 
 
-def _draw(place: str, entries: Sequence[_Entry], size: Size | None, _: Size) -> Drawing:
+def _draw(place: str, size: Size | None, entries: Sequence[_Entry], _: Size) -> Drawing:
     with parsing(place, FORMAT):
         pieces = within_limits(_shape(*entry) for entry in entries)
         return Drawing(within_limits(join_groups((_group(given) for _, given in entries), pieces)), size)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..annotation import Annotation, Drawing, Kind, class_name, parsing, within_limits
+from ..annotation import Annotation, Drawing, Kind, class_name, packed, parsing, within_limits
 from ..catalogue import Catalogue
 from ..folders import words
 from ..pixels import Size
@@ -77,7 +77,7 @@ def _read(
             entries = [(_label(attributes, keys), shape) for attributes, shape in regions]
             with parsing(place := f"{file}, at {name},", FORMAT):
                 objects = [(label, _kind(shape)) for label, shape in entries]
-                annotation = Annotation.of(file, FORMAT, partial(_draw, place, entries), objects, split=split)
+                annotation = Annotation.of(file, FORMAT, packed(partial(_draw, place), entries), objects, split=split)
             yield photo, annotation
 
 
