@@ -23,7 +23,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from oysterforge.shared.files import read_json, write_text
-from oysterforge.trainer.balance.run import RECORD
+from oysterforge.trainer.balance.request import RECORD
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.labelled import Sample, open_labelled
 from oysterforge.trainer.segmentation.encoder import Encoder

@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import importlib
 import pkgutil
-import shutil
 import statistics
 import subprocess
 import sys
@@ -61,12 +60,10 @@ def growth(sizes: list[int], values: list[float], noise: float) -> float:
 
 
 def scales(case: Case, scratch: Path) -> bool:
-    sizes, costs, out = [case.small, case.usual, 10 * case.usual], [], scratch / "out"
+    sizes, costs = [case.small, case.usual, 10 * case.usual], []
     for size in sizes:
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir()
-        costs.append(measure(case.command(size, scratch, out / "result")))
-    shutil.rmtree(out)
+        with tempfile.TemporaryDirectory(dir=scratch) as out:
+            costs.append(measure(case.command(size, scratch, Path(out, "result"))))
     seconds, megabytes = map(list, zip(*costs, strict=True))
     in_time = growth(sizes, seconds, NOISE_SECONDS)
     in_memory = megabytes[2] / megabytes[1] if case.level_memory else growth(sizes, megabytes, NOISE_MEGABYTES)
@@ -86,7 +83,11 @@ def scales(case: Case, scratch: Path) -> bool:
 
 def answers_quickly() -> bool:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    calls = [(["--help"], 0), *(([name, "--help"], 0) for name in names), *(([name, "--misspelt"], 2) for name in names)]
+    calls = [
+        (["--help"], 0),
+        *(([name, "--help"], 0) for name in names),
+        *(([name, "--misspelt"], 2) for name in names),
+    ]
     times = {
         " ".join(words): statistics.median(measure(oysterforge(*words), status).seconds for _ in range(3))
         for words, status in calls
@@ -113,7 +114,7 @@ def main() -> None:
         for case in importlib.import_module(f"cases.{module.name}").CASES:
             if wanted(f"{case.feature} {case.interface}"):
                 met.append(scales(case, arguments.scratch.resolve()))
-    sys.exit(not all(met))
+    sys.exit(not all(met) if met else f"No feature or interface has {' or '.join(arguments.only)} in its name.")
 
 
 if __name__ == "__main__":

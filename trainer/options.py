@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..shared.errors import UserError
 from .segmentation.recipes import SHIPPED
 from .training.effort import Effort
 
@@ -89,3 +90,9 @@ def add_network(parser: argparse.ArgumentParser) -> None:
 def overridden(preset: Any, arguments: argparse.Namespace, *names: str) -> Any:
     """A preset dataclass, with those of the named options that the user gave."""
     return replace(preset, **{name: value for name in names if (value := getattr(arguments, name)) is not None})
+
+
+def refuse_inside(out: Path, source: Path) -> None:
+    folder = source.parent if source.suffix.lower() in (".yaml", ".yml") else source
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise UserError(f"{out} lies in {folder}, which would hold each image twice. Put it outside.")

@@ -7,10 +7,11 @@ import numpy as np
 
 from .plan import MOST_COLOURS, Plan
 from .request import LEAST_PICTURES
-from .selection import bound, imbalance, totals_with
+from .selection import bound, choose_copies, imbalance, totals_with
 from .water import COLOURS
 
 BALANCED = 1.1
+NEAR = 1.05
 
 
 def class_table(plan: Plan, copies: np.ndarray) -> str:
@@ -31,7 +32,15 @@ def verdict(plan: Plan, copies: np.ndarray) -> list[str]:
         f"from {imbalance(before):.2f} to {imbalance(after):.2f} times the smallest. "
         f"The best possible with {len(plan.colours)} colours is {plan.bound:.2f}."
     ]
-    return lines if imbalance(after) <= BALANCED else [*lines, *_remedies(plan, after)]
+    if imbalance(after) <= BALANCED:
+        return lines
+    planned = totals_with(plan.counts, choose_copies(plan.counts, plan.most_copies))
+    if imbalance(after) > NEAR * imbalance(planned):
+        lines.append(
+            "Copies that were dropped for artefacts cost the difference. "
+            "A higher --steps, or more varied pictures in --styles, may save them."
+        )
+    return lines + _remedies(plan, after)
 
 
 def _remedies(plan: Plan, after: np.ndarray) -> list[str]:

@@ -49,7 +49,7 @@ class Painter:
     def __init__(self, plan: Plan, styles: Styles, folder: Path, seed: int) -> None:
         self.plan, self.styles, self.folder, self.seed = plan, styles, folder / styles.identity, seed
         self.gamuts = {colour: Gamut.of(pictures) for colour, pictures in plan.colours.items()}
-        for outdated in set(folder.glob("*")) - {self.folder}:
+        for outdated in set(folder.glob("*/")) - {self.folder}:
             shutil.rmtree(outdated)
 
     def trial(self, image: int, colour: str, look: int) -> Trial:

@@ -9,15 +9,17 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ...shared.errors import UserError
+from ...shared.errors import UserError, first_few
 from ..data.convert import WRITERS
 from ..data.folders import located
-from ..data.formats import masks
-from ..data.labelled import LabelledData, Sample, images_to_learn_from, open_labelled
+from ..data.formats import masks, voc
+from ..data.images import find_images
+from ..data.labelled import LabelledData, Sample, open_labelled
 from ..data.leakage import find_copies
 from ..data.shapes import Mark, is_visible
 from ..data.splits import split_for_training
-from .request import LEAST_PICTURES, Request
+from ..translation.frames import training_frames
+from .request import LEAST_PICTURES, RECORD, Request
 from .selection import bound
 from .sorting import Picture, by_colour, read_sorting, sort_pictures, sorted_by_folder
 
@@ -32,15 +34,21 @@ class Plan:
     classes: list[str]
     counts: np.ndarray  # (training images, classes)
     pictures: list[Picture]  # Of the training images, and then the added ones.
+    held_out: frozenset[Path]  # Those of them that are also valid or test images.
     notes: list[str]
+
+    @cached_property
+    def groups(self) -> dict[str, list[Picture]]:
+        return by_colour(picture for picture in self.pictures if picture.path not in self.held_out)
 
     @cached_property
     def colours(self) -> dict[str, list[Picture]]:
         """Those that have enough pictures."""
-        return {colour: group for colour, group in by_colour(self.pictures).items() if len(group) >= LEAST_PICTURES}
+        return {colour: group for colour, group in self.groups.items() if len(group) >= LEAST_PICTURES}
 
     def new_colours(self, image: int) -> list[str]:
-        return [colour for colour in self.colours if colour != self.pictures[image].colour]
+        picture = self.pictures[image]
+        return [] if picture.path in self.held_out else [colour for colour in self.colours if colour != picture.colour]
 
     @cached_property
     def most_copies(self) -> np.ndarray:
@@ -51,10 +59,12 @@ class Plan:
         return bound(self.counts, self.most_copies)
 
     def colour_sizes(self) -> str:
-        return ", ".join(f"{colour} {len(group)}" for colour, group in by_colour(self.pictures).items())
+        return ", ".join(f"{colour} {len(group)}" for colour, group in self.groups.items())
 
 
 def make_plan(request: Request) -> Plan:
+    for source in filter(None, (request.data, request.styles)):
+        _refuse_balanced(source)
     data, notes = open_labelled(request.data).checked(request.data), []
     training = split_for_training(data, request.data, make_valid=False).train
     if len(training) == len(data.samples):
@@ -65,13 +75,22 @@ def make_plan(request: Request) -> Plan:
     if not classes:
         raise UserError(f"{request.data} has no box or outline in its training split. Label some, or check --classes.")
 
-    added = _added_photos(request.styles, data, notes) if request.styles else {}
+    added = _added_photos(request.styles, data) if request.styles else {}
     own = sorted_by_folder(added.values(), request.styles) if request.styles else {}
     if request.sorting:
         own |= read_sorting(request.sorting, added | {sample.name: sample.image for sample in data.samples})
-    pictures = sort_pictures([*(sample.image for sample in training), *added.values()], own)
+    paths = [*(sample.image for sample in training), *added.values()]
+    pictures = sort_pictures(paths, own)
+    if leaks := dict(find_copies(paths, (s.image for s in data.samples if s.split in ("valid", "test")))):
+        notes.append(
+            f"These are also valid or test images, and are neither learnt from nor copied: {first_few([*leaks])}."
+        )
 
-    plan = Plan(data, request.to or _own_format(data, notes), training, classes, counts, pictures, notes)
+    plan = Plan(
+        data, request.to or _own_format(data, notes), training, classes, counts, pictures, frozenset(leaks), notes
+    )
+    if plan.to == "voc":
+        voc.check_classes(data.classes)
     if len(plan.colours) < 2:
         raise UserError(
             f"{request.data} has too few water colours to translate between ({plan.colour_sizes()}). Two need "
@@ -82,7 +101,7 @@ def make_plan(request: Request) -> Plan:
             f"{request.sorting or request.styles} makes {len(plan.colours)} colours, and every two need a style of "
             f"their own. Merge them into {MOST_COLOURS} at most."
         )
-    for colour, group in by_colour(pictures).items():
+    for colour, group in plan.groups.items():
         if colour not in plan.colours:
             notes.append(f"{colour} is left out: it has {len(group)} pictures, and needs {LEAST_PICTURES}.")
     return plan
@@ -100,16 +119,17 @@ def _count(training: Sequence[Sample], classes: Sequence[str], notes: list[str])
     return present, counts[:, counts.any(axis=0)]
 
 
-def _added_photos(styles: Path, data: LabelledData, notes: list[str]) -> dict[str, Path]:
-    """Less the data's own images, and any copy of a held-out one: a style must not learn from those."""
-    known = {located(sample.image) for sample in data.samples}
-    photos = {
-        f"styles/{name}": path for name, path in images_to_learn_from(styles).items() if located(path) not in known
-    }
-    held_out = [sample.image for sample in data.samples if sample.split in ("valid", "test")]
-    if copies := dict(find_copies(photos.values(), held_out)):
-        notes.append(f"{len(copies)} pictures of {styles} are also valid or test images, and are not used.")
-    return {name: path for name, path in photos.items() if path not in copies}
+def _refuse_balanced(source: Path) -> None:
+    for folder in (source.resolve(), *source.resolve().parents[:2]):
+        if (folder / RECORD).is_file():
+            raise UserError(
+                f"{folder} is balanced already, and copies of copies add nothing. Start from the original data."
+            )
+
+
+def _added_photos(styles: Path, data: LabelledData) -> dict[str, Path]:
+    allowed = set(map(located, training_frames(styles))) - {located(sample.image) for sample in data.samples}
+    return {f"styles/{name}": path for name, path in find_images(styles).items() if located(path) in allowed}
 
 
 def _own_format(data: LabelledData, notes: list[str]) -> str:

@@ -18,7 +18,7 @@ from .advice import verdict
 from .copies import Copies, Trial
 from .plan import Plan
 from .selection import imbalance, totals_with
-from .sorting import COLUMNS, by_colour
+from .sorting import COLUMNS
 
 SHOWN_PICTURES, SHOWN_COPIES = 12, 18
 PICTURE_SIDE, COPY_SIDE = 150, 260
@@ -41,7 +41,7 @@ def write_report(path: Path, plan: Plan, copies: Copies) -> None:
                 for picture in spread(group, SHOWN_PICTURES)
             ],
         }
-        for colour, group in by_colour(plan.pictures).items()
+        for colour, group in plan.groups.items()
         if group
     ]
     by_reason = sorted(copies.dropped, key=lambda trial: trial.artefacts)

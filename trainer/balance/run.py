@@ -12,10 +12,10 @@ from ..training.effort import Effort
 from .copies import Copies, Painter, make_copies
 from .plan import Plan
 from .report import write_report, write_sorting
+from .request import RECORD
 from .styles import Styles, train_styles
 
 FORMAT = 1
-RECORD = "balanced.json"
 
 
 def balance(plan: Plan, out: Path, effort: Effort) -> Copies:
@@ -44,7 +44,7 @@ def _write_dataset(out: Path, record: dict[str, Any], plan: Plan, copies: Copies
         name: {"of": name_of[plan.training[trial.image].name], "colour": trial.colour}
         for name, trial in zip(names[len(originals) :], copies.kept, strict=True)
     }
-    if record["styles"] not in (None, styles):
+    if record["styles"] and (record["styles"], record["copies"]) != (styles, made):
         _set_aside(out, record)
     write_json(out / RECORD, record | {"styles": styles, "copies": made})
     export = Export(samples, plan.data.classes, out)

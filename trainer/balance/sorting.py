@@ -59,9 +59,9 @@ def sorted_by_folder(photos: Iterable[Path], root: Path) -> dict[Path, str]:
 def read_sorting(source: Path, photos: Mapping[str, Path]) -> dict[Path, str]:
     """The colours that a table, or a folder with a subfolder for each colour, gives to the named photos."""
     meant: dict[str, set[Path]] = defaultdict(set)
-    for name, path in photos.items():
-        for key in (name, path.stem):
-            meant[plain(key)].add(path)
+    for path in photos.values():
+        meant[plain(path.stem)].add(path)
+    meant |= {plain(name): {path} for name, path in photos.items()}
     own: dict[Path, str] = {}
     unknown = []
     for image, written in _entries(source):

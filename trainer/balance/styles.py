@@ -19,7 +19,7 @@ from ..training.runs import RunFolder
 from ..translation.examples import Frames
 from ..translation.recipes import STYLE_RECIPE
 from ..translation.task import train_translator
-from ..translation.translator import Translator
+from ..translation.translator import KIND, Translator
 from .sorting import Picture
 from .water import nearest, tint_of
 
@@ -55,6 +55,7 @@ class Styles:
     centres: dict[str, list[float]]  # Each colour's usual tint.
     translators: dict[tuple[str, str], Translator]
     identity: str
+    learnt: frozenset[str]  # Digests of the pictures.
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "Styles":
@@ -69,7 +70,8 @@ class Styles:
             for pair, run in runs.items()
             for reverse in (False, True)
         }
-        return cls(centres, translators, digest(run.weights_digest().encode() for run in runs.values()))
+        learnt = frozenset(picture for run in runs.values() for picture in run.read_model(KIND)["learnt"])
+        return cls(centres, translators, digest(run.weights_digest().encode() for run in runs.values()), learnt)
 
     def repaint(self, picture: np.ndarray, colour: str, own: str | None = None, look: str = "") -> np.ndarray:
         """The picture in another water, at its own size. `look` seeds which of that colour's pictures it resembles.

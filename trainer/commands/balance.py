@@ -31,9 +31,8 @@ def handle(arguments: argparse.Namespace) -> None:
     out = arguments.out
     if not (out or arguments.dry_run):
         raise UserError("Say where the balanced dataset should go: add --out DIR, or --dry-run for the plan alone.")
-    for source in filter(None, (arguments.data, arguments.styles)):
-        if out and out.resolve().is_relative_to(source.resolve()):
-            raise UserError(f"{out} lies in {source}, which would hold each image twice. Put it outside.")
+    for source in filter(None, (arguments.data, arguments.styles)) if out else ():
+        options.refuse_inside(out, source)
 
     from ..balance.advice import class_table, verdict
     from ..balance.plan import make_plan
@@ -50,5 +49,5 @@ def handle(arguments: argparse.Namespace) -> None:
 
         made = balance(plan, out, options.effort_of(arguments))
         copies = made.of_each(plan)
-        ending = f"{len(made.dropped)} copies were dropped for artefacts. The dataset and report.html are in {out}."
+        ending = f"{len(made.dropped)} tries were dropped for artefacts. The dataset and report.html are in {out}."
     print("", class_table(plan, copies), "", *verdict(plan, copies), ending, sep="\n")

@@ -63,8 +63,11 @@ def handle(arguments: argparse.Namespace) -> None:
     data = TrainingData.survey(real.train, synthetic, real.valid, recipe)
     if arguments.styles:
         from ..balance.styles import Styles
+        from ..translation.frames import refuse_learnt
 
-        data = replace(data, styles=Styles.load(arguments.styles, "cpu"))  # The loader's workers apply them.
+        styles = Styles.load(arguments.styles, "cpu")  # The loader's workers apply them.
+        refuse_learnt(arguments.styles, styles.learnt, [sample.image for sample in real.test])
+        data = replace(data, styles=styles)
     print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")
     train_segmenter(arguments.out, data, recipe, options.effort_of(arguments), start, arguments.cache)
     print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict`, `evaluate` or `survey`.")

@@ -19,7 +19,8 @@ from ..segmentation.sources import Source, TrainingData, refuse_test_copies
 from ..training.runs import RunFolder
 from ..translation import recipes as translation
 from ..translation.apply import translate_dataset
-from ..translation.examples import file_digests, frame_domains
+from ..translation.examples import frame_domains
+from ..translation.frames import refuse_learnt
 from ..translation.task import train_translator
 from ..translation.translator import KIND
 from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
@@ -69,9 +70,8 @@ class Recipes(Study):
             self.identity: dict[str, object] = {"synthetic": Source.survey(renders).identity}
         else:
             self.identity = {"synthetic": scene_identity(request.scene)}
-        learnt = set(RunFolder(translator).read_model(KIND)["learnt"] if translator else ())
-        if learnt.intersection(file_digests(images_of(self.real.test))):
-            raise UserError(f"{translator} learnt from {request.split} frames. Leave --translator out.")
+        if translator:
+            refuse_learnt(translator, RunFolder(translator).read_model(KIND)["learnt"], images_of(self.real.test))
         self.identity["translator"] = translator and RunFolder(translator).weights_digest()
 
     def run(self) -> None:

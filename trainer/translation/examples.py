@@ -1,6 +1,5 @@
 """Unpaired training pictures: tiles of whole frames, or crops around single oysters."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,13 +11,13 @@ from tqdm import tqdm
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.labels import describe_instances, resized_labels
-from ...shared.outputs import digest
-from ..data.folders import located, split_of, spread
-from ..data.images import find_images, is_dataset_folder, read_image
-from ..data.labelled import Sample, images_to_learn_from, open_labelled, read_labelled
+from ..data.folders import located, spread
+from ..data.images import is_dataset_folder, read_image
+from ..data.labelled import Sample, read_labelled
 from ..data.splits import split_for_training
 from ..training.pictures import PictureCache, at_side, pick, random_tile, resized, side_of
 from .colours import MOST_PALETTES, NO_GRADE, grade_between, inverse, palette_of
+from .frames import thinned, training_frames
 from .recipes import Recipe
 
 SMALLEST_CROP = 16
@@ -103,30 +102,6 @@ def read_domains(
         return Oysters([sample for sample in samples if located(sample.image) in kept])
 
     return oysters(source, sources), oysters(target, targets)
-
-
-def frames_by_split(origin: Path) -> dict[str, list[Path]]:
-    """The photos of a source, labelled or not. Those in no split count as `train`."""
-    labelled = {located(sample.image): sample.split for sample in open_labelled(origin).samples}
-    splits: dict[str, list[Path]] = defaultdict(list)
-    for name, path in find_images(origin).items():
-        splits[labelled.get(located(path)) or split_of(tuple(name.split("/")[:-1])) or "train"].append(path)
-    return dict(splits)
-
-
-def training_frames(origin: Path) -> list[Path]:
-    """A valid split is left out to measure on, unless there is nothing else."""
-    allowed, valid = list(images_to_learn_from(origin).values()), set(frames_by_split(origin).get("valid", ()))
-    return [path for path in allowed if path not in valid] or allowed
-
-
-def thinned(paths: Sequence[Path], share: float) -> list[Path]:
-    """Without this share, taken evenly: both parts then show every look that the frames have."""
-    return [path for number, path in enumerate(paths) if int(number * share) == int((number + 1) * share)]
-
-
-def file_digests(paths: Sequence[Path]) -> list[str]:
-    return [digest([path.read_bytes()]) for path in paths]
 
 
 @lru_cache(maxsize=2)  # A task is built several times before it trains.

@@ -14,7 +14,7 @@ from ..data.images import find_images, read_image
 from ..training.pictures import at_side, side_of
 from ..training.runs import RunFolder
 from .colours import MOST_PALETTES, palette_of
-from .examples import file_digests, frames_by_split
+from .frames import file_digests, frames_by_split
 from .kid import CROP, NETWORK, CropFeatures, resampled_kid, with_interval
 from .translator import KIND, Translator
 

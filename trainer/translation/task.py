@@ -20,7 +20,8 @@ from ..training.pictures import random_tile
 from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
-from .examples import Domain, Pairs, file_digests, palettes_of
+from .examples import Domain, Pairs, palettes_of
+from .frames import file_digests
 from .losses import least_squares, seabed_loss, structure_loss
 from .methods import Contrastive, Cycle, Outcome
 from .recipes import Recipe
@@ -37,8 +38,9 @@ def starting_model(source: Domain, target: Domain, recipe: Recipe) -> Model:
     return Model(recipe.networks, recipe.directions, [palettes_of(domain, recipe.tile) for domain in domains])
 
 
-def model_settings(model: Model, target: Domain, recipe: Recipe) -> dict[str, Any]:
-    return {"method": recipe.method, **model.design(), "learnt": file_digests(target.paths)}
+def model_settings(model: Model, source: Domain, target: Domain, recipe: Recipe) -> dict[str, Any]:
+    imitated = [*target.paths, *(source.paths if recipe.directions == 2 else ())]
+    return {"method": recipe.method, **model.design(), "learnt": file_digests(imitated)}
 
 
 class Translation(Task):
@@ -96,7 +98,7 @@ class Translation(Task):
         return sheet([picture for row in rows for picture in row], SAMPLES)
 
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
-        return self.model, model_settings(self.model, self.target, self.recipe)
+        return self.model, model_settings(self.model, self.source, self.target, self.recipe)
 
 
 def _samples(domain: Domain, tile: int) -> list[np.ndarray]:
@@ -119,4 +121,4 @@ def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, 
         return
     model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
     with claimed(run.record, runs.FORMAT, {"kind": KIND, **identity}, oysterforge=VERSION):
-        run.write_model(KIND, 0, model, model_settings(model, target, recipe))
+        run.write_model(KIND, 0, model, model_settings(model, source, target, recipe))

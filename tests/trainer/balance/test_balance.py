@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from mishaps import finishes_as_if_unbroken
 from PIL import Image
 
+from oysterforge.shared.files import write_text
 from oysterforge.trainer.balance import copies
+from oysterforge.trainer.balance.advice import verdict
 from oysterforge.trainer.balance.artefacts import Gamut, find_artefacts
 from oysterforge.trainer.balance.plan import make_plan
 from oysterforge.trainer.balance.request import Request
@@ -97,6 +100,7 @@ def test_dropped_copies_are_refilled_from_the_next_best(make_survey, balanced, t
     best, repaint = next(s for s in plan.training if s.image.stem == "train-green0").load_image(), Styles.repaint
     monkeypatch.setattr(Styles, "repaint", lambda s, p, *rest: repaint(s, p, *rest) * (not np.array_equal(p, best)))
     assert kept("spoilt") == (["train-blue0", "train-green1"], copies.LOOKS)
+    assert "dropped for artefacts" in verdict(plan, np.zeros(24, int))[1]
 
 
 BOX = (8, 10, 28, 30)
@@ -138,7 +142,9 @@ def test_more_steps_replace_the_copies_and_other_inputs_are_refused(command, ref
     assert "other inputs: to was yolo" in refusal(*words, "--to", "voc")
 
 
-def test_what_cannot_be_balanced_is_refused(refusal, survey, make_survey, tmp_path):
+def test_what_cannot_be_balanced_is_refused(refusal, survey, balanced, make_survey, tmp_path):
+    assert "original data" in refusal("balance", balanced / "train", "--dry-run")
+    assert "Put it outside" in refusal("balance", survey / "data.yaml", "--out", survey / "out")
     green = make_survey(tmp_path / "green", ["green"])
     assert "--styles DIR" in refusal("balance", green, "--out", tmp_path / "out") and not (tmp_path / "out").exists()
     assert "other files" in refusal("balance", survey, "--out", green)
@@ -147,7 +153,16 @@ def test_what_cannot_be_balanced_is_refused(refusal, survey, make_survey, tmp_pa
 
 
 def test_balancing_survives_mishaps(survey, tmp_path):
-    finishes_as_if_unbroken(lambda out: ["balance", survey, "--out", out, "--steps", 2], tmp_path)
+    for steps in (2, 3):  # Started, and then extended.
+        finishes_as_if_unbroken(lambda out, n=steps: ["balance", survey, "--out", out, "--steps", n], tmp_path)
+
+
+def test_training_refuses_styles_that_learnt_from_its_test_frames(refusal, balanced, survey, reef, tiny, tmp_path):
+    for split, image in (("train", reef / "images" / "000000.png"), ("test", survey / "train/images/train-green3.jpg")):
+        write_text(tmp_path / "real" / split / "a.txt", "0 .1 .1 .9 .1 .5 .9")
+        shutil.copyfile(image, tmp_path / "real" / split / f"a{image.suffix}")
+    told = refusal("train", "--real", tmp_path / "real", "--styles", balanced, *tiny, "--out", tmp_path / "out")
+    assert "learnt from test frames" in told
 
 
 def test_styles_augment_any_picture_repeatably(balanced, seabed):

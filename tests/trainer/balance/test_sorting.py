@@ -94,3 +94,17 @@ def test_styles_add_colours_but_never_a_held_out_image(survey, seabed, tmp_path)
     plan = make_plan(Request(survey, styles=tmp_path))
     assert plan.colour_sizes() == "green 12, blue 12, deep-blue 12, white 0, pale-green 12"
     assert set(plan.most_copies) == {3} and "also valid or test" in plan.notes[0]
+
+
+def test_a_training_image_that_repeats_a_held_out_one_is_left_alone(make_survey, tmp_path):
+    data = make_survey(tmp_path, ("green", "blue", "white"))
+    (data / "valid/images/valid-white0.jpg").write_bytes((data / "train/images/train-white0.jpg").read_bytes())
+    plan = make_plan(Request(data))
+    assert [s.image.stem for s, most in zip(plan.training, plan.most_copies, strict=True) if not most] == [
+        "train-white0"
+    ]
+    assert "white 11" in plan.colour_sizes()
+
+
+def test_the_valid_split_of_styles_is_not_learnt_from(survey):
+    assert make_plan(Request(survey / "train", styles=survey)).colour_sizes().startswith("green 12, blue 12")
