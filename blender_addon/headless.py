@@ -1,12 +1,13 @@
 """What `batch.py` does: the command line, the workers and the progress bar."""
 
 import argparse
+import io
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from .storage import scene_settings
 
 _PIXELS_WORTH_A_WORKER = 6 * 256**2  # Starting one takes about as long as this much rendering
 _MOST_AUTOMATIC_WORKERS = 8
+_ROOM_IN_A_PIPE = 3000  # Bytes, on every system. The parent reads only once this process has ended.
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)  # This is a `BatchProcess`
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # One of --workers, whose parent has the lock
     options = parser.parse_args(arguments)
-    to_parent = _without_blender_chatter()
+    to_parent, refusal = _without_blender_chatter(), io.StringIO()
 
     def run() -> None:
         try:
@@ -46,11 +48,14 @@ def main(arguments: Sequence[str]) -> int:
                 _render(options, tidying)
         except (UserError, OSError):
             if options.attached:  # The parent tells it as its own
-                sys.stderr = os.fdopen(to_parent, "w", 1, "utf-8", "replace")
-                sys.stderr.write(ERROR_FOLLOWS)
+                sys.stderr = refusal
             raise
 
-    return exit_status(run)
+    status = exit_status(run)
+    if message := refusal.getvalue():
+        with suppress(OSError):  # The parent may have gone
+            os.write(to_parent, (ERROR_FOLLOWS + message).encode(errors="replace")[:_ROOM_IN_A_PIPE])
+    return status
 
 
 def _render(options: argparse.Namespace, tidying: ExitStack) -> None:

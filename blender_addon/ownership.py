@@ -8,6 +8,7 @@ import bpy
 GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
 # A duplicate inherits every mark, but gets another name.
 _MADE_AS = "oysterforge_made_as"
+_KEPT = ""
 
 
 def marked(block: Any, mark: str = GENERATED) -> Any:
@@ -18,13 +19,22 @@ def marked(block: Any, mark: str = GENERATED) -> Any:
 
 def replaceable(collection: Any, mark: str = GENERATED) -> list[Any]:
     """The marked objects in one of our collections, less those that the user duplicated or renamed."""
-    objects = [obj for obj in collection.objects if mark in obj]
-    as_made = [obj for obj in objects if _has_its_name(obj)]
+    objects = [obj for obj in collection.objects if mark in obj and obj.get(_MADE_AS) != _KEPT]
+    # In a reef that was saved without the names, only Blender's suffix tells a duplicate.
+    unnamed = {obj.name for obj in objects if _MADE_AS not in obj}
+    as_made = [obj for obj in objects if _has_its_name(obj) and obj.name.rpartition(".")[0] not in unnamed]
     if as_made or _has_its_name(collection):
         return as_made
     # In a full copy of a scene, everything has a new name.
     by_name = sorted(objects, key=lambda obj: obj.name, reverse=True)
     return list({obj[_MADE_AS]: obj for obj in by_name}.values())
+
+
+def remove_replaceable(collection: Any) -> None:
+    """What is left stays the user's from then on, whatever its name becomes."""
+    bpy.data.batch_remove(replaceable(collection))
+    for obj in (obj for obj in collection.objects if GENERATED in obj):
+        obj[_MADE_AS] = _KEPT
 
 
 def users_own(objects: Iterable[Any]) -> list[Any]:

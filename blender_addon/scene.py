@@ -19,7 +19,7 @@ from ..shared.water import Conditions
 from .materials import drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
 from .objects import OYSTER_ID, STATE, new_mesh_object, new_mesh_objects, new_object, rendered_collections
 from .own_parts import Supplies, gather, own_turn
-from .ownership import GENERATED, marked, replaceable
+from .ownership import GENERATED, marked, remove_replaceable
 
 _SHELL_TEXTURES_A_FRAME = 4
 _SENSOR_MM = 36
@@ -82,7 +82,7 @@ def clear_reef(scene: Any) -> Any:
     if not collection:
         collection = _made(bpy.data.collections)
         scene.collection.children.link(collection)
-    bpy.data.batch_remove(replaceable(collection))
+    remove_replaceable(collection)
     data: Any = bpy.data
     for stores in ((data.meshes, data.lights, data.cameras), (data.materials,)):  # The first free the second
         data.batch_remove([block for store in stores for block in store if not block.users and GENERATED in block])

@@ -138,9 +138,12 @@ def test_a_render_survives_mishaps(serial, tmp_path):
     assert contents(tmp_path) == contents(serial)
 
 
-def test_blenders_refusal_is_the_error(serial):
+def test_blenders_refusal_is_the_error(serial, tmp_path):
+    (config := tmp_path / "long.toml").write_text(f"seabed.surface = '{'x' * 100_000}'")
     with pytest.raises(UserError, match=r"^\S+ was started with other inputs: seed was 0, now 1"):
         render(serial, [*TINY, "--seed=1"])
+    with pytest.raises(UserError, match=r"^seabed\.surface: the scene has no mesh"):  # More than a pipe holds
+        render(serial, [f"--config={config}"])
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_frames_of_a_serial_run(serial, cluster, tmp_path):

@@ -70,3 +70,11 @@ def test_a_blend_file_keeps_its_settings_objects_and_reef(ops, tmp_path, scatter
     oysters = read_json(DatasetFolder(project / "frames").frame("scene-0001"))["oysters"]
     expected = [(1, "live", 97), (2, "live", 20), (3, "empty", 10), (4, "live", 39), (5, "empty", 15)]
     assert [(oyster["id"], oyster["state"], oyster["area"]) for oyster in oysters] == expected
+
+
+def test_a_duplicate_in_a_blend_files_reef_is_kept(ops):
+    bpy.ops.wm.open_mainfile(filepath=str(FIXTURES / "blend" / "reef.blend"))
+    oyster = oysters_in(bpy.context.scene)[0]
+    oyster.users_collection[0].objects.link(duplicate := oyster.copy())
+    ops.scatter()
+    assert own_rendered_objects() == [duplicate, bpy.data.objects["Sandbank"]]
