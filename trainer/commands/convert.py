@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ...shared.errors import UserError
+from .. import options
 
 
 def add_parser(subparsers: Any) -> None:
@@ -20,14 +20,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    folder = arguments.data.parent if arguments.data.suffix.lower() in (".yaml", ".yml") else arguments.data
-    if arguments.out.resolve().is_relative_to(folder.resolve()):
-        raise UserError(f"{arguments.out} lies in {folder}, which would hold each image twice. Put it outside.")
+    options.refuse_inside(arguments.out, arguments.data)
 
     from ..data.convert import convert
     from ..data.labelled import open_labelled
 
-    data = open_labelled(arguments.data).checked(arguments.data).picking(arguments.classes)
+    data = open_labelled(arguments.data)
+    data = data.with_backgrounds() if arguments.to == "yolo" else data
+    data = data.checked(arguments.data).picking(arguments.classes)
     convert(data, arguments.to, arguments.out, arguments.polygons)
     print(
         f"Wrote {arguments.to.upper()} to {arguments.out}. Images: {len(data.samples)}. Classes: {len(data.classes)}."

@@ -42,6 +42,7 @@ class Annotation:
     boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
     split: str | None = None
     class_ids: Mapping[str, int] | None = None  # Where the format numbers its classes.
+    notes: Mapping[str, Any] | None = None  # What else its file says, for a writer of the same format to repeat.
     other_files: tuple[Path, ...] = ()  # That `draw` also reads.
     names_classes: bool = True  # False for masks that only tell objects from background.
     mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.

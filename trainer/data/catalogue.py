@@ -21,6 +21,7 @@ class Catalogue:
         self.root = root
         self.problems = Problems()
         self.classes: dict[str, None] = {}  # Those that the files declare, used or not, in their order.
+        self.splits: dict[Path, str] = {}  # Of photos, labelled or not, by a YOLO YAML.
         self.photos, masks = separate_masks(root, files)
         self.masks = [] if only else masks
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)

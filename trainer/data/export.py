@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ...shared.files import replacing, write_text
+from .annotation import Annotation
 from .folders import split_of
 from .images import write_image
 from .names import safe_name, unique
@@ -26,6 +27,7 @@ class Page(NamedTuple):
     split: str | None
     size: Size
     shapes: Sequence[Outline | Region | Box]
+    source: Annotation | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Export:
             kept = [shape for shape in shapes if not isinstance(shape, Mark) and is_visible(shape, size)]
             if len(kept) < len(shapes):
                 self.problems.warn(MARKS, sample.image)
-            yield Page(_place_image(sample, self.out / image_folder(sample.split), name), sample.split, size, kept)
+            image = _place_image(sample, self.out / image_folder(sample.split), name)
+            yield Page(image, sample.split, size, kept, sample.annotation)
 
     def write_text(self, path: Path, text: str) -> None:
         if not path.exists():

@@ -24,7 +24,7 @@ from .folders import (
     split_of,
     spread,
 )
-from .formats import legends, masks
+from .formats import legends, masks, yolo
 from .images import find_images, is_dataset_folder
 from .problems import Problems
 from .sample import Labels, Sample
@@ -43,12 +43,20 @@ class LabelledData:
     samples: list[Sample]
     classes: list[str]
     problems: Problems
+    backgrounds: Sequence[Sample] = ()  # A YOLO set's photos without a label file. They are not learnt or scored.
 
     @property
     def splits(self) -> dict[str, list[Sample]]:
         """The splits that the source has, of train, valid and test."""
         groups = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
         return {split: samples for split, samples in groups.items() if samples}
+
+    def with_backgrounds(self) -> "LabelledData":
+        """For writing the set as YOLO again, where leaving them out would change its splits."""
+        if not self.backgrounds:
+            return self
+        warnings = {heading: files for heading, files in self.problems.warnings.items() if heading != NO_LABELS}
+        return LabelledData([*self.samples, *self.backgrounds], self.classes, replace(self.problems, warnings=warnings))
 
     def picking(self, classes: Sequence[str]) -> "LabelledData":
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
@@ -73,7 +81,7 @@ class LabelledData:
         picked = frozenset(names)
         samples = [replace(s, classes=picked) if s.annotation.names_classes else s for s in self.samples]
         kept = [name for name in self.classes if name in picked or (unnamed and name == OYSTER)]
-        return LabelledData(samples, kept, self.problems)
+        return replace(self, samples=samples, classes=kept)
 
     def checked(self, source: Path) -> "LabelledData":
         """Tell the warnings, and stop at an error."""
@@ -139,7 +147,7 @@ def images_to_learn_from(source: Path) -> dict[str, Path]:
     kept = {
         name: path
         for name, path in find_images(source).items()
-        if split_of(tuple(name.split("/")[:-1])) != "test" and not (held_out and located(path) in held_out)
+        if _named_split(name) != "test" and not (held_out and located(path) in held_out)
     }
     if not kept:
         raise UserError(f"{source} holds only test frames, which nothing may learn from. Choose other frames.")
@@ -174,7 +182,19 @@ def open_labelled(source: Path) -> LabelledData:
     images = name_images(catalogue.photos, source)
     if images and not (labels or catalogue.problems.errors) and dataset_root(source.resolve()) != source.resolve():
         return _open_images(images)
-    return _collect(images, labels, catalogue.classes, catalogue.problems)
+    data = _collect(images, labels, catalogue.classes, catalogue.problems)
+    if {annotation.format for annotation in labels.values()} != {yolo.FORMAT}:
+        return data
+    backgrounds = [
+        Sample(name, image, yolo.background(image), _named_split(name) or catalogue.splits.get(image))
+        for name, image in images.items()
+        if image not in labels
+    ]
+    return replace(data, backgrounds=backgrounds)
+
+
+def _named_split(name: str) -> str | None:
+    return split_of(tuple(name.split("/")[:-1]))
 
 
 def _read_folder(
@@ -249,7 +269,7 @@ def _collect(
     samples = []
     for name, image in images.items():
         if annotation := labels.get(image):
-            samples.append(Sample(name, image, annotation, split_of(tuple(name.split("/")[:-1])) or annotation.split))
+            samples.append(Sample(name, image, annotation, _named_split(name) or annotation.split))
         else:
             problems.warn(NO_LABELS, image)
     # From all the labels, so that a subset with only rocks in it does not pass for one with a single class.

@@ -69,13 +69,19 @@ def test_coco_keeps_category_ids_and_entries(put, convert):
         {"category_id": 90, **crowd, "iscrowd": 1},
     ]
     document = {
-        "categories": [{"id": 0, "name": "rock"}, {"id": 7, "name": "unused"}, {"id": 90, "name": "oyster"}],
-        "images": [{"id": 1, "file_name": "a.jpg", "height": 60, "width": 80}],
-        "annotations": [{"id": number, "image_id": 1, **entry} for number, entry in enumerate(entries, 1)],
+        "categories": [
+            {"id": 0, "name": "rock"},
+            {"id": 7, "name": "unused", "supercategory": "x"},
+            {"id": 90, "name": "oyster"},
+        ],
+        "info": {"year": 2024},
+        "licenses": [{"id": 4, "name": "CC BY 4.0"}],
+        "images": [{"id": 42, "file_name": "a.jpg", "height": 60, "width": 80, "license": 4}],
+        "annotations": [{"id": number, "image_id": 42, **entry} for number, entry in enumerate(entries, 1)],
     }
     put("in/a.jpg")
     put("in/x.json", json.dumps(document))
-    assert read_json(convert("coco") / "annotations.json") == document | {"info": {}, "licenses": []}
+    assert read_json(convert("coco") / "annotations.json") == document
 
 
 def test_coco_files_that_disagree_on_an_id_keep_their_classes_apart(put, convert):
@@ -98,3 +104,33 @@ def test_yolo_keeps_class_numbers(put, convert, names):
     out = convert("yolo")
     assert (out / "labels/a.txt").read_text() == text
     assert yaml.safe_load((out / "data.yaml").read_bytes())["names"][10] == ("oyster" if names else "10")
+
+
+def test_a_repeated_coco_image_id_gives_way_to_a_free_one(put, convert):
+    for dive, number in {"a": 1, "b": 1, "c": 2}.items():
+        put(f"in/{dive}/x.jpg")
+        lists = {"images": [{"id": number, "file_name": "x.jpg"}], "categories": [{"id": 5, "name": "oyster"}]}
+        entry = {"image_id": number, "category_id": 5, "bbox": [1, 1, 5, 5]}
+        put(f"in/{dive}/labels.json", json.dumps(lists | {"annotations": [entry]}))
+    document = read_json(convert("coco") / "annotations.json")
+    assert [image["id"] for image in document["images"]] == [1, 3, 2]
+    assert [entry["image_id"] for entry in document["annotations"]] == [1, 3, 2]
+
+
+def test_voc_has_the_lists_that_loaders_expect(put, convert):
+    for name, split in {"a": "trainval", "b": "test"}.items():
+        put(f"in/JPEGImages/{name}.jpg")
+        put(f"in/Annotations/{name}.xml", f"<annotation>{voc_object(1, 1, 9, 9)}</annotation>")
+        put(f"in/ImageSets/Main/{split}.txt", name)
+    lists = {file.stem: file.read_text() for file in (convert("voc") / "ImageSets/Main").iterdir()}
+    assert lists == {"train": "a\n", "trainval": "a\n", "test": "b\n"}
+
+
+def test_yolo_backgrounds_stay_in_their_split_without_a_label_file(put, convert, capsys):
+    for name in ("one/a", "two/b", "two/empty"):
+        put(f"in/{name}.jpg")
+    for name in ("one/a", "two/b"):
+        put(f"in/{name}.txt", "0 .5 .5 .2 .2")
+    put("in/data.yaml", "train: one\ntest: two\nnames: [oyster]")
+    files = sorted(path.name for path in (convert("yolo") / "test").rglob("*.*"))
+    assert files == ["two_b.jpg", "two_b.txt", "two_empty.jpg"] and not capsys.readouterr().err

@@ -3,8 +3,9 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -41,6 +42,8 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
             "class_ids": {names[id]: int(id) for id in ids[::-1] if id.isdecimal()},
             "split": catalogue.split_of_file(file),
         }
+        header = {key: document[key] for key in ("info", "licenses") if key in document}
+        categories = {names[str(category["id"])]: category for category in real[::-1]}
 
         by_image = defaultdict(list)
         for entry in document["annotations"]:
@@ -61,8 +64,9 @@ def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator
                     catalogue.problems.warn(CROWDS, photo)
             size = stated_size(image.get("height"), image.get("width"))
             draw = packed(partial(_draw, file, names, size), list(zip(labels, entries, strict=True)))
+            notes = {"header": header, "categories": categories, "image": image}
             kinds = (Outline if _has_pixels(entry) else Box for entry in entries)
-            yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), **stated)
+            yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), notes=notes, **stated)
         for image_id in by_image:
             catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
 
@@ -123,28 +127,56 @@ def write(export: Export) -> None:
     """A folder for each split, with images/ and annotations.json. What was read from COCO is written as it stood."""
     pages = export.pages(lambda split: Path(split or "", "images"))
     filed = ((page.image.parent.parent / "annotations.json", page) for page in pages)
-    for file, text in files_of(filed, export.class_ids(FORMAT, first=1), export.polygons):
+    taken = (_notes(sample.annotation).get("image", {}).get("id") for sample in export.samples)
+    first_id = max((int(id) for id in taken if str(id).isdecimal()), default=0) + 1
+    for file, text in files_of(filed, export.class_ids(FORMAT, first=1), export.polygons, first_id):
         export.write_text(file, text)
 
 
-def files_of(pages: Iterable[tuple[Path, Page]], ids: dict[str, int], polygons: bool) -> Iterator[tuple[Path, str]]:
-    """The text of each file that a page comes with. `ids` numbers the classes."""
-    # Entries wait as text, which takes a fraction of their memory.
-    lists: dict[Path, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for file, page in pages:
-        images, annotations = lists[file]
-        images.append(json.dumps({"id": len(images) + 1, "file_name": page.image.name, **page.size._asdict()}))
+def files_of(
+    pages: Iterable[tuple[Path, Page]], ids: dict[str, int], polygons: bool, first_id: int = 1
+) -> Iterator[tuple[Path, str]]:
+    """The text of each file that a page comes with. `ids` numbers the classes.
+
+    An image keeps its id, which files of results refer to. One with none, or with a repeat, counts from `first_id`.
+    """
+    files: dict[Path, _File] = {}
+    described: dict[str, Entry] = {}
+    for path, page in pages:
+        notes = _notes(page.source)
+        if path not in files:
+            files[path] = _File(notes.get("header", {}), count(first_id))
+            described = notes.get("categories", {}) | described
+        file, image = files[path], notes.get("image", {})
+        image_id = image["id"] if image and str(image["id"]) not in file.images else next(file.fresh_ids)
+        own = {"id": image_id, "file_name": page.image.name, **page.size._asdict()}
+        file.images[str(image_id)] = json.dumps(own | image | own)
         for shape in page.shapes:
             entry = _entry(shape, page.size, polygons)
             label = entry["category_id"] if entry["category_id"] in ids else shape.label
             if label not in ids:
                 ids = ids | {label: max(ids.values(), default=0) + 1}
-            own = {"id": len(annotations) + 1, "image_id": len(images), "category_id": ids[label]}
-            annotations.append(json.dumps(own | entry | own))
-    categories = [json.dumps({"id": number, "name": label}) for label, number in ids.items()]
-    for file, (images, annotations) in lists.items():
-        parts = {"licenses": [], "categories": categories, "images": images, "annotations": annotations}
-        yield file, '{"info": {}' + "".join(f', "{key}": [{", ".join(items)}]' for key, items in parts.items()) + "}\n"
+            own = {"id": len(file.annotations) + 1, "image_id": image_id, "category_id": ids[label]}
+            file.annotations.append(json.dumps(own | entry | own))
+    categories = [described.get(label, {}) | {"id": number, "name": label} for label, number in ids.items()]
+    for path, file in files.items():
+        start = json.dumps({"info": {}, "licenses": [], **file.header, "categories": categories})[:-1]
+        images, annotations = ", ".join(file.images.values()), ", ".join(file.annotations)
+        yield path, f'{start}, "images": [{images}], "annotations": [{annotations}]}}\n'
+
+
+@dataclass
+class _File:
+    """Entries wait as text, which takes a fraction of their memory."""
+
+    header: Entry
+    fresh_ids: Iterator[int]
+    images: dict[str, str] = field(default_factory=dict)  # By id.
+    annotations: list[str] = field(default_factory=list)
+
+
+def _notes(annotation: Annotation | None) -> Mapping[str, Any]:
+    return (annotation.notes or {}) if annotation and annotation.format == FORMAT else {}
 
 
 def _entry(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entry:

@@ -4,6 +4,7 @@ import ntpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -144,22 +145,22 @@ def write(export: Export) -> None:
     """XML with boxes and polygons, and for images with outlines the two masks as well."""
     check_classes(export.classes)
     has_outlines = any(not sample.annotation.outlined.isdisjoint(export.classes) for sample in export.samples)
+    unsplit = "train" if any(sample.split for sample in export.samples) else "default"
     listed: dict[str, list[str]] = {}
     for page in export.pages(lambda _: Path("JPEGImages")):
         export.write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
-        listed.setdefault(f"Main/{_list_name(page)}", []).append(page.image.stem)
+        tasks = ["Main"]
         if bottom_first(page.shapes) or (has_outlines and not page.shapes):
             _write_masks(page, export)
-            listed.setdefault(f"Segmentation/{_list_name(page)}", []).append(page.image.stem)
+            tasks.append("Segmentation")
+        names = ["val" if page.split == "valid" else page.split or unsplit] + ["trainval"] * (page.split != "test")
+        for task, name in product(tasks, names):
+            listed.setdefault(f"{task}/{name}", []).append(page.image.stem)
     for name, stems in listed.items():
         export.write_text(export.out / "ImageSets" / f"{name}.txt", "".join(f"{stem}\n" for stem in stems))
     entries = zip(["background", *export.classes], _palette().tolist(), strict=False)
     lines = (f"{label}:{red},{green},{blue}::\n" for label, (red, green, blue) in entries)
     export.write_text(export.out / "labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
-
-
-def _list_name(page: Page) -> str:
-    return "val" if page.split == "valid" else page.split or "default"
 
 
 def _xml(page: Page) -> str:

@@ -35,7 +35,7 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     stems = {plain(photo.stem) for photo in catalogue.photos}
     files = [file for file in catalogue.files(".txt") if _is_label_file(file, stems)]
     photos = catalogue.pair({file: [file.stem] for file in files})
-    splits = _listed_splits(catalogue) if photos else {}
+    splits = catalogue.splits = _listed_splits(catalogue) if photos else {}
     for folder, members in by_folder(photos).items():
         names = _class_names(catalogue, folder, photos)
         catalogue.declare(names.values())
@@ -47,6 +47,15 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
                 objects = [(label, Box if len(values) < _LEAST_POLYGON else Outline) for _, label, values in rows]
                 draw, split = partial(_draw, file, names), splits.get(photos[file])
                 yield photos[file], Annotation.of(file, FORMAT, draw, objects, split=split, class_ids=ids)
+
+
+def background(photo: Path) -> Annotation:
+    """To YOLO's own tools, a photo without a label file shows no object."""
+    return Annotation.of(photo, FORMAT, _draw_nothing, [])
+
+
+def _draw_nothing(_: Size) -> Drawing:
+    return Drawing([])
 
 
 def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
@@ -165,6 +174,8 @@ def write(export: Export) -> None:
     kinds: dict[bool, dict[Path, None]] = {False: {}, True: {}}
     for page in export.pages(lambda split: Path(split or "", "images")):
         folders[page.split] = page.image.parent.relative_to(export.out).as_posix()
+        if page.source and page.source.format == FORMAT and page.source.is_picture:
+            continue  # A background, which stays without a label file.
         file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
         shapes = [shape for shape in page.shapes if shape.label != IGNORE]
         if len(shapes) < len(page.shapes):
