@@ -26,9 +26,9 @@ from oysterforge.shared.files import read_json, write_text
 from oysterforge.trainer.balance.request import RECORD
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.labelled import Sample, open_labelled
+from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.training.hardware import inference_precision
-from oysterforge.trainer.training.pictures import resized
 
 TEST_CLIPS = {"G0024172", "G0024173", "G0024174", "GOPR0294", "GP010294", "YDXJ0013", "YN020002", "YN030002"}
 CLASSES = ["echinus", "holothurian", "starfish", "scallop"]

@@ -25,11 +25,11 @@ from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
 from oysterforge.trainer import options
 from oysterforge.trainer.data.images import read_image
+from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.segmentation.instances import Found
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.survey.request import Request
 from oysterforge.trainer.survey.run import survey
-from oysterforge.trainer.training.pictures import resized
 
 CAMERAS = (0, 0), (30, 0.1), (45, 0.2)  # Tilt and distortion.
 SETTINGS = (

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import bpy
 
-from ..shared.errors import INTERRUPTED
+from ..shared.errors import INTERRUPTED, STOPPED
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def stoppable(attached: bool) -> Iterator[ExitStack]:
             try:
                 tidying.close()
                 if not attached:
-                    print("\nStopped. Run the same command again to resume.", file=sys.stderr, flush=True)
+                    print(STOPPED, file=sys.stderr, flush=True)
             finally:
                 os._exit(INTERRUPTED)
 

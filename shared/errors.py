@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 
 INTERRUPTED = 130
+STOPPED = "\nStopped. Run the same command again to resume."
 
 
 class UserError(Exception):
@@ -34,6 +35,6 @@ def exit_status(command: Callable[[], object]) -> int:
         print(f"error: {error}. Check the path, its permissions and the free space, then run again.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("\nStopped. Run the same command again to resume.", file=sys.stderr)
+        print(STOPPED, file=sys.stderr)
         return INTERRUPTED
     return 0

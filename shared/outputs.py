@@ -106,6 +106,11 @@ def digest(pieces: Iterable[bytes]) -> str:
     return total.hexdigest()[:16]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
 def describe_files(paths: Iterable[Path]) -> str:
     """Tells one set of files from another without reading them, and survives a move of their folder."""
     entries = [f"{path.name}:{path.stat().st_size}/".encode() for path in paths]
@@ -121,3 +126,10 @@ def describe_contents(paths: Iterable[Path]) -> str:
 
     files = dict.fromkeys(paths)
     return f"{len(files)} files, {digest(map(hashed, files))}"
+
+
+def extended_count(folder: Path, option: str, asked: int | None, planned: int) -> int:
+    """A resumed folder follows its stored count, unless a higher one is asked for."""
+    if asked and asked < planned:
+        raise UserError(f"{folder} was started with {option} {planned}. Ask for that or more, or choose a new folder.")
+    return asked or planned

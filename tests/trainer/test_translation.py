@@ -253,3 +253,12 @@ def test_an_edited_model_is_refused(edit, train, refusal, reef, tmp_path):
     record = train("--steps", 1) / "model.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | edit))
     assert "incomplete or edited" in refusal("translate", "apply", record.parent, reef, "--out", tmp_path / "out")
+
+
+def test_pictures_translated_into_their_own_folder_resume_until_one_changes(train, command, refusal, tmp_path):
+    words = ["translate", "apply", train("--method", "colour"), tmp_path / "photos", "--out", tmp_path / "photos/new"]
+    write_image(tmp_path / "photos" / "a.bmp", np.full((20, 20, 3), 50, np.uint8))
+    command(*words)
+    command(*words)
+    write_image(tmp_path / "photos" / "a.bmp", np.full((20, 20, 3), 90, np.uint8))
+    assert "other inputs: images" in refusal(*words)

@@ -10,8 +10,8 @@ from ...shared.labels import resized_labels
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.quality import band
+from ..data.scaling import at_side, side_of
 from ..data.shapes import IGNORE, Mark, Shape
-from ..training.pictures import at_side, side_of
 from ..translation.drift import measure_drift
 from .sorting import Picture
 from .water import tint_of

@@ -65,7 +65,8 @@ class Plan:
 def make_plan(request: Request) -> Plan:
     for source in filter(None, (request.data, request.styles)):
         _refuse_balanced(source)
-    data, notes = open_labelled(request.data).checked(request.data), []
+    data, notes = open_labelled(request.data), []
+    data = (data.with_backgrounds() if request.to in (None, "yolo") else data).checked(request.data)
     training = split_for_training(data, request.data, make_valid=False).train
     if len(training) == len(data.samples):
         notes.append(

@@ -11,9 +11,9 @@ from ...shared.labels import id_colours
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import read_image
+from ..data.scaling import at_side
 from ..data.text import write_table
 from ..pages import picture_url, render_page
-from ..training.pictures import at_side
 from .advice import verdict
 from .copies import Copies, Trial
 from .plan import Plan

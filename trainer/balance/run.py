@@ -58,3 +58,4 @@ def _set_aside(out: Path, record: dict[str, Any]) -> None:
         if path.stem in record["copies"] or path.name == "annotations.json" or path.parts[0] == "ImageSets":
             (place := out / ".replaced" / record["styles"] / path).parent.mkdir(parents=True, exist_ok=True)
             (out / path).replace(place)
+    print(f"The earlier copies are now in {out / '.replaced'}.")

@@ -73,7 +73,7 @@ def read_sorting(source: Path, photos: Mapping[str, Path]) -> dict[Path, str]:
             raise UserError(f"{source}: '{written:.60}' is no name for a colour. Use up to {LONGEST_NAME} letters.")
         if not found:
             unknown.append(image)
-        elif (first := own.setdefault(*found, colour)) != colour:
+        elif (first := own.setdefault(min(found), colour)) != colour:
             raise UserError(f"{source} sorts {image} as both {first} and {colour}. Keep one.")
     if unknown:
         raise UserError(

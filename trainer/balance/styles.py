@@ -9,7 +9,7 @@ import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.files import read_record
-from ...shared.outputs import claimed, describe_files, digest
+from ...shared.outputs import claimed, describe_contents, digest
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.pixels import read_header
@@ -35,7 +35,7 @@ def pair_run(folder: Path, first: str, second: str) -> RunFolder:
 
 def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], effort: Effort) -> None:
     """Each pair learns from equal numbers of its two colours, and all pairs for equally many steps."""
-    identity = {"pictures": {colour: describe_files(p.path for p in group) for colour, group in colours.items()}}
+    identity = {"pictures": {colour: describe_contents(p.path for p in group) for colour, group in colours.items()}}
     centres = {colour: np.median([p.tint for p in group], axis=0).tolist() for colour, group in colours.items()}
     pairs = list(combinations(colours, 2))
     effort = replace(effort, minutes=effort.minutes and effort.minutes / len(pairs))

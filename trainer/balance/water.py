@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..data.images import read_image
-from ..training.pictures import at_side
+from ..data.images import READERS, read_image
+from ..data.scaling import at_side
 
 COLOURS = ("green", "blue", "deep-blue", "white")
 SIDE = 48
@@ -25,7 +25,7 @@ def tint_of(picture: np.ndarray) -> np.ndarray:
 
 
 def tints_of(paths: Sequence[Path]) -> np.ndarray:
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(READERS) as pool:
         tints = pool.map(lambda path: tint_of(read_image(path, at_least=SIDE)), paths)
         return np.reshape([*tqdm(tints, "Sorting by colour", len(paths), leave=False, unit="image", delay=2)], (-1, 3))
 

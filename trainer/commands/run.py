@@ -8,10 +8,10 @@ from typing import Any
 
 from ...shared.render_options import add_settings_options
 from .. import options
+from ..options import add_span
 from ..pipeline.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
 from ..segmentation import recipes as segmentation
 from ..translation import recipes as translation
-from .frames import add_span
 
 
 def add_parser(subparsers: Any) -> None:

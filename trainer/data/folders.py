@@ -27,7 +27,9 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
-_RECORDS = ("dataset.json", "run.json", "training.json", "survey.json", "styles.json")
+_RECORDS = frozenset(
+    f"{name}.json" for name in ("dataset", "run", "training", "survey", "styles", "study", "translated", "textures")
+)
 _UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
 
@@ -76,7 +78,10 @@ def source_files(folder: Path) -> list[Path]:
 
 def _is_output(record: Path) -> bool:
     """Other tools use the same names, and a rendered dataset, which has images, is data."""
-    return b'"oysterforge":' in record.read_bytes() and not DatasetFolder(record.parent).image("any").parent.is_dir()
+    dataset = DatasetFolder(record.parent)
+    return b'"oysterforge":' in record.read_bytes() and not (
+        record == dataset.record and dataset.image("any").parent.is_dir()
+    )
 
 
 @lru_cache(maxsize=16)  # Said once, however often the folder is read

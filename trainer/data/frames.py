@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
 from ...shared.files import write_json
-from ...shared.outputs import claimed
+from ...shared.outputs import claimed, extended_count
 from .decoding import Frame
 from .images import write_image
 from .picking import Candidate, choose
@@ -43,11 +43,7 @@ def extract_frames(
     files = {dive.name: [chapter.path.stat().st_size for chapter in dive.chapters] for dive in dives}
     identity = {"videos": sorted(files.items()), "start": start, "end": end}
     with claimed(out / RECORD, FORMAT, identity, count=0, frames=[]) as record:
-        if count < record["count"]:
-            raise UserError(
-                f"{out} was started with --count {record['count']}. Use that or more, or choose a new folder."
-            )
-        if count > record["count"]:
+        if extended_count(out, "--count", count, record["count"]) > record["count"]:
             record |= {"count": count, "frames": _extend(footage, record["frames"], count, out / RECORD)}
             write_json(out / RECORD, record)
 

@@ -15,6 +15,8 @@ from .folders import located, name_images, separate_masks, source_files
 from .pixels import opened, orientation_of, turn
 from .text import read_lines
 
+READERS = 4  # Threads that read photos side by side. Each holds a whole picture.
+
 
 def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
     """Any photo as upright (H, W, 3) 8-bit RGB. Given `at_least`, a JPEG may come smaller, down to that side."""

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ...shared.errors import UserError, first_few
 from ...shared.labels import overlay, sheet
 from .folders import spread
-from .images import read_image, write_image
+from .images import READERS, read_image, write_image
 from .labelled import LabelledData, Sample
 from .leakage import find_copies
 from .pixels import Size, opened
@@ -52,7 +52,7 @@ def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
         ]
         return _Facts(sample, size, objects, len(visible) < len(shapes))
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(READERS) as pool:
         results = pool.map(load, data.samples)
         results = list(tqdm(results, "Reading", len(data.samples), leave=False, unit="image", disable=None))
     problems.errors += [result for result in results if isinstance(result, str)]

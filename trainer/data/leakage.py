@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ...shared.errors import UserError, first_few
-from .images import read_image
+from .images import READERS, read_image
 from .pixels import TURNS, turn
 from .quality import band, shrink, unit
 
@@ -38,7 +38,7 @@ def find_copies(training: Iterable[Path], test: Iterable[Path]) -> list[tuple[Pa
     for path in originals:
         by_bytes.setdefault(path.stat().st_size, []).append(path)
 
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(READERS) as pool:
         thumbnails = list(pool.map(_thumbnail, originals))
         signatures = np.stack([_signature(thumbnail) for thumbnail in thumbnails])
 

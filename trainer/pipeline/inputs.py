@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...shared.errors import UserError
-from ...shared.outputs import describe_files
+from ...shared.outputs import describe_contents, describe_files
 from ...shared.render_options import settings_arguments
 from ..data.folders import spread
 from ..data.footage import find_footage
@@ -42,7 +42,8 @@ class Inputs:
 
     def identity(self) -> dict[str, str]:
         real = images_of(self.labelled.train, self.labelled.valid, self.labelled.test)
-        return {"real": describe_files(real), "footage": describe_files([*self.videos, *self.footage.values()])}
+        photos = describe_contents(self.footage.values())
+        return {"real": describe_contents(real), "photos": photos, "videos": describe_files(self.videos)}
 
 
 def read_inputs(request: Request) -> Inputs:

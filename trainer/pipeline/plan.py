@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ...shared.outputs import extended_count
 from ..data.splits import images_of
 from ..rendering import render
 from ..segmentation.pace import ViewsPace
 from ..segmentation.training import segmentation_task
 from ..training.budget import MARGIN, measure_pace, timing_seconds
-from ..training.runs import RunFolder, extended_count
+from ..training.runs import RunFolder
 from ..translation.task import Translation
 from .inputs import Inputs, training_data, translation_domains
 from .planning import FEWEST_STEPS, MOST_FRAMES, plan_file, read_counts, rendering_pace, set_aside, write_counts

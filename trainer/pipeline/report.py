@@ -13,10 +13,10 @@ from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.labelled import Sample, read_labelled
+from ..data.scaling import at_side
 from ..pages import chart_url, picture_url, render_page
 from ..segmentation.prediction import PredictionFolder, prediction_names
 from ..segmentation.scores import MEANINGS, Figures, show
-from ..training.pictures import at_side
 from ..training.runs import History, RunFolder
 from ..translation.apply import TranslatedFolder
 from .inputs import Inputs

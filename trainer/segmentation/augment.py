@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...shared.labels import resized_labels
-from ..training.pictures import resized
+from ..data.scaling import resized
 
 ZOOM = (0.75, 1.35)
 STRETCH = 1.22

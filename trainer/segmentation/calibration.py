@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data.folders import spread
 from ..data.labelled import Sample
-from ..training.pictures import resized, side_of
+from ..data.scaling import resized, side_of
 from ..training.runs import RunFolder
 from ..training.tensors import read_tensors
 from .card import Card

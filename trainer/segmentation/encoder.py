@@ -1,59 +1,21 @@
-"""Published networks by their names in timm, and the frozen vision transformer among them."""
+"""The frozen vision transformer."""
 
 import functools
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
-import safetensors.torch
 import timm
 import torch
-from timm.models import VisionTransformer, get_pretrained_cfg
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
-from ...shared.errors import UserError, suggestion
+from ...shared.errors import UserError
 from ...shared.outputs import digest
 from ..training.hardware import has_fast_bfloat16, to_network
+from ..training.pretrained import check_encoder_name, published_weights
 from .features import FeatureCache
 
 DEPTHS = (0.5, 0.75, 1)  # Of the blocks that are read. Middle ones know edges, the last knows things.
-WEIGHTS = "model.safetensors"
-
-
-def check_encoder_name(name: str) -> None:
-    """timm would also take a hub address or a folder, and a model file must not be able to name one."""
-    known = timm.list_models(include_tags="." in name)
-    if name not in known:
-        raise UserError(f"timm has no encoder '{name:.100}'. {suggestion(name[:100], known):.100}")
-
-
-def _weights_file(name: str) -> str:
-    """Left to itself, timm would fall back on pickled files. The hub is asked only for what its cache lacks."""
-    if not (repository := getattr(get_pretrained_cfg(name), "hf_hub_id", None)):
-        raise UserError(f"timm has no published weights for {name}. Choose another --encoder.")
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(repository, WEIGHTS)
-        return cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(repository, WEIGHTS)
-    except Exception as error:  # The hub's client and its HTTP library each raise their own kinds.
-        raise UserError(
-            f"Could not fetch the encoder {name} from huggingface.co ({error}). Run this once with internet access. "
-            f"Or run `hf download {repository} {WEIGHTS}` on a machine that has it, and copy that machine's "
-            ".cache/huggingface folder into your home folder."
-        ) from error
-
-
-def _weights(name: str) -> dict[str, Tensor]:
-    path = _weights_file(name)
-    try:
-        return safetensors.torch.load_file(path)
-    except safetensors.SafetensorError as error:
-        raise UserError(f"{Path(path).resolve()} is damaged ({error}). Delete it, and run again.") from error
-
-
-def pretrained(name: str, **options: Any) -> Any:
-    """A timm model with its weights."""
-    check_encoder_name(name)
-    return timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"state_dict": _weights(name)}, **options)
 
 
 class _HeadByHead(nn.Module):
@@ -79,7 +41,7 @@ def _frozen_transformer(name: str, device: torch.device, dtype: torch.dtype) -> 
         body = is_plain and timm.create_model(name, dynamic_img_size=True, weight_init="skip")
     if not isinstance(body, VisionTransformer):
         raise UserError(f"{name} is no plain vision transformer. Choose a vit_ model, or the paper's preset.")
-    weights = {key: value.to(device, dtype, copy=True) for key, value in _weights(name).items()}
+    weights = {key: value.to(device, dtype, copy=True) for key, value in published_weights(name).items()}
     if missing := body.load_state_dict(weights, strict=False, assign=True).missing_keys:
         raise UserError(f"The published weights of {name} lack {missing[0]}. Choose another --encoder.")
     for block in body.blocks if device.type == "cpu" and dtype == torch.bfloat16 else ():

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...shared.labels import resized_labels
 from ..data.labelled import Sample
+from ..data.scaling import at_side, side_of
 from ..data.splits import scene_of
 from ..training.budget import GOLDEN
-from ..training.pictures import PictureCache, at_side, pick, random_tile, side_of
+from ..training.pictures import PictureCache, pick, random_tile
 from .augment import random_view, random_water
 from .proposals import IGNORED
 from .recipes import Recipe

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ...shared.errors import UserError
 from ...shared.files import replacing
 from ...shared.version import VERSION
-from ..training.pictures import resized
+from ..data.scaling import resized
 from .decoder import enlarged
 from .finder import WINDOW, OysterFinder
 from .paper import STRIDE, BlobFinder

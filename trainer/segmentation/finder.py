@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 import torch
 
+from ..data.scaling import resized, side_of
 from ..training.hardware import side_by_side
-from ..training.pictures import resized, side_of
 from .instances import Canvas, Found, Thresholds, outlined
 from .sighting import Candidates, Sighter, painted
 

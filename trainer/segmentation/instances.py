@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...shared.labels import resized_labels
-from ..training.pictures import resized
+from ..data.scaling import resized
 
 MOST_TAKEN = 0.4  # An oyster is a second sighting if others already hold this share of it.
 

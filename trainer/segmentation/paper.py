@@ -10,9 +10,9 @@ from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from ...shared.errors import UserError
+from ..data.scaling import at_side
 from ..training.hardware import inference_precision, to_network
-from ..training.pictures import at_side
-from .encoder import check_encoder_name, pretrained
+from ..training.pretrained import check_encoder_name, pretrained
 from .instances import Found, Thresholds, outlined
 from .recipes import Design
 

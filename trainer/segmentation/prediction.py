@@ -16,7 +16,7 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError, first_few
 from ...shared.files import read_record, write_json
 from ...shared.labels import describe_instances, overlay
-from ...shared.outputs import claimed
+from ...shared.outputs import claimed, file_digest
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..data.labelled import Sample
@@ -24,7 +24,6 @@ from ..data.splits import scene_of
 from ..training.hardware import Item, Result, side_by_side
 from .scores import Figures, Tally
 from .segmenter import Segmenter
-from .sources import fingerprint
 
 MOST_SCENES = 30
 
@@ -68,12 +67,12 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
             oyster | {"confidence": round(float(confidence), 4)}
             for oyster, confidence in zip(describe_instances(found.instances), found.confidences, strict=True)
         ]
-        frame = {"image": str(images[name].absolute()), "digest": fingerprint(images[name]), "size": image.shape[1::-1]}
+        frame = {"image": str(images[name].absolute()), "digest": file_digest(images[name]), "size": image.shape[1::-1]}
         write_json(folder.frame(name), {"format": dataset.FORMAT, **frame, "oysters": oysters})
 
     def is_current(name: str) -> bool:
         stored = read_record(folder.frame(name), dataset.FORMAT).get("digest")
-        return name in images and stored == fingerprint(images[name])
+        return name in images and stored == file_digest(images[name])
 
     with claimed(folder.record, dataset.FORMAT, segmenter.identity, oysterforge=VERSION):
         done = set(folder.complete_frames())
@@ -88,7 +87,7 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
 
 def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
     """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
-    if seen := sum(fingerprint(sample.image) in segmenter.learnt for sample in samples if segmenter.learnt):
+    if seen := sum(file_digest(sample.image) in segmenter.learnt for sample in samples if segmenter.learnt):
         warning = f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it."
         print(f"warning: {warning}", file=sys.stderr)
 

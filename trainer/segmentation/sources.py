@@ -15,8 +15,8 @@ from ..data.folders import spread
 from ..data.images import is_dataset_folder
 from ..data.labelled import Sample
 from ..data.leakage import refuse_overlap
+from ..data.scaling import side_of
 from ..data.splits import images_of
-from ..training.pictures import side_of
 from .recipes import Recipe
 
 SURVEYED_FRAMES = 500
@@ -37,11 +37,6 @@ def refuse_test_copies(groups: Sequence[Sequence[Sample]], test: Sequence[Sample
     """Nobody copies a photo into a folder of renders, so a few of its many frames stand for it."""
     compared = (spread(group, COMPARED_RENDERS) if group and render_settings(group[0]) else group for group in groups)
     refuse_overlap(images_of(*compared), images_of(test))
-
-
-def fingerprint(image: Path) -> str:
-    """By which a model knows the frames that it was trained on, and a prediction its picture."""
-    return digest([image.read_bytes()])
 
 
 def _contents(path: Path) -> bytes:

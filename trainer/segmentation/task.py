@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ...shared.errors import UserError
+from ...shared.outputs import file_digest
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.splits import images_of
@@ -35,7 +36,7 @@ from .recipes import Recipe
 from .scores import Figures, Tally
 from .segmenter import finder_settings
 from .sighting import Sighter
-from .sources import TrainingData, fingerprint, render_settings
+from .sources import TrainingData, render_settings
 
 VALIDATION_FRAMES = 48
 TIMED_VIEWS = 40
@@ -76,9 +77,9 @@ class Segmentation(Task, Generic[Finder]):
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
         self.network.eval()
         self.calibrate()
-        learnt = {*self.learnt, *map(fingerprint, images_of(*(source.samples for source in self.data.real)))}
+        learnt = {*self.learnt, *map(file_digest, images_of(*(source.samples for source in self.data.real)))}
         measured = None
-        unseen = learnt.isdisjoint(map(fingerprint, images_of(self.valid)))
+        unseen = learnt.isdisjoint(map(file_digest, images_of(self.valid)))
         if self.valid and unseen and not render_settings(self.valid[0]):
             figures = self._figures()
             if figures["count_error"] is not None:

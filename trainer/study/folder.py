@@ -14,7 +14,7 @@ import numpy as np
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.outputs import claimed, describe_contents
+from ...shared.outputs import claimed, describe_contents, extended_count
 from ...shared.render_options import resolve_settings
 from ...shared.textures import texture_photos
 from ...shared.version import VERSION
@@ -29,7 +29,6 @@ from ..segmentation.scores import Tally, show
 from ..segmentation.sources import Source, TrainingData
 from ..segmentation.training import segmentation_task
 from ..training.budget import MARGIN, measure_pace
-from ..training.runs import extended_count
 from .request import FORMAT, Request
 from .results import PUBLISHED
 from .trials import Scores, at_size, score_trial

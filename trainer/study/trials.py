@@ -9,6 +9,7 @@ import numpy as np
 from ...shared.files import read_record, write_json
 from ...shared.labels import resized_labels
 from ..data.labelled import Labels, Sample
+from ..data.scaling import at_side
 from ..segmentation.paper import STRIDE
 from ..segmentation.prediction import evaluate
 from ..segmentation.recipes import Recipe
@@ -17,7 +18,7 @@ from ..segmentation.segmenter import Segmenter
 from ..segmentation.sources import TrainingData
 from ..segmentation.training import train_segmenter
 from ..training.effort import Effort
-from ..training.pictures import PictureCache, at_side
+from ..training.pictures import PictureCache
 from ..training.runs import RunFolder
 from .request import FORMAT
 

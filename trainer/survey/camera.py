@@ -14,7 +14,7 @@ from ...shared.errors import UserError
 from ...shared.labels import resized_labels
 from ...shared.optics import Lens
 from ..data.pixels import Size
-from ..training.pictures import resized
+from ..data.scaling import resized
 
 WATER = 1.34  # Refractive index of seawater.
 SIDE = 448  # A plan has the area of a square of this side, however large the picture.

@@ -15,8 +15,8 @@ from ...shared.labels import resized_labels
 from ...shared.outputs import digest
 from ...shared.version import VERSION
 from ..data.images import write_image
+from ..data.scaling import at_side, side_of
 from ..segmentation.instances import Found
-from ..training.pictures import at_side, side_of
 from .camera import Camera
 from .footage import Footage, Photos, open_footage, read_ignore_mask
 from .layout import Scale, lay_out, pixels_across

@@ -21,8 +21,8 @@ from ..data.folders import by_folder, holds_photos, located, name_images, spread
 from ..data.images import find_images, read_image
 from ..data.names import safe_name, unique
 from ..data.pixels import Size, opened, read_header
+from ..data.scaling import at_side, side_of
 from ..data.video import Dive, find_videos, frame_stem, open_dives
-from ..training.pictures import at_side, side_of
 
 _RUN_SECONDS = 0.25  # One shot of each run is looked at, unless the camera moves fast or is lost.
 _VIDEO_SIDE, _PHOTO_SIDE = 1280, 2048  # Of the pictures that oysters are found in.

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError
 from ...shared.files import write_json
-from ...shared.outputs import claimed, refuse_foreign
+from ...shared.outputs import claimed, extended_count, refuse_foreign
 from ...shared.version import VERSION
 from ..data.images import write_image
 from .batches import batches
@@ -22,7 +22,7 @@ from .checkpoint import Progress, has_healthy_state, is_healthy, load_checkpoint
 from .effort import Effort
 from .hardware import start_accelerator
 from .processes import on_main
-from .runs import FORMAT, RunFolder, extended_count
+from .runs import FORMAT, RunFolder
 from .stepper import Stepper, start_stepper
 from .task import VALIDATIONS, Task
 from .tensors import write_packed

@@ -1,10 +1,8 @@
-"""Choosing, resizing and keeping the pictures that examples are cut from."""
+"""Choosing, cutting and keeping the pictures that examples are cut from."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 T = TypeVar("T")
@@ -13,22 +11,6 @@ CACHE_BYTES = 400 * 2**20
 
 def pick(items: Sequence[T], random: np.random.Generator) -> T:
     return items[random.integers(len(items))]
-
-
-def side_of(picture: np.ndarray) -> float:
-    """The side of the square with the same area."""
-    return math.sqrt(picture.shape[0] * picture.shape[1])
-
-
-def resized(picture: np.ndarray, height: int, width: int) -> np.ndarray:
-    shrinks = height * width < picture.shape[0] * picture.shape[1]
-    return cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-
-
-def at_side(picture: np.ndarray, side: float | None) -> np.ndarray:
-    """The picture with the area of a square of this side, in its own proportions. None keeps its size."""
-    scale = side / side_of(picture) if side else 1
-    return resized(picture, *(max(1, round(length * scale)) for length in picture.shape[:2]))
 
 
 def random_tile(picture: np.ndarray, tile: int, random: np.random.Generator) -> np.ndarray:

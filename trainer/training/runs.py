@@ -11,7 +11,7 @@ from torch import nn
 
 from ...shared.errors import UserError
 from ...shared.files import read_record, replacing, write_json
-from ...shared.outputs import digest
+from ...shared.outputs import file_digest
 from .tensors import packed, read_tensors
 
 FORMAT = 1
@@ -106,11 +106,4 @@ class RunFolder:
             raise UserError(f"{self.weights} does not fit {self.model}. Copy both from the same run.") from error
 
     def weights_digest(self) -> str:
-        return digest([self.weights.read_bytes()])
-
-
-def extended_count(folder: Path, option: str, asked: int | None, planned: int) -> int:
-    """A resumed folder follows its stored count, unless a higher one is asked for."""
-    if asked and asked < planned:
-        raise UserError(f"{folder} was started with {option} {planned}. Ask for that or more, or choose a new folder.")
-    return asked or planned
+        return file_digest(self.weights)

@@ -12,11 +12,12 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import read_record, replacing, write_json
 from ...shared.labels import sheet
-from ...shared.outputs import claimed, describe_files
+from ...shared.outputs import claimed, describe_contents, digest
+from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import find_images, read_image, write_image
 from ..data.labelled import open_labelled
-from ..training.pictures import at_side
+from ..data.scaling import at_side
 from ..training.runs import RunFolder
 from .drift import measure_drift
 from .translator import Translator
@@ -82,7 +83,8 @@ def translate_photos(model: Path, source: Path, out: Path, device: str = "auto",
     """Translate pictures without labels into `out/images`. Returns their number."""
     photos, copy, translator = find_images(source), DatasetFolder(out), Translator.load(model, device, reverse)
     identity = {"model": RunFolder(model).weights_digest(), "reverse": reverse}
-    with claimed(out / "translated.json", dataset.FORMAT, identity | {"images": describe_files(photos.values())}):
+    identity |= {"names": digest([ascii([*photos]).encode()]), "images": describe_contents(photos.values())}
+    with claimed(out / "translated.json", dataset.FORMAT, identity, oysterforge=VERSION):
         for name in tqdm([name for name in photos if not copy.image(name).exists()], "Translating", unit="frame"):
             write_image(copy.image(name), translator(read_image(photos[name]), name))
         _write_contact_sheet(copy, [(photos[name], copy.image(name)) for name in spread(list(photos), 12)])

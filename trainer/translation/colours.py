@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..training.pictures import side_of
+from ..data.scaling import side_of
 
 MEASURED_SIDE = 64
 MOST_PALETTES = 200

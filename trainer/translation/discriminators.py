@@ -6,8 +6,8 @@ import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
-from ..segmentation.encoder import pretrained
 from ..training.hardware import inference_precision
+from ..training.pretrained import pretrained
 from .networks import Blurred, normalised, published_start
 from .recipes import Recipe
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...shared.labels import resized_labels
 from ..data.quality import band
-from ..training.pictures import at_side, resized, side_of
+from ..data.scaling import at_side, resized, side_of
 
 LEAST_SIDE = 256  # Larger frames are reduced towards this, until the median oyster is OYSTER_SIDE pixels across.
 OYSTER_SIDE = 32

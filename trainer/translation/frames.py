@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...shared.errors import UserError
-from ...shared.outputs import digest
-from ..data.folders import located, split_of
+from ...shared.outputs import describe_contents, describe_files, file_digest
+from ..data.folders import located, split_of, spread
 from ..data.images import find_images
 from ..data.labelled import images_to_learn_from, open_labelled
+
+MOST_COMPARED = 1000
 
 
 def frames_by_split(origin: Path) -> dict[str, list[Path]]:
@@ -31,12 +33,13 @@ def thinned(paths: Sequence[Path], share: float) -> list[Path]:
     return [path for number, path in enumerate(paths) if int(number * share) == int((number + 1) * share)]
 
 
-def file_digests(paths: Sequence[Path]) -> list[str]:
-    return [digest([path.read_bytes()]) for path in paths]
-
-
 def refuse_learnt(model: Path, learnt: Collection[str], test: Sequence[Path]) -> None:
-    if not set(learnt).isdisjoint(file_digests(test)):
+    if not set(learnt).isdisjoint(map(file_digest, test)):
         raise UserError(
             f"{model} learnt from test frames, which would spoil a score. Leave it out, or train it without them."
         )
+
+
+def describe_frames(paths: Sequence[Path]) -> str:
+    """Of a large set, only some are read."""
+    return f"{describe_files(paths)}; {describe_contents(spread(paths, MOST_COMPARED))}"

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..segmentation.encoder import pretrained
 from ..training.hardware import choose_device, inference_precision
 from ..training.pictures import random_tile
+from ..training.pretrained import pretrained
 from .translator import to_levels
 
 NETWORK = "inception_v3.tv_in1k"

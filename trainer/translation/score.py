@@ -9,12 +9,13 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError
+from ...shared.outputs import file_digest
 from ..data.folders import spread
 from ..data.images import find_images, read_image
-from ..training.pictures import at_side, side_of
+from ..data.scaling import at_side, side_of
 from ..training.runs import RunFolder
 from .colours import MOST_PALETTES, palette_of
-from .frames import file_digests, frames_by_split
+from .frames import frames_by_split
 from .kid import CROP, NETWORK, CropFeatures, resampled_kid, with_interval
 from .translator import KIND, Translator
 
@@ -30,7 +31,7 @@ def score_translator(
     """For each split's frames that the translator never saw: the KID of each row, and the share of it closed."""
     translator, learnt = Translator.load(model, device), set(RunFolder(model).read_model(KIND)["learnt"])
     frames = frames_by_split(real)
-    seen = [path for paths in frames.values() for path in paths if learnt.intersection(file_digests([path]))]
+    seen = [path for paths in frames.values() for path in paths if file_digest(path) in learnt]
     known = set(seen)
     unseen = {split: [path for path in frames.get(split, ()) if path not in known] for split in splits}
     unseen = {split: paths for split, paths in unseen.items() if len(paths) >= FEWEST_FRAMES}

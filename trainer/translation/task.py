@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ...shared.labels import sheet
-from ...shared.outputs import claimed, describe_files
+from ...shared.outputs import claimed, file_digest
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..training import runs
@@ -21,7 +21,7 @@ from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
 from .examples import Domain, Pairs, palettes_of
-from .frames import file_digests
+from .frames import describe_frames
 from .losses import least_squares, seabed_loss, structure_loss
 from .methods import Contrastive, Cycle, Outcome
 from .recipes import Recipe
@@ -40,7 +40,7 @@ def starting_model(source: Domain, target: Domain, recipe: Recipe) -> Model:
 
 def model_settings(model: Model, source: Domain, target: Domain, recipe: Recipe) -> dict[str, Any]:
     imitated = [*target.paths, *(source.paths if recipe.directions == 2 else ())]
-    return {"method": recipe.method, **model.design(), "learnt": file_digests(imitated)}
+    return {"method": recipe.method, **model.design(), "learnt": [*map(file_digest, imitated)]}
 
 
 class Translation(Task):
@@ -113,7 +113,7 @@ def _translated(translator: Translator, pictures: Sequence[np.ndarray]) -> list[
 
 
 def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, effort: Effort) -> None:
-    run, data = RunFolder(out), {"source": describe_files(source.paths), "target": describe_files(target.paths)}
+    run, data = RunFolder(out), {"source": describe_frames(source.paths), "target": describe_frames(target.paths)}
     identity = {"recipe": asdict(recipe), "data": data}
     if recipe.directions:
         steps = recipe.schedule(max(len(source), len(target)))

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from ...shared.errors import UserError
+from ..data.scaling import at_side
 from ..training.hardware import choose_device, inference_precision, to_network
-from ..training.pictures import at_side
 from ..training.runs import RunFolder
 from .colours import MEASURED_SIDE, MOST_PALETTES, grade_between, graded, palette_of
 from .networks import GENERATORS, Generator, InstanceNorm

@@ -178,3 +178,16 @@ def test_styles_and_translators_of_format_1_paint_as_they_did():
     painted = Styles.load(stored).repaint(read_image(stored / "green.png"), "blue")
     # Without its generator, the picture would be 0.42 levels away.
     assert np.abs(painted.astype(int) - read_image(stored / "in-blue.png")).mean() < 0.2
+
+
+def test_names_are_printed_to_a_file_that_cannot_hold_them(command, make_survey, tmp_path, monkeypatch):
+    with (tmp_path / "log").open("w", encoding="cp1252") as log, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", log)
+        command("balance", make_survey(tmp_path / "data", rare="海星"), "--dry-run")
+    assert r"\u6d77\u661f" in (tmp_path / "log").read_text()
+
+
+def test_yolo_images_without_a_label_file_stay_in_their_split(command, make_survey, tmp_path):
+    (make_survey(tmp_path / "data") / "test/labels/test-blue0.txt").unlink()
+    command("balance", tmp_path / "data", "--out", tmp_path / "out", "--steps", 1)
+    assert sorted(path.name for path in (tmp_path / "out").glob("test/*/*blue0*")) == ["test-blue0.jpg"]

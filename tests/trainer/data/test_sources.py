@@ -15,7 +15,7 @@ def photo(path, label=None):
         write_text(label, "0 0.1 0.1 0.9 0.1 0.5 0.9\n")
 
 
-@pytest.mark.parametrize("record", ["dataset.json", "run.json"])
+@pytest.mark.parametrize("record", ["dataset.json", "run.json", "study.json", "translated.json", "textures.json"])
 def test_our_own_output_inside_a_source_is_neither_photo_nor_label(record, tmp_path):
     photo(tmp_path / "a.jpg", tmp_path / "a.txt")
     photo(tmp_path / "b.jpg")

@@ -10,11 +10,11 @@ import torch
 
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.data.labelled import Labels
-from oysterforge.trainer.segmentation.encoder import pretrained
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
+from oysterforge.trainer.training.pretrained import pretrained
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.training.tensors import read_tensors
 

@@ -12,6 +12,7 @@ import torch
 
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.labelled import Labels, read_labelled
+from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.segmentation import paper
 from oysterforge.trainer.segmentation.card import Card
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
@@ -19,7 +20,6 @@ from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.hardware import side_by_side
-from oysterforge.trainer.training.pictures import resized
 
 
 def agreement(instances, wanted):
