@@ -148,8 +148,7 @@ def main() -> None:
     styles = ["--styles", str(arguments.styles)] if arguments.styles else []
     oysterforge(["balance", str(data), "--out", str(balanced), *styles])
 
-    encoder = Encoder(ENCODER, arguments.scratch / "features")
-    encoder.move_to(CPU)
+    encoder = Encoder(ENCODER, CPU, arguments.scratch / "features")
     splits, copies = open_labelled(balanced).splits, read_json(balanced / RECORD)["copies"]
     train, test = ({s.name: encode(s, encoder) for s in tqdm(splits[name], "Encoding")} for name in ("train", "test"))
     arms = {

@@ -12,7 +12,7 @@ from ...shared.files import read_record
 from ...shared.outputs import claimed, describe_contents, digest
 from ...shared.version import VERSION
 from ..data.folders import spread
-from ..data.pixels import read_header
+from ..data.scaling import at_side, side_of
 from ..training.effort import Effort
 from ..training.pictures import pick
 from ..training.runs import RunFolder
@@ -27,6 +27,14 @@ FORMAT = 1
 RECORD = "styles.json"
 MOST_PICTURES = 100
 LARGEST_SIDE = 640
+
+
+class Unenlarged(Frames):
+    """At their own size, as they are repainted. Enlarged ones would teach a style to blur."""
+
+    def picture(self, number: int, tile: int) -> np.ndarray:
+        picture = super().picture(number, tile)
+        return at_side(picture, min(side_of(picture), LARGEST_SIDE))
 
 
 def pair_run(folder: Path, first: str, second: str) -> RunFolder:
@@ -44,8 +52,7 @@ def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], effort:
             count, run = min(MOST_PICTURES, *(len(colours[colour]) for colour in pair)), pair_run(folder, *pair)
             print(f"Style {number} of {len(pairs)}: {' and '.join(pair)}, on {count} pictures of each.")
             paths = [[picture.path for picture in spread(colours[colour], count)] for colour in pair]
-            side = min(LARGEST_SIDE, np.median([np.sqrt(np.prod(read_header(p)[0])) for some in paths for p in some]))
-            first, second = (Frames(some, float(side)) for some in paths)
+            first, second = map(Unenlarged, paths)
             train_translator(run.root, first, second, STYLE_RECIPE, effort)
             effort = replace(effort, steps=run.finished_steps())
 

@@ -16,9 +16,9 @@ from oysterforge.trainer.balance.advice import verdict
 from oysterforge.trainer.balance.artefacts import Gamut, find_artefacts
 from oysterforge.trainer.balance.plan import make_plan
 from oysterforge.trainer.balance.request import Request
-from oysterforge.trainer.balance.styles import Styles
+from oysterforge.trainer.balance.styles import Styles, Unenlarged
 from oysterforge.trainer.balance.water import colour_of, tint_of
-from oysterforge.trainer.data.images import read_image
+from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.data.labelled import open_labelled
 from oysterforge.trainer.data.shapes import Box
 
@@ -191,3 +191,10 @@ def test_yolo_images_without_a_label_file_stay_in_their_split(command, make_surv
     (make_survey(tmp_path / "data") / "test/labels/test-blue0.txt").unlink()
     command("balance", tmp_path / "data", "--out", tmp_path / "out", "--steps", 1)
     assert sorted(path.name for path in (tmp_path / "out").glob("test/*/*blue0*")) == ["test-blue0.jpg"]
+
+
+def test_styles_learn_from_pictures_that_are_never_enlarged(tmp_path):
+    for name, size in (("small.png", (30, 40)), ("large.png", (1280, 1280))):
+        write_image(tmp_path / name, np.zeros((*size, 3), np.uint8))
+    pictures = Unenlarged([tmp_path / "small.png", tmp_path / "large.png"])
+    assert [pictures.picture(number, 128).shape[:2] for number in range(2)] == [(30, 40), (640, 640)]
