@@ -87,7 +87,8 @@ class Styles:
         """
         if (own, colour) not in self.translators:
             own = nearest(tint_of(picture), {other: tint for other, tint in self.centres.items() if other != colour})
-        return self.translators[str(own), colour](picture, look)
+        # The discriminator's features hardly see a tint, so a generator can drift to one that no water has.
+        return replace(self.translators[str(own), colour], keeps_tint=True)(picture, look)
 
     def augment(self, picture: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return self.repaint(picture, pick(list(self.centres), random), look=str(random.integers(2**31)))

@@ -58,6 +58,7 @@ class Translator:
     generator: Generator | None
     palettes: np.ndarray | None = None
     source: np.ndarray | None = None  # A palette to take for every picture's own.
+    keeps_tint: bool = False  # Whether to undo the generator's shift of the mean colour.
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto", reverse: bool = False) -> "Translator":
@@ -97,7 +98,9 @@ class Translator:
             device = next(self.generator.parameters()).device
             torch.manual_seed(seed)
             with inference_precision(device):
-                levels = _in_windows(self.generator, levels.to(device))
+                given, levels = levels, _in_windows(self.generator, levels.to(device))
+            if self.keeps_tint:
+                levels = levels + (given.to(device) - levels).mean((2, 3), keepdim=True)
         levels = levels[0, :, RIM : RIM + height, RIM : RIM + width]
         return ((levels + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
 

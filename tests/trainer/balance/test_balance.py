@@ -175,7 +175,7 @@ def test_styles_augment_any_picture_repeatably(balanced, seabed):
 
 def test_styles_and_translators_of_format_1_paint_as_they_did():
     stored = Path(__file__).parents[2] / "fixtures" / "format-1" / "styles"
-    painted = Styles.load(stored).repaint(read_image(stored / "green.png"), "blue")
+    painted = Styles.load(stored).translators["green", "blue"](read_image(stored / "green.png"))
     # Without its generator, the picture would be 0.42 levels away.
     assert np.abs(painted.astype(int) - read_image(stored / "in-blue.png")).mean() < 0.2
 
@@ -198,3 +198,10 @@ def test_styles_learn_from_pictures_that_are_never_enlarged(tmp_path):
         write_image(tmp_path / name, np.zeros((*size, 3), np.uint8))
     pictures = Unenlarged([tmp_path / "small.png", tmp_path / "large.png"])
     assert [pictures.picture(number, 128).shape[:2] for number in range(2)] == [(30, 40), (640, 640)]
+
+
+def test_a_generator_that_drifted_to_a_tint_does_not_change_the_water(balanced, seabed):
+    styles, picture = Styles.load(balanced), seabed(0, "green")
+    sound = styles.repaint(picture, "blue")
+    styles.translators["green", "blue"].generator.controls.bias.data[3] = 5
+    assert np.abs(styles.repaint(picture, "blue").mean((0, 1)) - sound.mean((0, 1))).max() < 1
