@@ -106,9 +106,13 @@ def digest(pieces: Iterable[bytes]) -> str:
     return total.hexdigest()[:16]
 
 
-def file_digest(path: Path) -> str:
+def _hashed(path: Path) -> bytes:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def file_digest(path: Path) -> str:
+    return _hashed(path).hex()[:16]
 
 
 def describe_files(paths: Iterable[Path]) -> str:
@@ -119,13 +123,8 @@ def describe_files(paths: Iterable[Path]) -> str:
 
 def describe_contents(paths: Iterable[Path]) -> str:
     """The same by reading them. A corrected label is often exactly as long as it was."""
-
-    def hashed(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
     files = dict.fromkeys(paths)
-    return f"{len(files)} files, {digest(map(hashed, files))}"
+    return f"{len(files)} files, {digest(map(_hashed, files))}"
 
 
 def extended_count(folder: Path, option: str, asked: int | None, planned: int) -> int:

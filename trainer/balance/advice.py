@@ -7,7 +7,7 @@ import numpy as np
 
 from .plan import MOST_COLOURS, Plan
 from .request import LEAST_PICTURES
-from .selection import bound, choose_copies, imbalance, totals_with
+from .selection import bound, imbalance, totals_with
 from .water import COLOURS
 
 BALANCED = 1.1
@@ -34,7 +34,7 @@ def verdict(plan: Plan, copies: np.ndarray) -> list[str]:
     ]
     if imbalance(after) <= BALANCED:
         return lines
-    planned = totals_with(plan.counts, choose_copies(plan.counts, plan.most_copies))
+    planned = totals_with(plan.counts, plan.best_copies)
     if imbalance(after) > NEAR * imbalance(planned):
         lines.append(
             "Copies that were dropped for artefacts cost the difference. "
@@ -56,10 +56,10 @@ def _remedies(plan: Plan, after: np.ndarray) -> list[str]:
     lines = [
         f"That falls short of balance. To get there, label about {', '.join(lacking)} in images without {largest}."
     ]
-    if best_with(1) < plan.bound / 1.01:
+    if (one_more := best_with(1)) < plan.bound / 1.01:
         wanted = " or ".join(colour for colour in COLOURS if colour not in plan.colours) or "another colour of"
         lines.append(
-            f"{LEAST_PICTURES} or more unlabelled pictures of {wanted} water (--styles) would allow {best_with(1):.2f}."
+            f"{LEAST_PICTURES} or more unlabelled pictures of {wanted} water (--styles) would allow {one_more:.2f}."
         )
     room = MOST_COLOURS - len(plan.colours)
     if (best := best_with(room)) > BALANCED:

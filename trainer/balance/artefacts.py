@@ -10,7 +10,7 @@ from ...shared.labels import resized_labels
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.quality import band
-from ..data.scaling import at_side, side_of
+from ..data.scaling import at_most, at_side
 from ..data.shapes import IGNORE, Mark, Shape
 from ..translation.drift import measure_drift
 from .sorting import Picture
@@ -59,7 +59,7 @@ def burnt_share(picture: np.ndarray) -> float:
 
 def speckle(before: np.ndarray, after: np.ndarray) -> float:
     """The strength of the worst specks of colour that no mix of the original's channels explains, in levels of 255."""
-    before, after = (at_side(picture, min(side_of(picture), SPECKLE_SIDE)) for picture in (before, after))
+    before, after = (at_most(picture, SPECKLE_SIDE) for picture in (before, after))
     old, new = (band(picture.astype(np.float32), 1, 4).reshape(-1, 3) for picture in (before, after))
     hues = new - new.mean(axis=1, keepdims=True)
     unexplained = np.linalg.norm(hues - old @ np.linalg.lstsq(old[::7], hues[::7], rcond=None)[0], axis=1)

@@ -20,7 +20,7 @@ from ..data.shapes import Mark, is_visible
 from ..data.splits import split_for_training
 from ..translation.frames import training_frames
 from .request import LEAST_PICTURES, RECORD, Request
-from .selection import bound
+from .selection import bound, choose_copies
 from .sorting import Picture, by_colour, read_sorting, sort_pictures, sorted_by_folder
 
 MOST_COLOURS = 12
@@ -57,6 +57,11 @@ class Plan:
     @cached_property
     def bound(self) -> float:
         return bound(self.counts, self.most_copies)
+
+    @cached_property
+    def best_copies(self) -> np.ndarray:
+        """Of each image, if none is dropped."""
+        return choose_copies(self.counts, self.most_copies)
 
     def colour_sizes(self) -> str:
         return ", ".join(f"{colour} {len(group)}" for colour, group in self.groups.items())

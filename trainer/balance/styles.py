@@ -12,7 +12,7 @@ from ...shared.files import read_record
 from ...shared.outputs import claimed, describe_contents, digest
 from ...shared.version import VERSION
 from ..data.folders import spread
-from ..data.scaling import at_side, side_of
+from ..data.scaling import at_most
 from ..training.effort import Effort
 from ..training.pictures import pick
 from ..training.runs import RunFolder
@@ -33,8 +33,7 @@ class Unenlarged(Frames):
     """At their own size, as they are repainted. Enlarged ones would teach a style to blur."""
 
     def picture(self, number: int, tile: int) -> np.ndarray:
-        picture = super().picture(number, tile)
-        return at_side(picture, min(side_of(picture), LARGEST_SIDE))
+        return at_most(super().picture(number, tile), LARGEST_SIDE)
 
 
 def pair_run(folder: Path, first: str, second: str) -> RunFolder:

@@ -36,14 +36,13 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..balance.advice import class_table, verdict
     from ..balance.plan import make_plan
-    from ..balance.selection import choose_copies
 
     plan = make_plan(Request(arguments.data, arguments.styles, arguments.sorting, arguments.classes, arguments.to))
     print(
         f"{len(plan.training)} training images. Pictures by water colour: {plan.colour_sizes()}.", *plan.notes, sep="\n"
     )
     if arguments.dry_run:
-        copies, ending = choose_copies(plan.counts, plan.most_copies), "That is the plan, if no copy has artefacts."
+        copies, ending = plan.best_copies, "That is the plan, if no copy has artefacts."
     else:
         from ..balance.run import balance
 

@@ -20,3 +20,8 @@ def at_side(picture: np.ndarray, side: float | None) -> np.ndarray:
     """The picture with the area of a square of this side, in its own proportions. None keeps its size."""
     scale = side / side_of(picture) if side else 1
     return resized(picture, *(max(1, round(length * scale)) for length in picture.shape[:2]))
+
+
+def at_most(picture: np.ndarray, side: float) -> np.ndarray:
+    """The same, but never enlarged."""
+    return at_side(picture, min(side_of(picture), side))
