@@ -16,7 +16,7 @@ import numpy as np
 from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.images import find_images, read_image
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.prediction import evaluate
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.scores import Figures

@@ -25,8 +25,8 @@ from tqdm import tqdm
 from oysterforge.shared.files import read_json, write_text
 from oysterforge.trainer.balance.request import RECORD
 from oysterforge.trainer.cli import main as oysterforge
-from oysterforge.trainer.data.labelled import Sample, open_labelled
 from oysterforge.trainer.data.scaling import resized
+from oysterforge.trainer.labels.labelled import Sample, open_labelled
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.training.hardware import inference_precision
 

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from oysterforge.shared.outputs import digest
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.study.results import markdown, with_spread
-from oysterforge.trainer.study.trials import Scores, at_size, score_trial, sized
 from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.workflows.study.results import markdown, with_spread
+from oysterforge.trainer.workflows.study.trials import Scores, at_size, score_trial, sized
 
 FIGURES = ("iou", "f1", "ap50", "count_bias")
 

@@ -23,7 +23,7 @@ from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json, write_text
 from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
-from oysterforge.trainer import options
+from oysterforge.trainer.commands import options
 from oysterforge.trainer.data.images import read_image
 from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.segmentation.instances import Found

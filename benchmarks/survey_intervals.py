@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oysterforge.trainer.data.labelled import read_labelled
 from oysterforge.trainer.data.pixels import Size
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.prediction import PredictionFolder, prediction_names
 from oysterforge.trainer.survey.calibration import Calibration
 from oysterforge.trainer.survey.camera import Camera

@@ -26,7 +26,7 @@ from torch.utils.data import DataLoader, Dataset
 from oysterforge.shared import dataset
 from oysterforge.shared.files import write_json
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.recipes import PRESETS, Recipe
 from oysterforge.trainer.segmentation.sources import TrainingData
 from oysterforge.trainer.segmentation.training import segmentation_task

@@ -26,8 +26,8 @@ from torch.nn import functional
 from training import FRAMES, Step, generate, ours, plain_loader, steps_a_second
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.trainer.data.labelled import Sample, read_labelled
-from oysterforge.trainer.options import model_folder
+from oysterforge.trainer.commands.options import model_folder
+from oysterforge.trainer.labels.labelled import Sample, read_labelled
 from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training import hardware

@@ -12,7 +12,7 @@ import numpy as np
 from oysterforge.shared.dataset import FORMAT, DatasetFolder, frame_name
 from oysterforge.shared.files import replacing, write_json, write_text
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 
 from . import Case, Command, kept, oysterforge, python
 

@@ -9,12 +9,12 @@ import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
-from oysterforge.trainer.pipeline.plan import Costs, share_out
-from oysterforge.trainer.pipeline.planning import MOST_FRAMES, plan_file
-from oysterforge.trainer.pipeline.request import Request, RunLayout
 from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.translation.recipes import Recipe
+from oysterforge.trainer.workflows.planning import MOST_FRAMES, plan_file
+from oysterforge.trainer.workflows.run.plan import Costs, share_out
+from oysterforge.trainer.workflows.run.request import Request, RunLayout
 
 SMALL = ["--size", 64, "--recipe", "fast", "--set", "reef.density=60"]
 COUNTS = ["--count", 3, "--steps", 2]

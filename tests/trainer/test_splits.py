@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from oysterforge.trainer.data.labelled import images_to_learn_from, read_labelled
-from oysterforge.trainer.data.splits import split_for_training
+from oysterforge.trainer.labels.labelled import images_to_learn_from, read_labelled
+from oysterforge.trainer.labels.splits import split_for_training
 
 
 @pytest.fixture

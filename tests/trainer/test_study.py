@@ -10,9 +10,9 @@ from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.render_options import add_settings_options
 from oysterforge.shared.settings_files import load_preset
 from oysterforge.trainer.segmentation.recipes import PRESETS
-from oysterforge.trainer.study import ablation, trials
-from oysterforge.trainer.study.folder import scene_identity
-from oysterforge.trainer.study.request import PARAMETERS
+from oysterforge.trainer.workflows.study import ablation, trials
+from oysterforge.trainer.workflows.study.folder import scene_identity
+from oysterforge.trainer.workflows.study.request import PARAMETERS
 
 
 @pytest.fixture(scope="module")

@@ -51,8 +51,8 @@ def test_a_study_survives_mishaps(reef, green_reef, command, tmp_path):
     command("translate", "train", reef, reef, "--method", "colour", "--out", tmp_path / "colours")
     paper = replace(PRESETS["paper"], pretrained=False, design=replace(PRESETS["paper"].design, encoder="test_resnet"))
     patches = {
-        "oysterforge.trainer.study.recipes:PRESETS": PRESETS | {"paper": paper},
-        "oysterforge.trainer.study.recipes:ROWS": [("synthetic", False), ("synthetic", True)],
+        "oysterforge.trainer.workflows.study.recipes:PRESETS": PRESETS | {"paper": paper},
+        "oysterforge.trainer.workflows.study.recipes:ROWS": [("synthetic", False), ("synthetic", True)],
     }
     words = "study", "recipes", "--real", green_reef, "--synthetic", reef, "--translator", tmp_path / "colours", *CPU
     words += "--models", "fpn", "--side", 64, "--batch-size", 2, "--steps", 2, "--seeds", 1

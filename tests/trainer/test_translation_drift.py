@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.translation.drift import measure_drift
 from oysterforge.trainer.translation.translator import Translator
 

@@ -11,7 +11,7 @@ from ..data.folders import spread
 from ..data.images import read_image
 from ..data.quality import band
 from ..data.scaling import at_most, at_side
-from ..data.shapes import IGNORE, Mark, Shape
+from ..labels.shapes import IGNORE, Mark, Shape
 from ..translation.drift import measure_drift
 from .sorting import Picture
 from .water import tint_of

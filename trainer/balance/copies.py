@@ -9,9 +9,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.files import read_record, write_json
-from ..data.annotation import Drawing
 from ..data.images import write_image
-from ..data.labelled import Sample
+from ..labels.annotation import Drawing
+from ..labels.labelled import Sample
 from .artefacts import Gamut, find_artefacts
 from .plan import Plan
 from .selection import choose_copies

@@ -10,14 +10,14 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
-from ..data.convert import WRITERS
 from ..data.folders import located
-from ..data.formats import masks, voc
 from ..data.images import find_images
-from ..data.labelled import LabelledData, Sample, open_labelled
-from ..data.leakage import find_copies
-from ..data.shapes import Mark, is_visible
-from ..data.splits import split_for_training
+from ..labels.convert import WRITERS
+from ..labels.formats import masks, voc
+from ..labels.labelled import LabelledData, Sample, open_labelled
+from ..labels.leakage import find_copies
+from ..labels.shapes import Mark, is_visible
+from ..labels.splits import split_for_training
 from ..translation.frames import training_frames
 from .request import LEAST_PICTURES, RECORD, Request
 from .selection import bound, choose_copies

@@ -6,8 +6,8 @@ from typing import Any
 from ...shared.files import files_in, write_json
 from ...shared.outputs import claimed, describe_files
 from ...shared.version import VERSION
-from ..data import convert
-from ..data.export import Export, flat_names
+from ..labels import convert
+from ..labels.export import Export, flat_names
 from ..training.effort import Effort
 from .copies import Copies, Painter, make_copies
 from .plan import Plan

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UserError
-from .. import options
 from ..balance.request import Request
 from ..translation.recipes import STYLE_RECIPE
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .. import options
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:
@@ -22,8 +22,8 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     options.refuse_inside(arguments.out, arguments.data)
 
-    from ..data.convert import convert
-    from ..data.labelled import open_labelled
+    from ..labels.convert import convert
+    from ..labels.labelled import open_labelled
 
     data = open_labelled(arguments.data)
     data = data.with_backgrounds() if arguments.to == "yolo" else data

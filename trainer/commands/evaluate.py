@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .. import options
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:
@@ -21,8 +21,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ..data.labelled import read_labelled
-    from ..data.splits import choose_split
+    from ..labels.labelled import read_labelled
+    from ..labels.splits import choose_split
     from ..segmentation.prediction import evaluate
     from ..segmentation.scores import table
     from ..segmentation.segmenter import Segmenter

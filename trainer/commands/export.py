@@ -6,7 +6,7 @@ from typing import Any
 
 from ...shared.errors import UserError
 from ...shared.render_options import parse_size
-from .. import options
+from . import options
 
 LARGEST_SIDE = 8192
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..options import add_classes
+from .options import add_classes
 
 
 def add_parser(subparsers: Any) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ..options import add_span
+from .options import add_span
 
 
 def add_parser(subparsers: Any) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UserError
-from .. import options
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:
@@ -26,8 +26,8 @@ def handle(arguments: argparse.Namespace) -> None:
     if arguments.sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise UserError(f"--sheet {arguments.sheet} is no picture's name. End it in .jpg or .png.")
 
-    from ..data.inspection import check_sheet_path, describe, examine, write_sheet
-    from ..data.labelled import open_labelled
+    from ..labels.inspection import check_sheet_path, describe, examine, write_sheet
+    from ..labels.labelled import open_labelled
 
     check_sheet_path(arguments.sheet)
     data = open_labelled(arguments.data)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .. import options
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.render_options import add_settings_options
-from .. import options
-from ..options import add_span
-from ..pipeline.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
 from ..segmentation import recipes as segmentation
 from ..translation import recipes as translation
+from ..workflows.run.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
+from . import options
+from .options import add_span
 
 
 def add_parser(subparsers: Any) -> None:
@@ -41,7 +41,7 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     started = time.monotonic()  # The budget covers loading PyTorch.
 
-    from ..pipeline.stages import run
+    from ..workflows.run.stages import run
 
     preset = segmentation.PRESETS[arguments.recipe]
     segmenter = options.overridden(preset, arguments, "pretrained")

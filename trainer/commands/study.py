@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.render_options import add_settings_options
-from .. import options
-from ..study.request import MODELS, PARAMETERS, Request
 from ..training.effort import Effort
+from ..workflows.study.request import MODELS, PARAMETERS, Request
+from . import options
 
 MINUTES = 60
 
@@ -68,12 +68,12 @@ def _request(arguments: argparse.Namespace) -> Request:
 
 
 def handle_recipes(arguments: argparse.Namespace) -> None:
-    from ..study.recipes import Recipes
+    from ..workflows.study.recipes import Recipes
 
     Recipes(_request(arguments), arguments.models, arguments.synthetic, arguments.translator).run()
 
 
 def handle_ablation(arguments: argparse.Namespace) -> None:
-    from ..study.ablation import Ablation
+    from ..workflows.study.ablation import Ablation
 
     Ablation(_request(arguments), arguments.parameters, arguments.with_real).run()

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UserError
-from .. import options
-from ..options import add_span, seconds
 from ..survey.request import Request, SurveyFolder
+from . import options
+from .options import add_span, seconds
 
 _EXAMPLES = """examples:
   oysterforge survey dive.mp4 --out site --altitude 0.5 --fov 90 --fov-in air --tilt 30

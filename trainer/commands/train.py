@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UserError
-from .. import options
 from ..segmentation.recipes import ARCHITECTURES, PRESETS, SHIPPED
+from . import options
 
 
 def add_parser(subparsers: Any) -> None:
@@ -35,8 +35,8 @@ def handle(arguments: argparse.Namespace) -> None:
     if not arguments.real and not arguments.synthetic:
         raise UserError("There is nothing to train on. Give --real DATA, --synthetic DATA or both.")
 
-    from ..data.labelled import read_labelled
-    from ..data.splits import Splits, split_for_training
+    from ..labels.labelled import read_labelled
+    from ..labels.splits import Splits, split_for_training
     from ..segmentation.sources import TrainingData, refuse_test_copies
     from ..segmentation.training import check_recipe, train_segmenter
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...shared.errors import UserError
-from .. import options
 from ..translation.recipes import CUTS, METHODS, PRESETS
+from . import options
 
 RUN_HELP = "a folder that `translate train` wrote"
 

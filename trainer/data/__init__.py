@@ -1,1 +1,1 @@
-"""Users' photos, labels and footage, as they come."""
+"""Pictures and video: finding, reading, writing and resizing them, and picking frames."""

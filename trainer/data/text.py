@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 from ...shared.errors import UserError
 from ...shared.files import replacing
+from ..labels.annotation import parsing
 from . import limits
-from .annotation import parsing
 
 _LEADING_COMMENTS = re.compile(rb"\A(\xef\xbb\xbf)?(\s*//[^\n]*\n)+")  # Shared VIA files are known to carry them.
 _FORMULA = re.compile(r"'*[-=+@\t\r]")  # A spreadsheet would run text that starts so.

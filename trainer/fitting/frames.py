@@ -14,7 +14,7 @@ from ...shared.settings import SPECS, Shell
 from ...shared.water import LUMA
 from ..data.folders import spread
 from ..data.images import read_image
-from ..data.labelled import Sample
+from ..labels.labelled import Sample
 
 MOST_FRAMES = 300
 

@@ -12,10 +12,10 @@ from ...shared.errors import UserError
 from ...shared.outputs import refuse_foreign
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
-from ..data.footage import find_footage
 from ..data.frames import extract_frames
-from ..data.labelled import LabelledData, Sample, open_labelled
 from ..data.video import find_videos
+from ..labels.footage import find_footage
+from ..labels.labelled import LabelledData, Sample, open_labelled
 from .frames import fit_frames, fit_labels
 from .scans import fit_scan, pooled_settings
 from .textures import FORMAT, RECORD, cut_textures

@@ -11,7 +11,7 @@ from ...shared.outputs import claimed, digest
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import write_image
-from ..data.labelled import Sample
+from ..labels.labelled import Sample
 from .frames import MOST_FRAMES
 
 FORMAT = 1

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ..data.folders import spread
-from ..data.labelled import Sample
 from ..data.scaling import resized, side_of
+from ..labels.labelled import Sample
 from ..training.runs import RunFolder
 from ..training.tensors import read_tensors
 from .card import Card

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...shared.labels import resized_labels
-from ..data.labelled import Sample
 from ..data.scaling import at_side, side_of
-from ..data.splits import scene_of
+from ..labels.labelled import Sample
+from ..labels.splits import scene_of
 from ..training.budget import GOLDEN
 from ..training.pictures import PictureCache, pick, random_tile
 from .augment import random_view, random_water

@@ -19,8 +19,8 @@ from ...shared.labels import describe_instances, overlay
 from ...shared.outputs import claimed, file_digest
 from ...shared.version import VERSION
 from ..data.images import read_image, write_image
-from ..data.labelled import Sample
-from ..data.splits import scene_of
+from ..labels.labelled import Sample
+from ..labels.splits import scene_of
 from ..training.hardware import Item, Result, side_by_side
 from .scores import Figures, Tally
 from .segmenter import Segmenter

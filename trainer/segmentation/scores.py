@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..data.labelled import Labels
+from ..labels.labelled import Labels
 
 Figures = dict[str, float | None]
 

@@ -13,10 +13,10 @@ from ...shared.errors import UserError
 from ...shared.outputs import describe_contents, digest
 from ..data.folders import spread
 from ..data.images import is_dataset_folder
-from ..data.labelled import Sample
-from ..data.leakage import refuse_overlap
 from ..data.scaling import side_of
-from ..data.splits import images_of
+from ..labels.labelled import Sample
+from ..labels.leakage import refuse_overlap
+from ..labels.splits import images_of
 from .recipes import Recipe
 
 SURVEYED_FRAMES = 500

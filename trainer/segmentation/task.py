@@ -17,7 +17,7 @@ from ...shared.errors import UserError
 from ...shared.outputs import file_digest
 from ..data.folders import spread
 from ..data.images import read_image
-from ..data.splits import images_of
+from ..labels.splits import images_of
 from ..training.budget import seconds_each
 from ..training.runs import RunFolder
 from ..training.task import VALIDATIONS, Pace, Part, Task, Update

@@ -16,14 +16,14 @@ import numpy as np
 from ...shared.errors import UserError
 from ...shared.files import images_in, replacing, write_text
 from ..data import limits
-from ..data.export import Page
 from ..data.folders import holds_photos
-from ..data.formats import coco, labelme
-from ..data.labelled import Sample, open_labelled
 from ..data.names import plain
 from ..data.pixels import Size
-from ..data.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
-from ..data.tracing import polygons_of
+from ..labels.export import Page
+from ..labels.formats import coco, labelme
+from ..labels.labelled import Sample, open_labelled
+from ..labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
+from ..labels.tracing import polygons_of
 from .camera import as_complex, values_at
 from .logbook import Keyframe, Logbook
 from .sightings import outlines, sightings_in

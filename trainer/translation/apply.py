@@ -16,8 +16,8 @@ from ...shared.outputs import claimed, describe_contents, digest
 from ...shared.version import VERSION
 from ..data.folders import spread
 from ..data.images import find_images, read_image, write_image
-from ..data.labelled import open_labelled
 from ..data.scaling import at_side
+from ..labels.labelled import open_labelled
 from ..training.runs import RunFolder
 from .drift import measure_drift
 from .translator import Translator

@@ -13,9 +13,9 @@ from ...shared.errors import UserError
 from ...shared.labels import describe_instances, resized_labels
 from ..data.folders import located, spread
 from ..data.images import is_dataset_folder, read_image
-from ..data.labelled import Sample, read_labelled
 from ..data.scaling import at_side, resized, side_of
-from ..data.splits import split_for_training
+from ..labels.labelled import Sample, read_labelled
+from ..labels.splits import split_for_training
 from ..training.pictures import PictureCache, pick, random_tile
 from .colours import MOST_PALETTES, NO_GRADE, grade_between, inverse, palette_of
 from .frames import thinned, training_frames

@@ -8,7 +8,7 @@ from ...shared.errors import UserError
 from ...shared.outputs import describe_contents, describe_files, file_digest
 from ..data.folders import located, split_of, spread
 from ..data.images import find_images
-from ..data.labelled import images_to_learn_from, open_labelled
+from ..labels.labelled import images_to_learn_from, open_labelled
 
 MOST_COMPARED = 1000
 

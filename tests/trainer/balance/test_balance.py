@@ -19,8 +19,8 @@ from oysterforge.trainer.balance.request import Request
 from oysterforge.trainer.balance.styles import Styles, Unenlarged
 from oysterforge.trainer.balance.water import colour_of, tint_of
 from oysterforge.trainer.data.images import read_image, write_image
-from oysterforge.trainer.data.labelled import open_labelled
-from oysterforge.trainer.data.shapes import Box
+from oysterforge.trainer.labels.labelled import open_labelled
+from oysterforge.trainer.labels.shapes import Box
 
 
 @pytest.fixture(scope="module")

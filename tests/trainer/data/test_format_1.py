@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oysterforge.shared.files import read_json
 from oysterforge.trainer.data.images import find_images
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/format-1"
 

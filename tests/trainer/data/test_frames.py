@@ -8,9 +8,9 @@ from mishaps import finishes_as_if_unbroken
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.cli import main
+from oysterforge.trainer.commands.options import seconds
 from oysterforge.trainer.data.frames import extract_frames
 from oysterforge.trainer.data.images import find_images, read_image
-from oysterforge.trainer.options import seconds
 
 
 def times_in(folder):

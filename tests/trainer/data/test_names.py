@@ -6,9 +6,9 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from oysterforge.trainer.data.labelled import open_labelled
 from oysterforge.trainer.data.names import safe_name, unique
 from oysterforge.trainer.data.text import read_table, write_table
+from oysterforge.trainer.labels.labelled import open_labelled
 
 CLASSES = [
     "=1+1",

@@ -1,6 +1,6 @@
 import pytest
 
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 

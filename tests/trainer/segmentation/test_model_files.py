@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from oysterforge.shared.errors import UserError
-from oysterforge.trainer.data.labelled import Labels
+from oysterforge.trainer.labels.labelled import Labels
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.scores import Tally

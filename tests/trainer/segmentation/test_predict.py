@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.data.labelled import Labels, read_labelled
 from oysterforge.trainer.data.scaling import resized
+from oysterforge.trainer.labels.labelled import Labels, read_labelled
 from oysterforge.trainer.segmentation import paper
 from oysterforge.trainer.segmentation.card import Card
 from oysterforge.trainer.segmentation.prediction import PredictionFolder

@@ -9,7 +9,7 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from oysterforge.trainer.data.labelled import Labels
+from oysterforge.trainer.labels.labelled import Labels
 from oysterforge.trainer.segmentation.scores import Tally
 
 

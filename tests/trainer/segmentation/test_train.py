@@ -13,8 +13,8 @@ from oysterforge.shared.labels import resized_labels
 from oysterforge.trainer.balance.sorting import sort_pictures
 from oysterforge.trainer.balance.styles import Styles, train_styles
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.data.labelled import Labels, Sample, read_labelled
-from oysterforge.trainer.data.splits import split_for_training
+from oysterforge.trainer.labels.labelled import Labels, Sample, read_labelled
+from oysterforge.trainer.labels.splits import split_for_training
 from oysterforge.trainer.segmentation import calibration, sources
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts

@@ -7,7 +7,7 @@ from pytest import approx
 
 from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.data.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import read_labelled
 
 PLACES = [(x, y) for x in (0.5, 1.2, 1.9) for y in (0.5, 1.2)]
 

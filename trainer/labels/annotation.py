@@ -1,0 +1,139 @@
+"""What every label format is read into."""
+
+import csv
+import marshal
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...shared.errors import UserError
+from ...shared.files import IMAGE_SUFFIXES
+from ..data import limits
+from ..data.limits import BeyondLimit, check_limit
+from ..data.pixels import Size
+from .shapes import Box, Mark, Outline, Region, Shape
+
+_NO_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")  # Not every format can hold these.
+_PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
+Kind = type[Outline | Box | Mark]  # Anything with pixels counts as an outline.
+
+
+class Drawing(NamedTuple):
+    """The shapes on one image, and the size of the canvas they were drawn on, where the format states it."""
+
+    shapes: Sequence[Shape]
+    size: Size | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """One image's labels. Shapes are costly to make and to hold, so `draw` makes them on demand, from its size."""
+
+    file: Path
+    format: str
+    draw: Callable[[Size], Drawing]
+    classes: frozenset[str]
+    outlined: frozenset[str]  # The classes that have an object with pixels here.
+    boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
+    split: str | None = None
+    class_ids: Mapping[str, int] | None = None  # Where the format numbers its classes.
+    notes: Mapping[str, Any] | None = None  # What else its file says, for a writer of the same format to repeat.
+    other_files: tuple[Path, ...] = ()  # That `draw` also reads.
+    names_classes: bool = True  # False for masks that only tell objects from background.
+    mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
+
+    @classmethod
+    def of(
+        cls, file: Path, format: str, draw: Callable[[Size], Drawing], objects: Sequence[tuple[str, Kind]], **more: Any
+    ) -> "Annotation":
+        """From the class and kind of each object."""
+        check_objects(len(objects))
+        return cls(file, format, draw, *_classes_by_kind(frozenset(objects)), **more)
+
+    @property
+    def is_picture(self) -> bool:
+        return self.file.suffix.lower() in IMAGE_SUFFIXES
+
+
+@lru_cache(maxsize=4096)  # Thousands of images have the same few.
+def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    outlined, boxed = (frozenset(label for label, kind in objects if kind is wanted) for wanted in (Outline, Box))
+    return frozenset(label for label, _ in objects), outlined, boxed
+
+
+def packed(draw: Callable[[Any, Size], Drawing], entries: Any) -> Callable[[Size], Drawing]:
+    """For one image's part of a file that labels many. As bytes it takes a fraction of the memory, in each worker."""
+    return partial(_unpacking, draw, marshal.dumps(entries))
+
+
+def _unpacking(draw: Callable[[Any, Size], Drawing], entries: bytes, size: Size) -> Drawing:
+    return draw(marshal.loads(entries), size)
+
+
+def joined_kinds(pieces: Iterable[tuple[object, str, Kind]]) -> list[tuple[str, Kind]]:
+    """From the group, class and kind of each piece. As in `join_groups`, an outline answers for its whole group."""
+    pieces = list(pieces)
+    outlined = {(group, label) for group, label, kind in pieces if group is not None and kind is Outline}
+    return [(label, Outline if outlined and (group, label) in outlined else kind) for group, label, kind in pieces]
+
+
+def check_objects(count: int) -> None:
+    check_limit(count, limits.MOST_OBJECTS, "objects in one image")
+
+
+def within_limits(shapes: Iterable[Shape]) -> list[Shape]:
+    """One image's shapes. No more are made once they are too much."""
+    kept, corners, pixels = [], 0, 0
+    for shape in shapes:
+        kept.append(shape)
+        if isinstance(shape, Region):
+            pixels += shape.pixels.size
+            check_limit(pixels, limits.MOST_MASK_PIXELS, "pixels in the boxes around one image's masks")
+        else:
+            corners += sum(map(len, shape.parts))
+            check_limit(corners, limits.MOST_CORNERS, "corners in one image's outlines")
+    return kept
+
+
+def class_name(written: object) -> str:
+    """One spelling, on one line, for a name however it was typed or pasted."""
+    if not isinstance(written, str | int | float | None):
+        raise ValueError("a class is a list, where its name should be")
+    return _spelling("" if written is None else str(written))
+
+
+@lru_cache(maxsize=4096)
+def _spelling(written: str) -> str:
+    if len(written) > limits.LONGEST_CLASS:
+        raise ValueError(f"the class '{written:.20}...' has over {limits.LONGEST_CLASS:,} characters")
+    if not (name := " ".join(_NO_TEXT.sub(" ", unicodedata.normalize("NFC", written)).split())):
+        raise ValueError("a class has no name")
+    return name
+
+
+def stated_size(height: str | float | None, width: str | float | None) -> Size | None:
+    """Tools write nothing, or 0, for a size that they do not know."""
+    size = Size(int(float(height or 0)), int(float(width or 0)))
+    return size if min(size) > 0 else None
+
+
+@contextmanager
+def parsing(file: Path | str, format: str) -> Iterator[None]:
+    """Turns what a malformed file makes a parser raise into a message that names the file."""
+    try:
+        yield
+    except BeyondLimit as error:
+        raise UserError(
+            f"{file} is beyond the limit, with {error}. If it is as intended, cut the image and its labels into tiles."
+        ) from error
+    except (*_PARSING_ERRORS, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else " ".join(cause[:400].split())
+        raise UserError(
+            f"{file} is not valid {format}: {cause:.200}. Correct it, export it again or move it away."
+        ) from error

@@ -1,0 +1,97 @@
+"""LabelMe: a JSON file for each image, which may hold the image too."""
+
+import ntpath
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....shared.files import write_json
+from ...data.pixels import Size, opened
+from ...data.text import read_document
+from ..annotation import Annotation, Drawing, Kind, class_name, joined_kinds, parsing, stated_size, within_limits
+from ..catalogue import Catalogue
+from ..export import Page
+from ..shapes import Box, Mark, Outline, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..tracing import polygons_of
+
+FORMAT = "LabelMe"
+_RECTANGLES = ("rectangle", "oriented_rectangle", "rotation")
+_KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "circle", "linestrip", "mask"], Outline)
+_KINDS |= dict.fromkeys(_RECTANGLES, Box)
+_KINDS |= dict.fromkeys(["point", "points", "line"], Mark)
+
+
+class LabelMeFile(NamedTuple):
+    annotation: Annotation
+    image_name: str
+    holds_image: bool
+
+
+def recognises(document: dict[str, Any]) -> bool:
+    return "shapes" in document
+
+
+def parse(file: Path, document: dict[str, Any]) -> LabelMeFile:
+    with parsing(file, FORMAT):
+        pieces = ((e.get("group_id"), label, _KINDS[_type(e)]) for label, e in _entries(document))
+        annotation = Annotation.of(file, FORMAT, partial(_draw, file), joined_kinds(pieces))
+        image_name = ntpath.basename(document.get("imagePath") or "")
+    return LabelMeFile(annotation, image_name, bool(document.get("imageData")))
+
+
+def read(files: Sequence[LabelMeFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    names = {file.annotation.file: file.image_name for file in files}
+    photos = catalogue.pair_naming(names, self_contained={f.annotation.file for f in files if f.holds_image})
+    return ((photos[file.annotation.file], file.annotation) for file in files if file.annotation.file in photos)
+
+
+def write_page(page: Page) -> None:
+    """Beside the image, where LabelMe looks for it. The pieces of one object share a group."""
+    shapes = []
+    for number, shape in enumerate(page.shapes, 1):
+        parts = polygons_of(shape)
+        entry = {"label": shape.label, "group_id": number if len(parts) > 1 else None, "shape_type": "polygon"}
+        shapes += [entry | {"points": part.round(2).tolist(), "flags": {}} for part in parts]
+    image = {"imagePath": page.image.name, "imageData": None, "imageHeight": page.size[0], "imageWidth": page.size[1]}
+    write_json(page.image.with_suffix(".json"), {"version": "5.5.0", "flags": {}, "shapes": shapes, **image}, None)
+
+
+def _entries(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [(label, entry) for entry in document["shapes"] if (label := class_name(entry["label"])) != "_background_"]
+
+
+def _type(entry: dict[str, Any]) -> str:
+    if (kind := (entry.get("shape_type") or "polygon").strip().lower()) not in _KINDS:
+        raise ValueError(f"'{kind}' is no shape_type that can be read")
+    return kind
+
+
+def _draw(file: Path, _: Size) -> Drawing:
+    document = read_document(file)
+    with parsing(file, FORMAT):
+        entries = _entries(document)
+        pieces = within_limits(_shape(file, *entry) for entry in entries)
+        shapes = within_limits(join_groups((entry.get("group_id") for _, entry in entries), pieces))
+        return Drawing(shapes, stated_size(document.get("imageHeight"), document.get("imageWidth")))
+
+
+def _shape(file: Path, label: str, entry: dict[str, Any]) -> Shape:
+    points = as_points(entry["points"])
+    match _type(entry):
+        case "polygon":
+            return polygon(label, points)
+        case kind if kind in _RECTANGLES:
+            return Box.between(label, points)
+        case "circle":
+            return polygon(label, ellipse(points[0].tolist(), [float(np.hypot(*(points[1] - points[0])))] * 2))
+        case "linestrip":
+            return polyline(label, points)
+        case "mask":
+            with opened(file, entry["mask"] or "") as picture:
+                left, top = points.min(axis=0).astype(int).tolist()
+                return Region(label, np.asarray(picture.convert("L")) > 0, top, left)
+        case _:
+            return Mark(label, (points,))

@@ -1,0 +1,151 @@
+"""What a labelled set holds and what is wrong with it, as figures, as text and as a sheet of overlays."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageDraw, ImageFont
+from tqdm import tqdm
+
+from ...shared.errors import UserError, first_few
+from ...shared.labels import overlay, sheet
+from ..data.folders import spread
+from ..data.images import READERS, read_image, write_image
+from ..data.pixels import Size, opened
+from .labelled import LabelledData, Sample
+from .leakage import find_copies
+from .shapes import IGNORE, Box, Mark, Shape, is_visible
+
+FORMAT = 1
+OUTSIDE = "Shapes that are empty or lie outside their image"
+_KINDS = ("outlines", "boxes", "marks")
+_TILE = 384
+_TILES = 20
+_MAKER = "oysterforge inspect"  # In a sheet's EXIF, which tells it from a picture of the user's.
+
+
+class _Facts(NamedTuple):
+    sample: Sample
+    size: Size
+    objects: list[tuple[str, str, float]]  # Class, kind, and the longer side of its box.
+    has_strays: bool
+
+
+def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
+    """Load every image and its labels. Returns the figures, and the samples that load."""
+    problems = data.problems
+
+    def load(sample: Sample) -> _Facts | str:
+        try:
+            read_image(sample.image, at_least=64)
+            shapes, size = sample.load_shapes()
+        except UserError as error:
+            return str(error)
+        visible = [shape for shape in shapes if is_visible(shape, size)]
+        objects = [
+            (s.label, _kind(s), float(np.max(s.bounds[2:] - s.bounds[:2]))) for s in visible if s.label != IGNORE
+        ]
+        return _Facts(sample, size, objects, len(visible) < len(shapes))
+
+    with ThreadPoolExecutor(READERS) as pool:
+        results = pool.map(load, data.samples)
+        results = list(tqdm(results, "Reading", len(data.samples), leave=False, unit="image", disable=None))
+    problems.errors += [result for result in results if isinstance(result, str)]
+    facts = [result for result in results if isinstance(result, _Facts)]
+    for fact in facts:
+        if fact.has_strays:
+            problems.warn(OUTSIDE, fact.sample.image)
+    sound = [fact.sample for fact in facts]
+    copies = find_copies((s.image for s in sound if s.split != "test"), (s.image for s in sound if s.split == "test"))
+    problems.errors += [f"{copy} is the test frame {original}. Remove one of the two." for copy, original in copies]
+
+    objects = [entry for fact in facts for entry in fact.objects]
+    kinds = Counter((label, kind) for label, kind, _ in objects)
+    pictured = Counter(label for fact in facts for label in {label for label, _, _ in fact.objects})
+    figures = {
+        "format": FORMAT,
+        "label_formats": dict(Counter(sample.annotation.format for sample in data.samples)),
+        "images": len(data.samples),
+        "empty_images": sum(not fact.objects for fact in facts),
+        "splits": {split: len(samples) for split, samples in data.splits.items()},
+        "sizes": dict(Counter(str(fact.size) for fact in facts).most_common()),
+        "classes": {c: {"images": pictured[c]} | {kind: kinds[c, kind] for kind in _KINDS} for c in data.classes},
+        "objects_per_image": _range([len(fact.objects) for fact in facts]),
+        "object_pixels": _range([side for _, kind, side in objects if kind != "marks"]),
+        "warnings": problems.warnings,
+        "errors": problems.errors,
+    }
+    return figures, sound
+
+
+def _kind(shape: Shape) -> str:
+    return "boxes" if isinstance(shape, Box) else "marks" if isinstance(shape, Mark) else "outlines"
+
+
+def _range(values: Sequence[float]) -> dict[str, int]:
+    least, median, most = np.percentile(values or [0], [0, 50, 100]).round().astype(int).tolist()
+    return {"least": least, "median": median, "most": most}
+
+
+def describe(figures: dict[str, Any]) -> Iterator[str]:
+    def counted(counts: dict[str, int]) -> str:
+        return first_few([f"{name} ({count})" for name, count in counts.items()], 4)
+
+    yield f"Labels       {counted(figures['label_formats'])}"
+    yield f"Images       {figures['images']}, of which {figures['empty_images']} have no object"
+    if figures["splits"]:
+        yield f"Splits       {counted(figures['splits'])}"
+    yield f"Sizes        {counted(figures['sizes'])}"
+    yield "Objects      {least} to {most} an image, median {median}".format(**figures["objects_per_image"])
+    yield "Object size  {least} to {most} pixels, median {median}".format(**figures["object_pixels"])
+    width = max(map(len, ["Class", *figures["classes"]]))
+    yield f"\n{'Class':{width}}" + "".join(f"{column:>10}" for column in ("images", *_KINDS))
+    for name, counts in figures["classes"].items():
+        yield f"{name:{width}}" + "".join(f"{count:10}" for count in counts.values())
+
+
+def check_sheet_path(path: Path) -> None:
+    """Only an earlier sheet may be replaced."""
+    if not path.exists():
+        return
+    with suppress(UserError), opened(path) as picture:
+        if picture.getexif().get(ExifTags.Base.Software) == _MAKER:
+            return
+    raise UserError(f"{path} exists, and is not a sheet that `inspect` drew. Give another name with --sheet.")
+
+
+def write_sheet(path: Path, samples: Sequence[Sample]) -> None:
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _MAKER
+    write_image(path, sheet([_tile(sample) for sample in spread(samples, _TILES)], columns=4), exif=exif)
+
+
+def _tile(sample: Sample) -> np.ndarray:
+    """Outlines in colour, boxes in yellow, points and lines in magenta, and what is ignored in white."""
+    shapes, size = sample.load_shapes()
+    instances, ignore = sample.load_labels()
+    scale = _TILE / max(size)
+    small = max(round(size.width * scale), 1), max(round(size.height * scale), 1)
+    pixels = cv2.resize(read_image(sample.image, at_least=_TILE), small, interpolation=cv2.INTER_AREA)
+    pixels = overlay(pixels, cv2.resize(instances, small, interpolation=cv2.INTER_NEAREST_EXACT))
+    if any(shape.label == IGNORE for shape in shapes):
+        ignored = cv2.resize(ignore.view(np.uint8), small, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+        pixels[ignored] = pixels[ignored] // 3 + 170
+
+    picture = Image.fromarray(pixels)
+    pen = ImageDraw.Draw(picture)
+    for shape in shapes:
+        if isinstance(shape, Box):
+            pen.rectangle((shape.bounds * scale).tolist(), outline="yellow")
+        elif isinstance(shape, Mark):
+            for part in shape.parts:
+                pen.line((part * scale).ravel().tolist(), fill="magenta")
+                for x, y in part * scale:
+                    pen.ellipse((x - 2, y - 2, x + 2, y + 2), fill="magenta")
+    pen.text((4, 2), sample.name[-56:], "white", ImageFont.load_default(12), stroke_width=1, stroke_fill="black")
+    return np.asarray(picture)

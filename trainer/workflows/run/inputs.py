@@ -1,0 +1,87 @@
+"""The frames that a run learns from and ends on: labelled ones, footage, or the demo's stand-in for both."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ....shared.errors import UserError
+from ....shared.outputs import describe_contents, describe_files
+from ....shared.render_options import settings_arguments
+from ...data.folders import spread
+from ...data.frames import extract_frames
+from ...labels.footage import find_footage
+from ...labels.labelled import Sample, read_labelled
+from ...labels.leakage import refuse_overlap
+from ...labels.splits import Splits, images_of, split_for_training
+from ...rendering import render
+from ...segmentation.sources import TrainingData
+from ...translation.examples import Domain, Oysters, frame_domains
+from ...translation.recipes import Recipe
+from .request import Request
+
+FOOTAGE_FRAMES = 120
+STAND_IN_TARGETS = 10
+STAND_IN_TESTS = 12
+STAND_IN_SETTINGS = ("--set=water.type=custom", "--set=water.colour=0.3,0.5,0.33", "--set=water.turbidity=0.8,1.6")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    labelled: Splits = field(default_factory=Splits)
+    footage: Mapping[str, Path] = field(default_factory=dict)
+    videos: Sequence[Path] = ()
+    examples: Sequence[Sample] = ()  # Labelled frames whose look the translator may learn.
+
+    @property
+    def targets(self) -> list[Path]:
+        return [*images_of(self.examples), *self.footage.values()]
+
+    def with_footage(self, footage: Mapping[str, Path]) -> "Inputs":
+        refuse_overlap(footage.values(), images_of(self.labelled.test))
+        return replace(self, footage=footage)
+
+    def identity(self) -> dict[str, str]:
+        real = images_of(self.labelled.train, self.labelled.valid, self.labelled.test)
+        photos = describe_contents(self.footage.values())
+        return {"real": describe_contents(real), "photos": photos, "videos": describe_files(self.videos)}
+
+
+def read_inputs(request: Request) -> Inputs:
+    """What can be read and checked without writing anything."""
+    inputs = Inputs()
+    if request.real:
+        real = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
+        if not real.test:
+            raise UserError(f"{request.real} has too few frames to keep some for a test. Label at least five.")
+        refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
+        inputs = Inputs(real, examples=real.train)
+    if not request.footage:
+        return inputs
+    videos, photos = find_footage(request.footage)
+    return replace(inputs, videos=videos).with_footage(dict(spread(list(photos.items()), FOOTAGE_FRAMES)))
+
+
+def with_video_frames(inputs: Inputs, request: Request) -> Inputs:
+    frames = extract_frames(inputs.videos, request.out.footage, FOOTAGE_FRAMES, request.start, request.end)
+    return inputs.with_footage({**inputs.footage, **{path.stem: path for path in frames}})
+
+
+def stand_in(request: Request) -> Inputs:
+    """Other reefs in murkier water. The translator sees some, and the rest are the test."""
+    own = "--count", str(STAND_IN_TARGETS + STAND_IN_TESTS), "--seed", str(request.effort.seed + 1)
+    render(request.out.stand_in, [*settings_arguments(request.scene), *STAND_IN_SETTINGS, *own])
+    samples = read_labelled(request.out.stand_in).samples
+    seen, test = samples[:STAND_IN_TARGETS], samples[STAND_IN_TARGETS:]
+    return Inputs(Splits(valid=seen, test=test), examples=seen)
+
+
+def translation_domains(request: Request, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
+    renders = read_labelled(request.out.synthetic).samples
+    if translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
+        return Oysters(renders), Oysters(inputs.examples)
+    return frame_domains(images_of(renders), inputs.targets)
+
+
+def training_data(request: Request, inputs: Inputs, synthetic: Sequence[Path]) -> TrainingData:
+    samples = [read_labelled(folder).samples for folder in synthetic]
+    return TrainingData.survey(inputs.labelled.train, samples, inputs.labelled.valid, request.segmenter)

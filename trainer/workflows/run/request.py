@@ -1,0 +1,63 @@
+"""What a run is asked to do, and where its results go. No heavy imports: the command line reads this."""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...segmentation import recipes as segmentation
+from ...training.effort import Effort
+from ...translation import recipes as translation
+
+FORMAT = 1
+DEMO_MINUTES = 3.5
+DEFAULT_MINUTES = 15
+
+
+@dataclass(frozen=True)
+class RunLayout:
+    root: Path
+
+    record = property(lambda self: self.root / "run.json")
+    fitted = property(lambda self: self.root / "fitted.toml")
+    footage = property(lambda self: self.root / "footage")
+    stand_in = property(lambda self: self.root / "stand-in")
+    synthetic = property(lambda self: self.root / "synthetic")
+    translator = property(lambda self: self.root / "translator")
+    translated = property(lambda self: self.root / "translated")
+    model = property(lambda self: self.root / "model")
+    predictions = property(lambda self: self.root / "predictions")
+    footage_predictions = property(lambda self: self.root / "footage-predictions")
+    scores = property(lambda self: self.root / "scores.json")
+    report = property(lambda self: self.root / "report.html")
+
+    @property
+    def learnt_from_renders(self) -> list[Path]:
+        """From the last stage back to the first."""
+        results = [self.report, self.scores, self.predictions, self.footage_predictions]
+        return [*results, self.model, self.translated, self.translator]
+
+
+@dataclass(frozen=True)
+class Request:
+    out: RunLayout
+    segmenter: segmentation.Recipe
+    translator: translation.Recipe | None
+    effort: Effort  # Its steps are the segmenter's, and its minutes the whole run's.
+    scene: argparse.Namespace  # The options of `add_settings_options`.
+    start_model: Path | None = None
+    real: Path | None = None
+    classes: Sequence[str] = ()
+    footage: Path | None = None
+    start: float | None = None
+    end: float | None = None
+    frames: int | None = None
+    translation_steps: int | None = None
+
+    @property
+    def is_demo(self) -> bool:
+        return not self.real and not self.footage
+
+    @property
+    def minutes(self) -> float:
+        return self.effort.minutes or (DEMO_MINUTES if self.is_demo else DEFAULT_MINUTES)

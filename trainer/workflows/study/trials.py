@@ -1,0 +1,68 @@
+"""One training and its score, at a small size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ....shared.files import read_record, write_json
+from ....shared.labels import resized_labels
+from ...data.scaling import at_side
+from ...labels.labelled import Labels, Sample
+from ...segmentation.paper import STRIDE
+from ...segmentation.prediction import evaluate
+from ...segmentation.recipes import Recipe
+from ...segmentation.scores import Figures
+from ...segmentation.segmenter import Segmenter
+from ...segmentation.sources import TrainingData
+from ...segmentation.training import train_segmenter
+from ...training.effort import Effort
+from ...training.pictures import PictureCache
+from ...training.runs import RunFolder
+from .request import FORMAT
+
+Scores = dict[str, Figures]
+"""By scene, and for `all`."""
+
+
+@dataclass(frozen=True)
+class Resized(Sample):
+    """A frame at the study's size. A study goes over the same few frames many times, so it keeps them."""
+
+    side: int = 0
+    kept: PictureCache = field(default_factory=PictureCache, compare=False)
+
+    def load_image(self) -> np.ndarray:
+        return self.kept.get((self.image, "image"), lambda: at_side(Sample.load_image(self), self.side))
+
+    def load_labels(self) -> Labels:
+        def load() -> np.ndarray:
+            return np.stack([resized_labels(one, *self.load_image().shape[:2]) for one in Sample.load_labels(self)])
+
+        instances, ignore = self.kept.get((self.image, "labels"), load)
+        return Labels(instances, ignore > 0)
+
+
+def at_size(samples: Sequence[Sample], side: int) -> list[Sample]:
+    kept = PictureCache()
+    return [Resized(one.name, one.image, one.annotation, one.split, one.classes, side, kept) for one in samples]
+
+
+def sized(recipe: Recipe, side: int, batch_size: int | None = None) -> Recipe:
+    """The recipe on whole frames of this side."""
+    tile = side if recipe.design.separates else side // STRIDE * STRIDE
+    return replace(recipe, side=side, tile=tile, batch_size=batch_size or recipe.batch_size)
+
+
+def score_trial(
+    folder: Path, data: TrainingData, recipe: Recipe, effort: Effort, scored: Sequence[Sample], cache: Path
+) -> Scores:
+    """Train and score, unless that is done. The model stays, without its checkpoint."""
+    record = folder / "scores.json"
+    if not record.exists():
+        train_segmenter(folder, data, recipe, effort, cache=cache)
+        scores = evaluate(Segmenter.load(folder, effort.device, cache=cache), scored)
+        write_json(record, {"format": FORMAT, "scores": scores})
+    RunFolder(folder).checkpoint.unlink(missing_ok=True)
+    return read_record(record, FORMAT)["scores"]
