@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import ImageFormatSettings, Object, Scene, World, bpy_struct
 
 from ..shared.errors import UserError
 from ..shared.optics import blurred
 from ..shared.settings import Settings
 from .devices import cycles_preferences, gpus, has_denoiser
+from .narrowing import as_type, current_context, present
 from .pictures import read_passes
 
 MAX_INDEX = 32_767
@@ -34,7 +35,7 @@ class Passes:
 class Overrides(ExitStack):
     """Sets Blender properties, and sets them back on leaving the block."""
 
-    def set(self, owner: Any, **values: Any) -> None:
+    def set(self, owner: bpy_struct | None, **values: object) -> None:
         for name, value in values.items():
             if (before := getattr(owner, name)) != value:
                 self.callback(setattr, owner, name, before)
@@ -42,9 +43,9 @@ class Overrides(ExitStack):
 
 
 @contextmanager
-def labelled_rendering(scene: Any, settings: Settings, worker: int = 0, workers: int = 1) -> Iterator[None]:
+def labelled_rendering(scene: Scene, settings: Settings, worker: int = 0, workers: int = 1) -> Iterator[None]:
     """The scene set up for `render_passes`, as one of several workers. Its own settings come back afterwards."""
-    render, layer = settings.render, bpy.context.view_layer
+    render, layer = settings.render, current_context().view_layer
     denoise = render.denoise and has_denoiser()
     with Overrides() as overrides:
         _choose_device(overrides, scene, settings.batch.device, worker, workers)
@@ -106,7 +107,7 @@ def labelled_rendering(scene: Any, settings: Settings, worker: int = 0, workers:
         yield
 
 
-def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
+def render_passes(scene: Scene, oysters: dict[int, Object], world: World) -> Passes:
     """Render inside `labelled_rendering`."""
     if len(oysters) > MAX_INDEX:
         raise UserError(
@@ -117,8 +118,9 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
         for obj in bpy.data.objects:  # Not the scene's alone: it may show instances of others
             overrides.set(obj, pass_index=indices.get(obj, 0))
         path = Path(scratch) / "passes.exr"
-        overrides.set(scene.camera.data.dof, use_dof=False)  # It would move the ids
-        camera = scene.camera  # A marker switches cameras when a render begins, and when it is set or set back
+        camera = present(scene.camera)
+        overrides.set(as_type(camera.data, bpy.types.Camera).dof, use_dof=False)  # It would move the ids
+        # A marker switches cameras when a render begins, and when it is set or set back.
         overrides.callback(setattr, scene, "camera", camera)
         for marker in scene.timeline_markers:
             overrides.set(marker, camera=None)
@@ -135,7 +137,7 @@ def render_passes(scene: Any, oysters: dict[int, Any], world: Any) -> Passes:
     )
 
 
-def _render_to(path: Path, scene: Any) -> None:
+def _render_to(path: Path, scene: Scene) -> None:
     try:
         bpy.ops.render.render(scene=scene.name)
     except RuntimeError as error:
@@ -149,7 +151,7 @@ def _render_to(path: Path, scene: Any) -> None:
         raise OSError(f"Cannot write the render to {path}") from None
 
 
-def _write_multilayer_exr(overrides: Overrides, image_settings: Any) -> None:
+def _write_multilayer_exr(overrides: Overrides, image_settings: ImageFormatSettings) -> None:
     for name in ("color_depth", "color_mode", "file_format"):  # Each change of format resets those before it
         overrides.callback(setattr, image_settings, name, getattr(image_settings, name))
     if bpy.app.version >= (5, 0):
@@ -158,7 +160,7 @@ def _write_multilayer_exr(overrides: Overrides, image_settings: Any) -> None:
     overrides.set(image_settings, exr_codec="NONE")
 
 
-def _choose_device(overrides: Overrides, scene: Any, kind: str, worker: int, workers: int) -> None:
+def _choose_device(overrides: Overrides, scene: Scene, kind: str, worker: int, workers: int) -> None:
     cards = gpus(kind)
     overrides.set(scene.cycles, device="GPU" if cards else "CPU")
     if cards:

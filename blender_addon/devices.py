@@ -6,10 +6,12 @@ from typing import Any
 import bpy
 
 from ..shared.errors import UserError
+from .narrowing import current_context
 
 
 def cycles_preferences() -> Any:
-    addons: Any = bpy.context.preferences.addons
+    """Cycles is an add-on, so its classes are not in Blender's API stubs."""
+    addons = current_context().preferences.addons
     if "cycles" not in addons:
         raise UserError("Cycles is turned off. Enable 'Cycles Render Engine' under Preferences > Add-ons.")
     return addons["cycles"].preferences

@@ -7,13 +7,16 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import ID, Image, Node, Object, bpy_struct
 
 from ..shared.outputs import describe_contents, digest
 from ..shared.plan import OwnParts
+from .narrowing import mesh_of, present
 from .objects import mesh_arrays, own_rendered_objects, world_pose
 
 _NO_PART_OF_THE_LOOK = frozenset({"rna_type", "select", "frame_current", "animation_data", "show_cone", "use_nodes"})
 _OF_AN_OBJECT = ("color", "is_holdout", "is_shadow_catcher", "visible_camera", "visible_diffuse", "visible_shadow")
+_Light = bpy.types.PointLight | bpy.types.SunLight | bpy.types.SpotLight | bpy.types.AreaLight
 _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT")
 # The field of each kind of mesh attribute, its width and its type
 _FIELDS = {
@@ -34,7 +37,8 @@ def objects_digest(own: OwnParts) -> str:
     for obj in own_rendered_objects():
         if obj.type == "CAMERA":
             continue
-        looks = (obj.data.energy, *obj.data.color) if obj.type == "LIGHT" else [s.name for s in obj.material_slots]
+        data = obj.data
+        looks = (data.energy, *data.color) if isinstance(data, _Light) else [s.name for s in obj.material_slots]
         parts.append(repr((obj.name, looks, _rounded(world_pose(obj)))).encode())
         if obj.type == "MESH":
             parts.append(mesh_arrays(obj, depsgraph)[0].tobytes())
@@ -50,8 +54,8 @@ def looks_digest(own: OwnParts) -> str:
     models = {bpy.data.objects[model.name] for model in (*own.oysters, *own.clutter)}
     parts = [looks.of(obj.evaluated_get(depsgraph)) for obj in shown | models]
     for instance in depsgraph.object_instances if shown else ():
-        if instance.is_instance and instance.parent.original in shown:
-            parts.append(f"{looks.of(instance.object)} {_rounded(np.array(instance.matrix_world))}")
+        if instance.is_instance and present(instance.parent).original in shown:
+            parts.append(f"{looks.of(present(instance.object))} {_rounded(np.array(instance.matrix_world))}")
     return digest(part.encode() for part in sorted(parts)) if parts else ""
 
 
@@ -61,12 +65,12 @@ class _Looks:
     def __init__(self) -> None:
         self._known: dict[int, str] = {}
 
-    def of(self, obj: Any) -> str:
+    def of(self, obj: Object) -> str:
         materials = [slot.material for slot in obj.material_slots]
-        data = self._once(obj.data, _surface(obj)) if obj.type in _SHAPED else obj.type == "LIGHT" and obj.data
+        data = self._once(present(obj.data), _surface(obj)) if obj.type in _SHAPED else obj.type == "LIGHT" and obj.data
         return repr(self._plain([data, materials, [getattr(obj, name) for name in _OF_AN_OBJECT]]))
 
-    def _once(self, owner: Any, parts: Iterator[Any]) -> str:
+    def _once(self, owner: bpy_struct, parts: Iterator[object]) -> str:
         """`parts` are only gone through for an owner that is new."""
         key = owner.as_pointer()
         if key not in self._known:
@@ -84,12 +88,13 @@ class _Looks:
         if isinstance(value, set):
             return sorted(value)
         if isinstance(value, bpy.types.ID):
-            return self._once(value.original, self._of_block(value.original))
+            original = present(value.original)
+            return self._once(original, self._of_block(original))
         if isinstance(value, bpy.types.Node):
             return self._once(value, _of_node(value))
         return [*map(self._plain, _properties(value) if isinstance(value, bpy.types.bpy_struct) else value)]
 
-    def _of_block(self, block: Any) -> Iterator[Any]:
+    def _of_block(self, block: ID) -> Iterator[object]:
         if isinstance(block, bpy.types.NodeTree):
             yield sorted(self._plain(node) for node in block.nodes if hasattr(node, "is_active_output"))
         elif isinstance(block, bpy.types.Material):
@@ -103,18 +108,20 @@ class _Looks:
             yield _rounded(world_pose(block))
 
 
-def _of_node(node: Any) -> Iterator[Any]:
+def _of_node(node: Node) -> Iterator[object]:
     yield node.bl_idname, node.mute, _properties(node, bpy.types.Node)
     for socket in node.inputs:
-        links = [(link.from_node, link.from_socket.identifier) for link in socket.links if not link.is_muted]
+        links = [
+            (link.from_node, present(link.from_socket).identifier) for link in socket.links or () if not link.is_muted
+        ]
         yield links or getattr(socket, "default_value", None)
     yield [getattr(socket, "default_value", None) for socket in node.outputs]  # Where RGB and Value nodes keep theirs
 
 
-def _of_image(image: Any) -> Iterator[Any]:
-    yield image.colorspace_settings.name, image.alpha_mode
+def _of_image(image: Image) -> Iterator[object]:
+    yield present(image.colorspace_settings).name, image.alpha_mode
     if image.packed_files:
-        yield from (packed.packed_file.data for packed in image.packed_files)
+        yield from (present(packed.packed_file).data for packed in image.packed_files)
     elif image.source == "GENERATED":
         yield image.generated_type, image.generated_color, image.generated_width, image.generated_height
     else:
@@ -123,19 +130,20 @@ def _of_image(image: Any) -> Iterator[Any]:
         yield describe_contents(map(Path, sorted(tiles)))
 
 
-def _surface(obj: Any) -> Iterator[bytes]:
-    mesh = obj.data if obj.type == "MESH" else obj.to_mesh()
+def _surface(obj: Object) -> Iterator[bytes]:
+    mesh = mesh_of(obj) if obj.type == "MESH" else obj.to_mesh()
     for attribute in sorted(mesh.attributes if mesh else (), key=lambda attribute: attribute.name):
         is_selection = attribute.name.startswith(".") and attribute.name != ".corner_vert"
         if attribute.data_type in _FIELDS and not is_selection:
             field, width, kind = _FIELDS[attribute.data_type]
-            values = np.empty(width * len(attribute.data), kind)
-            attribute.data.foreach_get(field, values)
+            elements = getattr(attribute, "data")  # noqa: B009 - only the subclasses declare it
+            values = np.empty(width * len(elements), kind)
+            elements.foreach_get(field, values)
             if values.any():  # Blender adds and drops attributes that are all zero as it pleases
                 yield values.tobytes()
 
 
-def _properties(owner: Any, less: Any = None) -> list[Any]:
+def _properties(owner: bpy_struct, less: type[bpy_struct] | None = None) -> list[object]:
     """The values that a user can set, other than those that every `less` has."""
     left_out = _NO_PART_OF_THE_LOOK.union(less.bl_rna.properties.keys() if less else ())
     return [
@@ -147,5 +155,5 @@ def _properties(owner: Any, less: Any = None) -> list[Any]:
     ]
 
 
-def _rounded(matrix: np.ndarray) -> list[Any]:
+def _rounded(matrix: np.ndarray) -> list[list[float]]:
     return (matrix.round(5) + 0).tolist()

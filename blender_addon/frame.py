@@ -5,6 +5,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Object, Scene
 
 from ..shared.dataset import FORMAT, DatasetFolder
 from ..shared.errors import UserError
@@ -20,6 +21,7 @@ from ..shared.view import View, pixel_centres
 from ..shared.water import submerge
 from .cycles_render import render_passes
 from .materials import PAINT
+from .narrowing import mesh_of
 from .objects import STATE, mesh_arrays, number_oysters, world_pose
 from .own_parts import camera_view
 from .pictures import through_jpeg, write_picture
@@ -38,7 +40,7 @@ class Frame:
         return (self.instances > 0).astype(np.uint8) * 255
 
 
-def capture_frame(scene: Any, settings: Settings, index: int) -> Frame:
+def capture_frame(scene: Scene, settings: Settings, index: int) -> Frame:
     """Render inside `labelled_rendering`. The index chooses the water and camera effects."""
     if not scene.camera:
         raise UserError("The scene has no camera. Scatter a reef, or add a camera.")
@@ -89,12 +91,12 @@ def write_frame(folder: DatasetFolder, name: str, frame: Frame, with_depth: bool
     write_json(folder.frame(name), frame.record, indent=None)
 
 
-def describe_oyster(obj: Any, vertices: np.ndarray) -> dict[str, Any]:
+def describe_oyster(obj: Object, vertices: np.ndarray) -> dict[str, Any]:
     """What is true of an oyster from every viewpoint."""
     if obj[STATE] not in STATES:
         raise UserError(f"'{obj.name}' has the {STATE} {obj[STATE]!r}. Set it to one of {', '.join(STATES)}.")
     pose = world_pose(obj)
-    if PAINT in obj.data.attributes:  # One of ours, which lies along its own axes
+    if PAINT in mesh_of(obj).attributes:  # One of ours, which lies along its own axes
         size = np.ptp(vertices, axis=0) * np.linalg.norm(pose[:3, :3], axis=0)
     else:
         placed = transformed(vertices, pose)

@@ -1,21 +1,23 @@
 """Shell, seabed and clutter materials. Diffuse only: under water, shells hardly shine."""
 
 from pathlib import Path
-from typing import Any
 
 import bpy
+from bpy.types import Image, Material, NodeOutputs, NodeSocket, NodeTree, World
 
 from ..shared.textures import seabed_texture, shell_texture
+from .narrowing import present, set_socket
 from .ownership import GENERATED
 from .pictures import fill_image, read_photo
 
 PAINT = "Paint"
 _TEXTURE_KEY = "oysterforge_texture"
 _MOST_IDLE_TEXTURES = 48
+_Input = NodeSocket | float | tuple[float, ...] | None  # A link, a value, or the default
 _PROCEDURAL = {"shell": shell_texture, "seabed": seabed_texture}
 
 
-def texture(kind: str, source: Path | int) -> Any:
+def texture(kind: str, source: Path | int) -> Image:
     """The Blender image of a photo or of a procedural variant. It is packed, so a saved file reopens whole."""
     key = f"{kind} {source} {source.stat().st_mtime_ns if isinstance(source, Path) else ''}"
     for image in bpy.data.images:
@@ -40,50 +42,51 @@ class _Graph:
     """A new material's nodes. Sockets are found by position, since their names follow the interface language."""
 
     def __init__(self, name: str) -> None:
-        self.material: Any = bpy.data.materials.new(name)
+        self.material = bpy.data.materials.new(name)
         self.material[GENERATED] = True
         self.tree = empty_node_tree(self.material)
 
-    def node(self, kind: str, *inputs: Any, **properties: Any) -> Any:
+    def node(self, kind: str, *inputs: _Input, **properties: object) -> NodeOutputs:
         node = self.tree.nodes.new(f"ShaderNode{kind}")
         node.location = (200 * len(self.tree.nodes), 0)
         for name, value in properties.items():
             setattr(node, name, value)
         for socket, value in zip(node.inputs, inputs, strict=False):
-            if isinstance(value, bpy.types.NodeSocket):
+            if isinstance(value, NodeSocket):
                 self.tree.links.new(value, socket)
             elif value is not None:
-                socket.default_value = value
+                set_socket(socket, value)
         return node.outputs
 
-    def mix(self, factor: Any, first: Any, second: Any, blend: str = "MIX") -> Any:
+    def mix(self, factor: _Input, first: _Input, second: _Input, blend: str = "MIX") -> NodeSocket:
         return self.node("MixRGB", factor, first, second, blend_type=blend)[0]
 
-    def finish(self, colour: Any, height: Any, bump: float) -> Any:
+    def finish(self, colour: NodeSocket, height: NodeSocket, bump: float) -> Material:
         outputs = self.node("BsdfDiffuse", colour)
         if bump:
             relief = self.node("Bump", bump, 0.008)[0]
-            self.tree.links.new(height, next(s for s in relief.node.inputs if s.identifier == "Height"))
-            self.tree.links.new(relief, next(s for s in outputs[0].node.inputs if s.identifier == "Normal"))
+            self.tree.links.new(height, next(s for s in present(relief.node).inputs if s.identifier == "Height"))
+            self.tree.links.new(relief, next(s for s in present(outputs[0].node).inputs if s.identifier == "Normal"))
         self.node("OutputMaterial", outputs[0])
         return self.material
 
 
-def empty_node_tree(owner: Any) -> Any:
+def empty_node_tree(owner: Material | World) -> NodeTree:
     if bpy.app.version < (5, 0):
         owner.use_nodes = True
-    owner.node_tree.nodes.clear()
-    return owner.node_tree
+    tree = present(owner.node_tree)
+    tree.nodes.clear()
+    return tree
 
 
-def seabed_material(image: Any, bump: float, mirrored: bool) -> Any:
+def seabed_material(image: Image, bump: float, mirrored: bool) -> Material:
     """`mirrored` hides the seams of a photo that does not tile."""
     graph = _Graph("Oysterforge seabed")
     colour = graph.node("TexImage", image=image, extension="MIRROR" if mirrored else "REPEAT")[0]
     return graph.finish(colour, colour, bump)
 
 
-def shell_material(image: Any, silt_image: Any, bump: float) -> Any:
+def shell_material(image: Image, silt_image: Image, bump: float) -> Material:
     """A texture under the mesh's paint, tinted by the object's colour, whose alpha is how free of silt it is."""
     graph = _Graph("Oysterforge shell")
     silt = graph.node("TexImage", image=silt_image, extension="MIRROR")[0]

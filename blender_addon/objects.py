@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import ID, Collection, Depsgraph, LayerCollection, Material, Object, Scene
 from mathutils import Matrix
 
 from ..shared.mesh import Mesh
 from .materials import PAINT
+from .narrowing import as_type, current_context, mesh_of
 from .ownership import GENERATED, users_own
 
 # Custom properties. An object with a state is an oyster, wherever it came from.
@@ -19,19 +20,23 @@ _IDS = range(1, 2**16)
 
 
 def new_mesh_objects(
-    names: Sequence[str], meshes: Sequence[Mesh], materials: Sequence[Any], collection: Any, poses: Sequence[np.ndarray]
-) -> list[Any]:
+    names: Sequence[str],
+    meshes: Sequence[Mesh],
+    materials: Sequence[Material],
+    collection: Collection,
+    poses: Sequence[np.ndarray],
+) -> list[Object]:
     """Each step is done for all before the next, which keeps thousands of objects from taking quadratic time.
 
     Giving a mesh its material visits every object. And without a window, Blender never empties its list of redraws
     but walks it for each later deletion, which is many times faster when the entries lie together in memory.
     """
-    blocks: list[Any] = [bpy.data.meshes.new(name) for name in names]
+    blocks = [bpy.data.meshes.new(name) for name in names]
     for data, material in zip(blocks, materials, strict=True):
         data.materials.append(material)
     for data in blocks:
         data.update()
-    objects: list[Any] = [bpy.data.objects.new(name, data) for name, data in zip(names, blocks, strict=True)]
+    objects = [bpy.data.objects.new(name, data) for name, data in zip(names, blocks, strict=True)]
     for obj, pose in zip(objects, poses, strict=True):
         collection.objects.link(obj)
         obj.matrix_world = Matrix(pose.tolist())
@@ -41,11 +46,11 @@ def new_mesh_objects(
     return objects
 
 
-def new_mesh_object(name: str, mesh: Mesh, material: Any, collection: Any) -> Any:
+def new_mesh_object(name: str, mesh: Mesh, material: Material, collection: Collection) -> Object:
     return new_mesh_objects([name], [mesh], [material], collection, [np.eye(4)])[0]
 
 
-def fill_mesh(data: Any, mesh: Mesh) -> None:
+def fill_mesh(data: bpy.types.Mesh, mesh: Mesh) -> None:
     """Replace a Blender mesh's geometry."""
     corners = np.ascontiguousarray(mesh.triangles, np.int32).ravel()
     data.clear_geometry()
@@ -53,62 +58,63 @@ def fill_mesh(data: Any, mesh: Mesh) -> None:
     data.loops.add(len(corners))
     data.polygons.add(len(mesh.triangles))
     # Attributes take whole buffers; `vertices` and `loops` would be set one by one.
-    data.attributes["position"].data.foreach_set("vector", _floats(mesh.vertices))
-    data.attributes[".corner_vert"].data.foreach_set("value", corners)
+    _positions(data).data.foreach_set("vector", _floats(mesh.vertices))
+    as_type(data.attributes[".corner_vert"], bpy.types.IntAttribute).data.foreach_set("value", corners)
     data.polygons.foreach_set("loop_start", np.arange(0, len(corners), 3, dtype=np.int32))
     data.uv_layers.new(name="UVMap", do_init=False).uv.foreach_set("vector", _floats(mesh.uv.take(corners, axis=0)))
-    data.attributes.new(PAINT, "FLOAT_COLOR", "POINT").data.foreach_set("color", _floats(mesh.paint))
+    paint = as_type(data.attributes.new(PAINT, "FLOAT_COLOR", "POINT"), bpy.types.FloatColorAttribute)
+    paint.data.foreach_set("color", _floats(mesh.paint))
     data.update(calc_edges=True)
 
 
-def new_object(name: str, data: Any, collection: Any) -> Any:
-    obj: Any = bpy.data.objects.new(name, data)
+def new_object(name: str, data: ID, collection: Collection) -> Object:
+    obj = bpy.data.objects.new(name, data)
     collection.objects.link(obj)
     return obj
 
 
-def mesh_arrays(obj: Any, depsgraph: Any) -> tuple[np.ndarray, np.ndarray]:
+def mesh_arrays(obj: Object, depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
     """An object's vertices (V, 3) in its own frame, with modifiers applied, and its triangles (T, 3)."""
-    data = obj.evaluated_get(depsgraph).data
+    data = mesh_of(obj.evaluated_get(depsgraph))
     vertices = np.empty((len(data.vertices), 3), np.float32)
     triangles = np.empty((len(data.loop_triangles), 3), np.int32)
     if len(vertices):
-        data.attributes["position"].data.foreach_get("vector", vertices.ravel())
+        _positions(data).data.foreach_get("vector", vertices.ravel())
         data.loop_triangles.foreach_get("vertices", triangles.ravel())
     return vertices, triangles
 
 
-def world_pose(obj: Any) -> np.ndarray:
+def world_pose(obj: Object) -> np.ndarray:
     return np.array(obj.matrix_world)
 
 
-def rendered_collections() -> list[Any]:
+def rendered_collections() -> list[Collection]:
     """Those that a render of the view layer shows, the scene's own among them."""
 
-    def shown(layer: Any) -> list[Any]:
+    def shown(layer: LayerCollection) -> list[Collection]:
         if layer.exclude or layer.collection.hide_render:
             return []
         return [layer.collection, *(collection for child in layer.children for collection in shown(child))]
 
-    return shown(bpy.context.view_layer.layer_collection)
+    return shown(current_context().view_layer.layer_collection)
 
 
-def rendered_objects() -> set[Any]:
+def rendered_objects() -> set[Object]:
     """One that is only hidden in the viewport is among them."""
     return {obj for collection in rendered_collections() for obj in collection.objects if not obj.hide_render}
 
 
-def own_rendered_objects() -> list[Any]:
+def own_rendered_objects() -> list[Object]:
     return users_own(rendered_objects())
 
 
-def oysters_in(scene: Any) -> list[Any]:
+def oysters_in(scene: Scene) -> list[Object]:
     return [obj for obj in scene.objects if STATE in obj and obj.type == "MESH"]
 
 
-def number_oysters(scene: Any) -> dict[int, Any]:
+def number_oysters(scene: Scene) -> dict[int, Object]:
     """Every oyster by a distinct 16-bit id. A duplicate carries its original's id, and gets the next free one."""
-    numbered: dict[int, Any] = {}
+    numbered: dict[int, Object] = {}
     waiting = []
     for obj in sorted(oysters_in(scene), key=lambda obj: obj.name):
         wanted = obj.get(OYSTER_ID)
@@ -117,6 +123,10 @@ def number_oysters(scene: Any) -> dict[int, Any]:
     highest = max(numbered, default=0)
     free = chain(_IDS[highest:], (number for number in _IDS[:highest] if number not in numbered))
     return numbered | dict(zip(free, waiting, strict=False))
+
+
+def _positions(data: bpy.types.Mesh) -> bpy.types.FloatVectorAttribute:
+    return as_type(data.attributes["position"], bpy.types.FloatVectorAttribute)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

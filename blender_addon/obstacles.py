@@ -1,8 +1,7 @@
 """The user's objects that would spoil a reef, such as a new file's cube. They are hidden only if the user agrees."""
 
-from typing import Any
-
 import numpy as np
+from bpy.types import Object, Scene
 from mathutils import Vector
 
 from ..shared.errors import first_few
@@ -14,47 +13,47 @@ from .storage import stored_value
 _REEF_HEART = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
 
 
-def covers(scene: Any) -> list[Any]:
+def covers(scene: Scene) -> list[Object]:
     """Meshes that enclose the place where the reef grows."""
     if stored_value(scene, "seabed.surface"):
         return []
     return [obj for obj in own_rendered_objects() if obj.type == "MESH" and STATE not in obj and _encloses_reef(obj)]
 
 
-def obstacles(scene: Any) -> list[Any]:
+def obstacles(scene: Scene) -> list[Object]:
     """The covers, and the lights: a new file's lamp would shine through all water."""
     return covers(scene) + [obj for obj in own_rendered_objects() if obj.type == "LIGHT"]
 
 
-def warning(scene: Any) -> str:
+def warning(scene: Scene) -> str:
     found = covers(scene)
     return f"The reef is inside {names(found)}. Hide that in renders, move it or delete it." if found else ""
 
 
-def own_oysters() -> list[Any]:
+def own_oysters() -> list[Object]:
     """Such as one that was added to try the sliders, or a duplicate. A batch would show them in every frame."""
     return [obj for obj in own_rendered_objects() if STATE in obj]
 
 
-def batch_warnings(scene: Any, settings: Settings) -> list[str]:
+def batch_warnings(scene: Scene, settings: Settings) -> list[str]:
     warnings = [] if settings.seabed.surface else [warning(scene)]
     if found := own_oysters():
         warnings.append(f"Every frame holds your {names(found)}. Hide that in renders, unless it should.")
     return [text for text in warnings if text]
 
 
-def hide(objects: list[Any]) -> None:
+def hide(objects: list[Object]) -> None:
     for obj in objects:
         obj.hide_render = True
         if obj.visible_get():
             obj.hide_set(True)
 
 
-def names(objects: list[Any]) -> str:
+def names(objects: list[Object]) -> str:
     return first_few([obj.name for obj in objects])
 
 
-def _encloses_reef(obj: Any) -> bool:
+def _encloses_reef(obj: Object) -> bool:
     corners = transformed(np.array(obj.bound_box), world_pose(obj))
     if (corners.min(0) > _REEF_HEART[0]).any() or (corners.max(0) < _REEF_HEART[1]).any():
         return False

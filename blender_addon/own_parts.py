@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Depsgraph, Object, Scene
 from mathutils.bvhtree import BVHTree
 
 from ..shared.errors import UserError, suggestion
@@ -16,6 +16,7 @@ from ..shared.reef import Model
 from ..shared.settings import Settings
 from ..shared.textures import texture_photos
 from ..shared.view import View
+from .narrowing import as_type
 from .objects import mesh_arrays, world_pose
 from .ownership import users_own
 
@@ -32,21 +33,21 @@ class Supplies:
 class MeshSurface:
     """A mesh as seen from above."""
 
-    def __init__(self, obj: Any, depsgraph: Any) -> None:
+    def __init__(self, obj: Object, depsgraph: Depsgraph) -> None:
         vertices, triangles = mesh_arrays(obj, depsgraph)
         vertices = transformed(vertices, world_pose(obj))
         if not len(triangles) or np.ptp(vertices[:, :2], axis=0).prod() < 1e-6:
             raise UserError(f"The seabed surface '{obj.name}' has no area seen from above. Choose another mesh.")
         self.region = Region.box(vertices[:, :2].min(0), vertices[:, :2].max(0))
         self._top = float(vertices[:, 2].max()) + 1
-        self._tree = BVHTree.FromPolygons(vertices.tolist(), triangles.tolist())
+        self._tree = as_type(BVHTree.FromPolygons(vertices.tolist(), triangles.tolist()), BVHTree)
 
     def height(self, points: np.ndarray) -> np.ndarray:
         hits = (self._tree.ray_cast((x, y, self._top), (0, 0, -1))[0] for x, y in points.tolist())
         return np.array([np.nan if hit is None else hit.z for hit in hits])
 
 
-def gather(scene: Any, settings: Settings) -> Supplies:
+def gather(scene: Scene, settings: Settings) -> Supplies:
     surface = settings.seabed.surface and _own_object(scene, "seabed.surface", settings.seabed.surface, "MESH")
     camera = settings.camera.object and _own_object(scene, "camera.object", settings.camera.object, "CAMERA")
     if camera and settings.transect.enabled:
@@ -60,8 +61,8 @@ def gather(scene: Any, settings: Settings) -> Supplies:
     return Supplies(own, texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures))
 
 
-def camera_view(camera: Any, settings: Settings) -> View:
-    if camera.type != "CAMERA" or camera.data.type != "PERSP":
+def camera_view(camera: Object, settings: Settings) -> View:
+    if not isinstance(camera.data, bpy.types.Camera) or camera.data.type != "PERSP":
         raise UserError(f"'{camera.name}' is not a perspective camera. Set its type to Perspective.")
     width, height = settings.render.width, settings.render.height
     depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -73,7 +74,7 @@ def camera_view(camera: Any, settings: Settings) -> View:
     return View(pose, float(projection[0, 0] * width / 2), centre, width, height)
 
 
-def _own_object(scene: Any, key: str, name: str, kind: str) -> Any:
+def _own_object(scene: Scene, key: str, name: str, kind: str) -> Object:
     known = {obj.name: obj for obj in users_own(scene.objects) if obj.type == kind}
     if name not in known:
         raise UserError(f"{key}: the scene has no {kind.lower()} of your own named '{name}'. {suggestion(name, known)}")
@@ -83,7 +84,7 @@ def _own_object(scene: Any, key: str, name: str, kind: str) -> Any:
 def _models(key: str, name: str) -> list[Model]:
     if not name:
         return []
-    collections: Any = bpy.data.collections
+    collections = bpy.data.collections
     if name not in collections:
         raise UserError(f"{key}: the file has no collection '{name}'. {suggestion(name, collections.keys())}")
     depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -98,6 +99,6 @@ def _models(key: str, name: str) -> list[Model]:
     return models
 
 
-def own_turn(obj: Any) -> np.ndarray:
+def own_turn(obj: Object) -> np.ndarray:
     """The rotation and scale that the user gave a model, which its copies keep."""
     return pose_matrix(np.array(obj.matrix_basis)[:3, :3], np.zeros(3))

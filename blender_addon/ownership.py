@@ -1,23 +1,25 @@
 """Which objects the add-on made and may replace, and which are the user's."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 
 import bpy
+from bpy.types import ID, Collection, Object
 
 GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
 # A duplicate inherits every mark, but gets another name.
 _MADE_AS = "oysterforge_made_as"
 _KEPT = ""
+Block = TypeVar("Block", bound=ID)
 
 
-def marked(block: Any, mark: str = GENERATED) -> Any:
+def marked(block: Block, mark: str = GENERATED) -> Block:
     """Call it once an object or collection has its name."""
     block[mark], block[_MADE_AS] = True, block.name
     return block
 
 
-def replaceable(collection: Any, mark: str = GENERATED) -> list[Any]:
+def replaceable(collection: Collection, mark: str = GENERATED) -> list[Object]:
     """The marked objects in one of our collections, less those that the user duplicated or renamed."""
     objects = [obj for obj in collection.objects if mark in obj and obj.get(_MADE_AS) != _KEPT]
     # In a reef that was saved without the names, only Blender's suffix tells a duplicate.
@@ -30,18 +32,18 @@ def replaceable(collection: Any, mark: str = GENERATED) -> list[Any]:
     return list({obj[_MADE_AS]: obj for obj in by_name}.values())
 
 
-def remove_replaceable(collection: Any) -> None:
+def remove_replaceable(collection: Collection) -> None:
     """What is left stays the user's from then on, whatever its name becomes."""
     bpy.data.batch_remove(replaceable(collection))
     for obj in (obj for obj in collection.objects if GENERATED in obj):
         obj[_MADE_AS] = _KEPT
 
 
-def users_own(objects: Iterable[Any]) -> list[Any]:
+def users_own(objects: Iterable[Object]) -> list[Object]:
     """Those that the next reef keeps. A generated object is also the user's once it leaves the reef's collection."""
     ours = {obj for collection in bpy.data.collections if GENERATED in collection for obj in replaceable(collection)}
     return sorted(set(objects) - ours, key=lambda obj: obj.name)
 
 
-def _has_its_name(block: Any) -> bool:
+def _has_its_name(block: ID) -> bool:
     return block.get(_MADE_AS, block.name) == block.name

@@ -8,9 +8,11 @@ from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Image
 
 from ..shared.errors import UserError
 from ..shared.files import replacing
+from .narrowing import as_type
 
 if not bpy.app.binary_path and bpy.app.version >= (4, 4):  # The bpy package keeps its libraries to itself
     bpy.utils.expose_bundled_modules()
@@ -45,11 +47,11 @@ def write_picture(path: Path, pixels: np.ndarray, quality: int = 90) -> None:
             raise OSError(f"Cannot write {path}")
 
 
-def fill_image(image: Any, pixels: np.ndarray) -> None:
+def fill_image(image: Image, pixels: np.ndarray) -> None:
     """Put (H, W, 3) 8-bit pixels, top row first, into a Blender image of that size."""
     rgba = np.ones((*pixels.shape[:2], 4), np.float32)
     rgba[..., :3] = pixels[::-1] / np.float32(255)
-    image.pixels.foreach_set(rgba.ravel())
+    as_type(image.pixels, bpy.types.bpy_prop_array).foreach_set(rgba.ravel())
 
 
 def through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
@@ -95,7 +97,7 @@ def _wrote_png(path: Path, pixels: np.ndarray) -> bool:
 
 def _wrote_jpeg(path: Path, pixels: np.ndarray, quality: int) -> bool:
     """By Blender's own writer. On a full disk, OpenImageIO's ends the program, with the user's unsaved work."""
-    image: Any = bpy.data.images.new(path.name, pixels.shape[1], pixels.shape[0])
+    image = bpy.data.images.new(path.name, pixels.shape[1], pixels.shape[0])
     try:
         fill_image(image, pixels)
         image.file_format = "JPEG"

@@ -1,10 +1,11 @@
 """A reef's plan as Blender objects, in a collection of their own."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 import bpy
 import numpy as np
+from bpy.types import ID, Collection, Image, Material, Object, Scene, World
 from mathutils import Euler, Matrix
 
 from ..shared.clutter import ROCK
@@ -17,15 +18,17 @@ from ..shared.textures import VARIANTS
 from ..shared.view import View
 from ..shared.water import Conditions
 from .materials import drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
+from .narrowing import as_type, present, set_socket
 from .objects import OYSTER_ID, STATE, new_mesh_object, new_mesh_objects, new_object, rendered_collections
 from .own_parts import Supplies, gather, own_turn
 from .ownership import GENERATED, marked, remove_replaceable
 
 _SHELL_TEXTURES_A_FRAME = 4
 _SENSOR_MM = 36
+_NAME = "Oysterforge reef"
 
 
-def build_frame(scene: Any, settings: Settings, index: int, supplies: Supplies | None = None) -> ReefPlan:
+def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies | None = None) -> ReefPlan:
     """Replace the generated reef by that of a frame. The user's own objects stay, and bad settings change nothing."""
     existing = reef_collection(scene)
     if existing and existing not in rendered_collections():
@@ -53,7 +56,11 @@ def build_frame(scene: Any, settings: Settings, index: int, supplies: Supplies |
     _place("Clutter", plan.own_clutter, [], collection)
 
     own_camera = settings.camera.object
-    camera = scene.objects[own_camera] if own_camera else _add("Reef camera", _made(bpy.data.cameras), collection)
+    camera = (
+        scene.objects[own_camera]
+        if own_camera
+        else _add("Reef camera", marked(bpy.data.cameras.new(_NAME)), collection)
+    )
     scene.camera = camera
     if not own_camera:
         aim(camera, frame_view(settings, plan, index))
@@ -65,69 +72,74 @@ def frame_conditions(settings: Settings, index: int) -> Conditions:
     return Conditions.draw(settings.water, stream(settings, reef_number(settings, index), "water"))
 
 
-def aim(camera: Any, view: View) -> None:
+def aim(camera: Object, view: View) -> None:
     camera.matrix_world = Matrix(view.pose.tolist())
-    data = camera.data
+    data = as_type(camera.data, bpy.types.Camera)
     data.sensor_fit, data.sensor_width, data.lens = "HORIZONTAL", _SENSOR_MM, _SENSOR_MM * view.focal / view.width
     data.clip_start, data.clip_end, data.display_size = 0.005, 1000, 0.1
 
 
-def reef_collection(scene: Any) -> Any | None:
+def reef_collection(scene: Scene) -> Collection | None:
     return next((child for child in scene.collection.children_recursive if GENERATED in child), None)
 
 
-def clear_reef(scene: Any) -> Any:
+def clear_reef(scene: Scene) -> Collection:
     """Remove what was generated in the reef's collection, and return it."""
     collection = reef_collection(scene)
     if not collection:
-        collection = _made(bpy.data.collections)
+        collection = marked(bpy.data.collections.new(_NAME))
         scene.collection.children.link(collection)
     remove_replaceable(collection)
-    data: Any = bpy.data
+    data = bpy.data
     for stores in ((data.meshes, data.lights, data.cameras), (data.materials,)):  # The first free the second
         data.batch_remove([block for store in stores for block in store if not block.users and GENERATED in block])
     return marked(collection)
 
 
-def reef_world(sky: float = 1) -> Any:
+def reef_world(sky: float = 1) -> World:
     """An even white sky. The user's own world is left as it is, and this stands in for it during a render."""
-    world: Any = next((world for world in bpy.data.worlds if GENERATED in world), None)
+    world = next((world for world in bpy.data.worlds if GENERATED in world), None)
     if not world:
-        world = _made(bpy.data.worlds)
+        world = marked(bpy.data.worlds.new(_NAME))
         tree = empty_node_tree(world)
         background, output = tree.nodes.new("ShaderNodeBackground"), tree.nodes.new("ShaderNodeOutputWorld")
         tree.links.new(background.outputs[0], output.inputs[0])
-        background.inputs[0].default_value = (1, 1, 1, 1)
-        world.cycles.sampling_method = "NONE"
-    next(node for node in world.node_tree.nodes if node.type == "BACKGROUND").inputs[1].default_value = sky
+        set_socket(background.inputs[0], (1, 1, 1, 1))
+        present(world.cycles).sampling_method = "NONE"
+    background = next(node for node in present(world.node_tree).nodes if node.type == "BACKGROUND")
+    set_socket(background.inputs[1], sky)
     return world
 
 
-def _light(scene: Any, collection: Any, conditions: Conditions, altitude: float) -> None:
+def _light(scene: Scene, collection: Collection, conditions: Conditions, altitude: float) -> None:
     """One lamp or one sun. With few samples, a second light would only add noise."""
     if conditions.lamp:
-        spot = _made(bpy.data.lights, "SPOT")
+        spot = as_type(marked(bpy.data.lights.new(_NAME, "SPOT")), bpy.types.SpotLight)
         spot.spot_size, spot.spot_blend, spot.shadow_soft_size = 2.3, 1, altitude / 20
         spot.energy = 60 * altitude**2
         lamp = _add("Vehicle lamp", spot, collection)
         lamp.parent = scene.camera
         heading = conditions.sun_angles[1]
-        lamp.location = np.array([np.cos(heading), abs(np.sin(heading)), 0.2]) * altitude * 0.35
+        lamp.location = (np.array([np.cos(heading), abs(np.sin(heading)), 0.2]) * altitude * 0.35).tolist()
     else:
-        sun = _made(bpy.data.lights, "SUN")
+        sun = as_type(marked(bpy.data.lights.new(_NAME, "SUN")), bpy.types.SunLight)
         sun.energy = np.pi * conditions.sun_share / np.cos(conditions.sun_angles[0])
         sun.angle = 0.05 + min(conditions.turbidity, 1) * 0.6
         obj = _add("Sun", sun, collection)
         obj.rotation_euler, obj.location = Euler((conditions.sun_angles[0], 0, conditions.sun_angles[1])), (0, 0, 3)
 
 
-def _textures(kind: str, photos: list[Any], count: int, rng: np.random.Generator) -> list[Any]:
+def _textures(kind: str, photos: list[Path], count: int, rng: np.random.Generator) -> list[Image]:
     sources = photos or list(range(VARIANTS))
     return [texture(kind, sources[choice]) for choice in rng.permutation(len(sources))[:count]]
 
 
 def _add_oysters(
-    oysters: Sequence[Placed], materials: Sequence[Any], silt: float, collection: Any, rng: np.random.Generator
+    oysters: Sequence[Placed],
+    materials: Sequence[Material],
+    silt: float,
+    collection: Collection,
+    rng: np.random.Generator,
 ) -> None:
     chosen, colours = [], []
     for _ in oysters:
@@ -137,13 +149,13 @@ def _add_oysters(
         obj[STATE], obj[OYSTER_ID], obj.color = oysters[number].state, number + 1, colours[number]
 
 
-def _place(stem: str, items: Sequence[Placed], materials: Sequence[Any], collection: Any) -> list[Any]:
+def _place(stem: str, items: Sequence[Placed], materials: Sequence[Material], collection: Collection) -> list[Object]:
     """Generated meshes with these materials, or else copies of the user's models."""
     names = [f"{stem} {number:04d}" for number in range(1, len(items) + 1)]
     if meshes := [item.shape for item in items if isinstance(item.shape, Mesh)]:
         return [*map(marked, new_mesh_objects(names, meshes, materials, collection, [item.pose for item in items]))]
     models = [item.shape.name for item in items if isinstance(item.shape, Model)]
-    sources: dict[str, Any] = {name: bpy.data.objects[name] for name in set(models)}
+    sources = {name: bpy.data.objects[name] for name in set(models)}
     copies = [_copy(sources[model], name) for model, name in zip(models, names, strict=True)]
     for obj, model, item in zip(copies, models, items, strict=True):
         obj.matrix_world = Matrix((item.pose @ own_turn(sources[model])).tolist())
@@ -151,7 +163,7 @@ def _place(stem: str, items: Sequence[Placed], materials: Sequence[Any], collect
     return copies
 
 
-def _copy(source: Any, name: str) -> Any:
+def _copy(source: Object, name: str) -> Object:
     obj = source.copy()  # Keeps its modifiers and materials, and shares its mesh
     obj.name, obj.parent, obj.hide_render, obj.hide_viewport = name, None, False, False
     obj.animation_data_clear()
@@ -160,9 +172,5 @@ def _copy(source: Any, name: str) -> Any:
     return marked(obj)
 
 
-def _add(name: str, data: Any, collection: Any) -> Any:
+def _add(name: str, data: ID, collection: Collection) -> Object:
     return marked(new_object(name, data, collection))
-
-
-def _made(store: Any, *arguments: Any) -> Any:
-    return marked(store.new("Oysterforge reef", *arguments))
