@@ -136,7 +136,7 @@ def _surface(obj: Object) -> Iterator[bytes]:
         is_selection = attribute.name.startswith(".") and attribute.name != ".corner_vert"
         if attribute.data_type in _FIELDS and not is_selection:
             field, width, kind = _FIELDS[attribute.data_type]
-            elements = getattr(attribute, "data")  # noqa: B009 - only the subclasses declare it
+            elements = getattr(attribute, "data")  # Only the subclasses declare it
             values = np.empty(width * len(elements), kind)
             elements.foreach_get(field, values)
             if values.any():  # Blender adds and drops attributes that are all zero as it pleases

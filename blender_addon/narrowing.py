@@ -53,4 +53,4 @@ def mesh_of(obj: types.Object) -> types.Mesh:
 
 def set_socket(socket: types.NodeSocket, value: object) -> None:
     """Only the subclasses of a socket, one for each type of value, declare its value."""
-    setattr(socket, "default_value", value)  # noqa: B010
+    setattr(socket, "default_value", value)

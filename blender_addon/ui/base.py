@@ -2,31 +2,41 @@
 """What all the operators share."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import bpy
 from bpy.props import BoolProperty
+from bpy.types import Event, Object, Scene
 
 from ...shared.errors import UserError
 from ...shared.settings import Settings
 from .. import obstacles
+from ..narrowing import Context, current_context, present
 from ..storage import scene_settings, store
+from .properties import state_of
 from .viewport import redraw
 
-UNDOABLE = {"UNDO"}
-INTERNAL = {"INTERNAL"}
-ONCE = {"HIDDEN", "SKIP_SAVE"}  # For a property that must not be remembered until the next call
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import OperatorReturnItems, OperatorTypeFlagItems, PropertyFlagItems
+
+Status = set["OperatorReturnItems"]
+UNDOABLE: set["OperatorTypeFlagItems"] = {"UNDO"}
+INTERNAL: set["OperatorTypeFlagItems"] = {"INTERNAL"}
+ONCE: set["PropertyFlagItems"] = {
+    "HIDDEN",
+    "SKIP_SAVE",
+}  # For a property that must not be remembered until the next call
 
 
 class Operator(bpy.types.Operator):
     """Subclasses define `run`. Expected failures become Blender's own reports."""
 
-    run: Callable[[Any], None]
+    def run(self, context: Context) -> None:
+        raise NotImplementedError
 
-    def execute(self, context: Any) -> set[str]:
+    def execute(self, context: bpy.types.Context) -> Status:
         try:
-            self.run(context)
+            self.run(current_context())
         except UserError as error:
             self.report({"ERROR"}, in_lines(with_button(str(error))))
         except OSError as error:
@@ -43,12 +53,12 @@ class SceneOperator(Operator):
     bl_options = UNDOABLE
 
     @classmethod
-    def poll(cls, context: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         cls.poll_message_set("Switch to Object Mode first")
-        return context.mode == "OBJECT"
+        return current_context().mode == "OBJECT"
 
 
-class AsksAboutObstacles:
+class ObstacleOperator(SceneOperator):
     """From a button, first offers to hide what is in the way. An answer of no is remembered."""
 
     hide_obstacles: BoolProperty(
@@ -58,29 +68,29 @@ class AsksAboutObstacles:
     )
     asked: BoolProperty(options=ONCE)
 
-    def in_the_way(self, scene: Any) -> list[Any]:
+    def in_the_way(self, scene: Scene) -> list[Object]:
         return obstacles.obstacles(scene)
 
-    def offered(self, scene: Any) -> list[Any]:
-        kept = scene.oysterforge.kept.splitlines()
+    def offered(self, scene: Scene) -> list[Object]:
+        kept = state_of(scene).kept.splitlines()
         return [obj for obj in self.in_the_way(scene) if obj.name not in kept]
 
-    def invoke(self: Any, context: Any, event: Any) -> set[str]:
-        if not self.offered(context.scene):
+    def invoke(self, context: bpy.types.Context, event: Event) -> Status:
+        if not self.offered(current_context().scene):
             return self.execute(context)
         self.hide_obstacles = self.asked = True
-        return context.window_manager.invoke_props_dialog(self, width=340, confirm_text=self.bl_label)
+        return current_context().window_manager.invoke_props_dialog(self, width=340, confirm_text=self.bl_label)
 
-    def draw(self: Any, context: Any) -> None:
-        found = obstacles.names(self.offered(context.scene))
-        self.layout.label(text="These would cover, light or lie in every frame:", icon="INFO")
-        self.layout.prop(self, "hide_obstacles", text=f"Hide {found}", translate=False)
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, found = present(self.layout), obstacles.names(self.offered(current_context().scene))
+        layout.label(text="These would cover, light or lie in every frame:", icon="INFO")
+        layout.prop(self, "hide_obstacles", text=f"Hide {found}", translate=False)
 
-    def clear_the_way(self: Any, scene: Any) -> None:
+    def hide_offered(self, scene: Scene) -> None:
         if self.hide_obstacles:
             obstacles.hide(self.offered(scene))
         elif self.asked:
-            scene.oysterforge.kept += "".join(f"{obj.name}\n" for obj in self.offered(scene))
+            state_of(scene).kept += "".join(f"{obj.name}\n" for obj in self.offered(scene))
         if warning := obstacles.warning(scene):
             self.report({"WARNING"}, warning)
 
@@ -95,7 +105,7 @@ def in_lines(message: str) -> str:
     return re.sub(r"(?<=[.;]) ", "\n", message)
 
 
-def settings_in_use(scene: Any) -> Settings:
+def settings_in_use(scene: Scene) -> Settings:
     """The scene's settings. From now on the file holds them all."""
     store(scene, {})
     return scene_settings(scene)

@@ -4,27 +4,28 @@ import re
 import time
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import bpy
+from bpy.types import Event, Object, Scene
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from .. import obstacles
 from ..devices import gpus
+from ..narrowing import Context, current_context
 from ..ownership import GENERATED
 from ..storage import absolute_folder
 from .base import (
     INTERNAL,
     UNDOABLE,
-    AsksAboutObstacles,
+    ObstacleOperator,
     Operator,
-    SceneOperator,
+    Status,
     in_lines,
     settings_in_use,
 )
 from .job import Job
-from .properties import output_folder, output_text
+from .properties import output_folder, output_text, state_of
 from .specimens import SEED
 from .viewport import redraw_sidebars
 
@@ -45,8 +46,8 @@ def watch() -> float | None:
     if running():
         return max(0.5, 30 * (time.monotonic() - started))  # Counting a huge folder must not slow the window
     if not bpy.app.background:
-        with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
-            bpy.ops.oysterforge.report_batch("INVOKE_DEFAULT")
+        with current_context().temp_override(window=current_context().window_manager.windows[0]):
+            getattr(bpy.ops, "oysterforge").report_batch("INVOKE_DEFAULT")
     return None
 
 
@@ -57,24 +58,24 @@ def stop() -> None:
     latest = None
 
 
-class OYSTERFORGE_OT_render_batch(AsksAboutObstacles, SceneOperator):
+class OYSTERFORGE_OT_render_batch(ObstacleOperator):
     """Scatter and render every frame in the background. A folder that was begun is resumed or extended"""
 
     bl_idname, bl_label = "oysterforge.render_batch", "Render Batch"
 
-    def in_the_way(self, scene: Any) -> list[Any]:
+    def in_the_way(self, scene: Scene) -> list[Object]:
         """An oyster that was added to try the sliders, or duplicated in a reef, would lie in every frame."""
         left_over = [obj for obj in obstacles.own_oysters() if SEED in obj or GENERATED in obj]
         return obstacles.obstacles(scene) + left_over
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         global latest
         if running():
             raise UserError("A batch is already rendering. Wait for it, or cancel it.")
         scene = context.scene
         settings = settings_in_use(scene)
         gpus(settings.batch.device)
-        self.clear_the_way(scene)
+        self.hide_offered(scene)
         latest = Job(DatasetFolder(output_folder(scene)), settings.batch.count)
         if not bpy.app.timers.is_registered(watch):
             bpy.app.timers.register(watch, persistent=True)
@@ -86,10 +87,10 @@ class OYSTERFORGE_OT_cancel_batch(Operator):
     bl_idname, bl_label = "oysterforge.cancel_batch", "Cancel"
 
     @classmethod
-    def poll(cls, _: Any) -> bool:
+    def poll(cls, context: bpy.types.Context) -> bool:
         return running() is not None
 
-    def run(self, _: Any) -> None:
+    def run(self, context: Context) -> None:
         if job := running():
             job.cancel()
 
@@ -99,13 +100,13 @@ class OYSTERFORGE_OT_report_batch(bpy.types.Operator):
 
     bl_idname, bl_label, bl_options = "oysterforge.report_batch", "Render Batch", INTERNAL
 
-    def invoke(self, context: Any, _: Any) -> set[str]:
-        self.timer = context.window_manager.event_timer_add(0.01, window=context.window)
-        context.window_manager.modal_handler_add(self)
+    def invoke(self, context: bpy.types.Context, event: Event) -> Status:
+        self.timer = current_context().window_manager.event_timer_add(0.01, window=current_context().window)
+        current_context().window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def modal(self, context: Any, _: Any) -> set[str]:
-        context.window_manager.event_timer_remove(self.timer)
+    def modal(self, context: bpy.types.Context, event: Event) -> Status:
+        current_context().window_manager.event_timer_remove(self.timer)
         if latest and latest.failed:
             self.report({"ERROR"}, in_lines(latest.outcome))
         elif latest:
@@ -118,10 +119,10 @@ class OYSTERFORGE_OT_new_folder(Operator):
 
     bl_idname, bl_label, bl_options = "oysterforge.new_folder", "New Dataset Folder", UNDOABLE
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         stem = re.sub(r"-\d{1,3}$", "", re.sub(r"(?<=[^/\\])[/\\]+$", "", output_text(context.scene)))
         numbered = (f"{stem}-{number}" for number in count(2))
-        context.scene.oysterforge.output = next(text for text in numbered if not Path(absolute_folder(text)).exists())
+        state_of(context.scene).output = next(text for text in numbered if not Path(absolute_folder(text)).exists())
 
 
 CLASSES = (

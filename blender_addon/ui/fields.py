@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import bpy
+from bpy.types import Scene
 
 from ...shared.declaration import Spec
 from ...shared.settings import SECTIONS, SPECS
 from ..ownership import GENERATED, users_own
 from ..storage import store, stored_value
 
-FOLDER_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import PropertyFlagItems
+
+FOLDER_OPTIONS: set["PropertyFlagItems"] = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _SYMBOLS = {"mu1": "Skew μ1", "sigma1": "Raggedness σ1", "mu2": "Bulk μ2", "sigma2": "Unevenness σ2"}
 _LARGEST = 2**31 - 1
 
@@ -23,7 +27,7 @@ def label(key: str) -> str:
     return f"{words} ({spec.unit})" if spec.unit else words
 
 
-def section_groups(on_change: Callable[[Any, str], None]) -> dict[str, type]:
+def section_groups(on_change: Callable[[Scene, str], None]) -> dict[str, type]:
     """A property group for each section. `on_change` gets the scene and the setting's dotted name."""
     groups = {}
     for section in SECTIONS:
@@ -35,7 +39,7 @@ def section_groups(on_change: Callable[[Any, str], None]) -> dict[str, type]:
     return groups
 
 
-def _field(key: str, on_change: Callable[[Any, str], None]) -> Any:
+def _field(key: str, on_change: Callable[[Scene, str], None]) -> object:
     spec, props = SPECS[key], bpy.props
     common: dict[str, Any] = {
         "name": label(key),
@@ -70,7 +74,7 @@ def _field(key: str, on_change: Callable[[Any, str], None]) -> Any:
             )
 
 
-def candidates(scene: Any, key: str) -> list[str]:
+def candidates(scene: Scene, key: str) -> list[str]:
     """The names of the user's own objects or collections that a setting can take."""
     if SPECS[key].kind == "collection":
         return [collection.name for collection in bpy.data.collections if GENERATED not in collection]
@@ -95,7 +99,7 @@ def _for_blender(spec: Spec, value: Any) -> Any:
     return [number for point in value for number in point] if spec.kind == "points" else value
 
 
-def _enter(scene: Any, key: str, value: Any) -> None:
+def _enter(scene: Scene, key: str, value: Any) -> None:
     spec = SPECS[key]
 
     def within_limits(number: float) -> float:  # Scripts may pass any, and a 32-bit limit may fall outside itself

@@ -1,43 +1,48 @@
 """What the add-on draws over the 3D view. It is only drawn, so it can reach neither a render nor the file."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import bpy
 import gpu
 import numpy as np
+from bpy.types import Depsgraph, Object, Scene, SpaceView3D
 from gpu_extras.batch import batch_for_shader
 
 from ...shared.labels import id_colours
 from ...shared.shell import EVEN_KNOTS, HALVES, outline_points
+from ..narrowing import Context, as_type, current_context, present
 from ..objects import STATE, mesh_arrays, number_oysters
 from ..storage import is_readable, scene_settings
 from .outline import HANDLE_COLOUR, outline_frame
+from .properties import section_of, state_of
 from .specimens import SEED, grown, shown_specimen
 
 CLASS_COLOURS = {"live": (0.2, 0.9, 0.3), "gaping": (1.0, 0.55, 0.1), "empty": (0.2, 0.55, 1.0)}
 _LAYER_COLOUR, _CONTROL_COLOUR = (0.1, 0.8, 1.0), (1.0, 0.1, 0.3)
 _OPACITY = 0.7  # Some shading shows through
-_surfaces: dict[int, Any] = {}  # Each oyster's triangles on the GPU, by its `session_uid`
+_surfaces: dict[int, gpu.types.GPUBatch] = {}  # Each oyster's triangles on the GPU, by its `session_uid`
 
 
-def oyster_colours(scene: Any) -> dict[Any, tuple[float, ...]]:
+def oyster_colours(scene: Scene) -> dict[Object, tuple[float, ...]]:
     """The sRGB colour of each oyster that the viewport should colour."""
-    if scene.oysterforge.colouring == "OFF":
+    if state_of(scene).colouring == "OFF":
         return {}
-    labels = scene.oysterforge.labels
+    labels = section_of(scene, "labels")
     labelled = [state for state in CLASS_COLOURS if getattr(labels, state)]
     oysters = {i: obj for i, obj in number_oysters(scene).items() if obj[STATE] in labelled and not obj.hide_render}
-    if scene.oysterforge.colouring == "CLASS":
+    if state_of(scene).colouring == "CLASS":
         return {obj: CLASS_COLOURS[obj[STATE]] for obj in oysters.values()}
     colours = id_colours(np.array(list(oysters), int)) / 255
     return dict(zip(oysters.values(), map(tuple, colours.tolist()), strict=True))
 
 
 def draw() -> None:
-    context: Any = bpy.context
-    if not context.space_data.overlay.show_overlays:
+    context = current_context()
+    if not as_type(context.space_data, SpaceView3D).overlay.show_overlays:
         return
-    scene, state = context.scene, context.scene.oysterforge
+    scene, state = context.scene, state_of(context.scene)
     gpu.state.blend_set("ALPHA")
     _draw_colours(context)
     wanted = state.show_layers or state.show_controls or state.edit_outline
@@ -47,18 +52,18 @@ def draw() -> None:
 
 
 @bpy.app.handlers.persistent
-def forget_changed_meshes(_: Any, depsgraph: Any) -> None:
+def forget_changed_meshes(_: Scene, depsgraph: Depsgraph) -> None:
     for update in depsgraph.updates if _surfaces else ():
         if update.is_updated_geometry:
-            _surfaces.pop(update.id.original.session_uid, None)
+            _surfaces.pop(present(present(update.id).original).session_uid, None)
 
 
 @bpy.app.handlers.persistent
-def forget_meshes(*_: Any) -> None:
+def forget_meshes(*_: object) -> None:
     _surfaces.clear()
 
 
-def _draw_colours(context: Any) -> None:
+def _draw_colours(context: Context) -> None:
     colours = oyster_colours(context.scene)
     for gone in _surfaces.keys() - {obj.session_uid for obj in colours}:
         del _surfaces[gone]
@@ -67,27 +72,27 @@ def _draw_colours(context: Any) -> None:
     shader, depsgraph = gpu.shader.from_builtin("UNIFORM_COLOR"), context.evaluated_depsgraph_get()
     # A little nearer than the shells themselves, or the two would flicker.
     projection = gpu.matrix.get_projection_matrix()
-    projection[2][3] += projection[2][3] * 1e-3 if context.region_data.is_perspective else -1e-6
+    projection[2][3] += projection[2][3] * 1e-3 if present(context.region_data).is_perspective else -1e-6
     gpu.state.depth_test_set("LESS_EQUAL")
-    with gpu.matrix.push_pop_projection():
+    with _matrices_restored():
         gpu.matrix.load_projection_matrix(projection)
         for obj, colour in colours.items():
-            if obj.mode == "EDIT" or not obj.visible_get(viewport=context.space_data):
+            if obj.mode == "EDIT" or not obj.visible_get(viewport=as_type(context.space_data, SpaceView3D)):
                 continue
             if obj.session_uid not in _surfaces:
                 vertices, triangles = mesh_arrays(obj, depsgraph)
-                _surfaces[obj.session_uid] = batch_for_shader(shader, "TRIS", {"pos": vertices}, indices=triangles)
-            with gpu.matrix.push_pop():
+                _surfaces[obj.session_uid] = _gpu_batch(shader, "TRIS", vertices, triangles)
+            with _matrices_restored():
                 gpu.matrix.multiply_matrix(obj.matrix_world)
                 shader.uniform_float("color", (*colour, _OPACITY))
                 _surfaces[obj.session_uid].draw(shader)
     gpu.state.depth_test_set("NONE")
 
 
-def _draw_splines(scene: Any, obj: Any) -> None:
-    state, shell = scene.oysterforge, scene_settings(scene).shell
+def _draw_splines(scene: Scene, obj: Object) -> None:
+    state, shell = state_of(scene), scene_settings(scene).shell
     oyster = grown(shell, obj[SEED])
-    with gpu.matrix.push_pop():
+    with _matrices_restored():
         gpu.matrix.multiply_matrix(obj.matrix_world)
         if state.show_layers:
             _draw_loops(oyster.layers, (*_LAYER_COLOUR, 0.9), 1.5)
@@ -97,10 +102,21 @@ def _draw_splines(scene: Any, obj: Any) -> None:
     if state.edit_outline:
         points = np.array(shell.outline)
         curve = outline_points(points[HALVES], np.tile(EVEN_KNOTS, (2, 1)), 96)
-        with gpu.matrix.push_pop():
+        with _matrices_restored():
             gpu.matrix.multiply_matrix(outline_frame(scene, obj))
             for loop, opacity, width in ((points, 0.4, 1), (curve, 1, 2.5)):
                 _draw_loops(np.pad(loop, ((0, 0), (0, 1))), (*HANDLE_COLOUR, opacity), width)
+
+
+@contextmanager
+def _matrices_restored() -> Iterator[None]:
+    gpu.matrix.push()
+    gpu.matrix.push_projection()
+    try:
+        yield
+    finally:
+        gpu.matrix.pop_projection()
+        gpu.matrix.pop()
 
 
 def _draw_loops(loops: np.ndarray, colour: tuple[float, ...], width: float) -> None:
@@ -110,8 +126,15 @@ def _draw_loops(loops: np.ndarray, colour: tuple[float, ...], width: float) -> N
 
 def _draw_lines(ends: np.ndarray, colour: tuple[float, ...], width: float) -> None:
     """Segments between (..., 2, 3) points."""
-    shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
-    shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
-    shader.uniform_float("lineWidth", width * bpy.context.preferences.system.ui_scale)
+    shader, region = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR"), present(current_context().region)
+    shader.uniform_float("viewportSize", (region.width, region.height))
+    shader.uniform_float("lineWidth", width * current_context().preferences.system.ui_scale)
     shader.uniform_float("color", colour)
-    batch_for_shader(shader, "LINES", {"pos": np.ascontiguousarray(ends.reshape(-1, 3), np.float32)}).draw(shader)
+    _gpu_batch(shader, "LINES", np.ascontiguousarray(ends.reshape(-1, 3), np.float32)).draw(shader)
+
+
+def _gpu_batch(
+    shader: gpu.types.GPUShader, kind: Literal["LINES", "TRIS"], positions: Any, indices: Any = None
+) -> gpu.types.GPUBatch:
+    """Takes numpy arrays, which the stubs do not count as buffers."""
+    return batch_for_shader(shader, kind, {"pos": positions}, indices=indices)

@@ -1,20 +1,18 @@
 """The sidebar tab, and the viewer's buttons in the Image Editor."""
 
-from typing import Any
-
 import bpy
+from bpy.types import Header, SpaceImageEditor
 
 from ...shared.errors import UserError
 from ...shared.settings import SECTIONS
 from .. import obstacles
+from ..narrowing import Context, as_type, current_context, present
 from ..scene import reef_collection
 from ..storage import scene_settings
 from . import batch_operators, specimens, viewer
-from .properties import output_text
+from .properties import output_text, state_of
 from .reef_operators import is_stale
 from .widgets import draw_sections, paragraph
-
-_CLOSED = {"DEFAULT_CLOSED"}
 
 
 class _Sidebar(bpy.types.Panel):
@@ -22,14 +20,14 @@ class _Sidebar(bpy.types.Panel):
 
 
 class _SettingsPanel(_Sidebar):
-    bl_options = _CLOSED
+    bl_options = {"DEFAULT_CLOSED"}
     sections: tuple[str, ...] = ()
 
-    def draw(self, context: Any) -> None:
-        self.draw_buttons(context)
-        draw_sections(self.layout, context.scene, self.sections)
+    def draw(self, context: bpy.types.Context) -> None:
+        self.draw_buttons(current_context())
+        draw_sections(present(self.layout), current_context().scene, self.sections)
 
-    def draw_buttons(self, context: Any) -> None:
+    def draw_buttons(self, context: Context) -> None:
         """What stands above the settings."""
 
 
@@ -38,8 +36,8 @@ class OYSTERFORGE_PT_actions(_Sidebar):
 
     bl_label = "Oysterforge"
 
-    def draw(self, context: Any) -> None:
-        layout, scene = self.layout, context.scene
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, scene = present(self.layout), current_context().scene
         row = layout.row(align=True)
         row.operator_menu_enum("oysterforge.load_preset", "preset", text="Preset", icon="PRESET")
         row.operator("oysterforge.load_settings", text="", icon="FILE_FOLDER")
@@ -47,7 +45,7 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         try:
             scene_settings(scene)
         except UserError as error:
-            paragraph(layout.box(), context, str(error), "ERROR")
+            paragraph(layout.box(), current_context(), str(error), "ERROR")
 
         column = layout.column(align=True)
         row = column.row(align=True)
@@ -56,26 +54,26 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         row.operator("oysterforge.preview", icon="RESTRICT_RENDER_OFF")
         row = column.row(align=True)
         row.operator("oysterforge.scatter", text="", icon="TRIA_LEFT").step = -1
-        row.prop(scene.oysterforge, "frame")
+        row.prop(state_of(scene), "frame")
         row.operator("oysterforge.scatter", text="", icon="TRIA_RIGHT").step = 1
         if reef_collection(scene):
             row.operator("oysterforge.remove_reef", text="", icon="TRASH")
             if covers := obstacles.covers(scene):
                 box = layout.box()
-                paragraph(box, context, f"The reef is inside {obstacles.names(covers)}.", "ERROR")
+                paragraph(box, current_context(), f"The reef is inside {obstacles.names(covers)}.", "ERROR")
                 box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(covers)}", translate=False)
 
         column = layout.column(align=True)
         column.label(text="Viewport colours")
-        column.row(align=True).prop(scene.oysterforge, "colouring", expand=True)
+        column.row(align=True).prop(state_of(scene), "colouring", expand=True)
 
 
 class OYSTERFORGE_PT_shell(_SettingsPanel):
     bl_label, sections = "Shell", ("shell",)
 
-    def draw_buttons(self, context: Any) -> None:
+    def draw_buttons(self, context: Context) -> None:
         has_specimen = specimens.shown_specimen(context) is not None
-        column = self.layout.column(align=True)
+        column = present(self.layout).column(align=True)
         row = column.row(align=True)
         row.operator("oysterforge.add_oyster")
         part = row.row(align=True)
@@ -86,11 +84,11 @@ class OYSTERFORGE_PT_shell(_SettingsPanel):
         if specimens.variation_collections(context.scene):
             row.operator("oysterforge.remove_variations", text="", icon="TRASH")
         if has_specimen:
-            row = self.layout.row(align=True)
+            row = present(self.layout).row(align=True)
             for name in ("show_layers", "show_controls", "edit_outline"):
-                row.prop(context.scene.oysterforge, name, toggle=True)
+                row.prop(state_of(context.scene), name, toggle=True)
         else:
-            paragraph(self.layout, context, "Add an oyster to see it change as you drag.", "INFO")
+            paragraph(present(self.layout), context, "Add an oyster to see it change as you drag.", "INFO")
 
 
 class OYSTERFORGE_PT_reef(_SettingsPanel):
@@ -113,10 +111,10 @@ class OYSTERFORGE_PT_render(_SettingsPanel):
     # Every section that no other panel has, the batch first.
     sections = tuple(name for name in reversed(SECTIONS) if all(name not in panel.sections for panel in _SCENE_PANELS))
 
-    def draw_buttons(self, context: Any) -> None:
-        layout, scene, job = self.layout, context.scene, batch_operators.latest
+    def draw_buttons(self, context: Context) -> None:
+        layout, scene, job = present(self.layout), context.scene, batch_operators.latest
         row = layout.row(align=True)
-        row.prop(scene.oysterforge, "output", text="", placeholder=output_text(scene))
+        row.prop(state_of(scene), "output", text="", placeholder=output_text(scene))
         row.operator("oysterforge.new_folder", text="", icon="ADD")
         column = layout.column(align=True)
         row = column.row(align=True)
@@ -135,12 +133,12 @@ class OYSTERFORGE_PT_render(_SettingsPanel):
             paragraph(layout.box(), context, job.outcome, "ERROR" if job.failed else "CHECKMARK")
 
 
-def draw_viewer_header(header: Any, context: Any) -> None:
+def draw_viewer_header(header: Header, context: Context) -> None:
     """Above the viewer's image, in the Image Editor's tool header."""
-    shown, image = viewer.shown, context.space_data.image
+    shown, image = viewer.shown, as_type(context.space_data, SpaceImageEditor).image
     if not shown.folder or not image or image != viewer.viewer_image():
         return
-    layout = header.layout
+    layout = present(header.layout)
     if len(shown.names) > 1:
         row = layout.row(align=True)
         row.operator("oysterforge.step", text="", icon="TRIA_LEFT").by = -1

@@ -6,6 +6,7 @@ from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, PointerProperty, StringProperty
+from bpy.types import Scene
 
 from ...shared.settings import SPECS
 from ..storage import STORE, absolute_folder, rebased_folder
@@ -20,7 +21,7 @@ _COLOURINGS = (
 )
 
 
-def _changed(scene: Any, key: str) -> None:
+def _changed(scene: Scene, key: str) -> None:
     if key.startswith("shell."):
         follow_settings(scene, textures=SPECS[key].kind == "folder")
     redraw()
@@ -55,25 +56,34 @@ OYSTERFORGE_PG_scene.__annotations__ |= {name: PointerProperty(type=group) for n
 CLASSES = (*_SECTIONS.values(), OYSTERFORGE_PG_scene)
 
 
-def output_text(scene: Any) -> str:
+def state_of(scene: Scene) -> OYSTERFORGE_PG_scene:
+    return getattr(scene, "oysterforge")  # It is registered at run time
+
+
+def section_of(scene: Scene, section: str) -> Any:
+    """The properties of one section of the settings, such as `shell`. Their classes are built at run time."""
+    return getattr(state_of(scene), section)
+
+
+def output_text(scene: Scene) -> str:
     """The dataset folder as the user would write it."""
-    if scene.oysterforge.output:
-        return scene.oysterforge.output
+    if state_of(scene).output:
+        return state_of(scene).output
     return f"//{Path(bpy.data.filepath).stem}-dataset" if bpy.data.filepath else str(Path("~", "oysterforge-dataset"))
 
 
-def output_folder(scene: Any) -> Path:
+def output_folder(scene: Scene) -> Path:
     return Path(absolute_folder(output_text(scene)))
 
 
 @bpy.app.handlers.persistent
-def before_saving(target: str, *_: Any) -> None:
+def before_saving(target: str, *_: object) -> None:
     """Blender's Save As keeps its own `//` paths pointing at the same place, but not those of add-ons."""
     _rebase_folders(bpy.data.filepath, target)
 
 
 @bpy.app.handlers.persistent
-def after_saving(target: str, *_: Any) -> None:
+def after_saving(target: str, *_: object) -> None:
     """After a copy or a failure, the open file is still the old one."""
     _rebase_folders(target, bpy.data.filepath)
 
@@ -85,4 +95,4 @@ def _rebase_folders(old_file: str, new_file: str) -> None:
         stored = scene[STORE]
         for key in (key for key, spec in SPECS.items() if spec.kind == "folder" and key in stored):
             stored[key] = rebased_folder(stored[key], old_file, new_file)
-        scene.oysterforge.output = rebased_folder(scene.oysterforge.output, old_file, new_file)
+        state_of(scene).output = rebased_folder(state_of(scene).output, old_file, new_file)

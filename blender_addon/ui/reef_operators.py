@@ -4,11 +4,11 @@
 import zlib
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
 from bpy.props import IntProperty
+from bpy.types import OperatorProperties, Scene
 from mathutils import Vector
 
 from ...shared.dataset import DatasetFolder
@@ -20,42 +20,43 @@ from ..claims import claimed_dataset
 from ..cycles_render import labelled_rendering
 from ..export import write_contact_sheet
 from ..frame import Frame, capture_frame, write_frame
+from ..narrowing import Context
 from ..objects import oysters_in
 from ..own_parts import gather
 from ..scene import build_frame, clear_reef, reef_collection
 from ..storage import stored_value
 from . import viewer
-from .base import ONCE, AsksAboutObstacles, SceneOperator, settings_in_use
-from .properties import output_folder
-from .viewport import OBLIQUE, look_at, subject
+from .base import ONCE, ObstacleOperator, SceneOperator, settings_in_use
+from .properties import output_folder, state_of
+from .viewport import OBLIQUE, look_at, subject, view_of
 
 # These act when a frame is rendered, so they need no new scatter.
 _AFTER_SCATTER = ("labels.", "batch.count", "batch.device", "batch.workers", "render.samples", "render.depth")
 
 
-def is_stale(scene: Any) -> bool:
+def is_stale(scene: Scene) -> bool:
     """Whether the settings have changed since the reef was scattered."""
-    return bool(reef_collection(scene)) and scene.oysterforge.scattered_with != _digest(scene)
+    return bool(reef_collection(scene)) and state_of(scene).scattered_with != _digest(scene)
 
 
-class OYSTERFORGE_OT_scatter(AsksAboutObstacles, SceneOperator):
+class OYSTERFORGE_OT_scatter(ObstacleOperator):
     """Build this frame's reef, light and camera, in place of the last ones. Your own objects and duplicates stay"""
 
     bl_idname, bl_label = "oysterforge.scatter", "Scatter"
     step: IntProperty(description="Frames to move on by first", options=ONCE)
 
     @classmethod
-    def description(cls, _: Any, properties: Any) -> str:
+    def description(cls, context: bpy.types.Context, properties: OperatorProperties) -> str:
         return f"Scatter the {'next' if properties.step > 0 else 'previous'} frame" if properties.step else ""
 
-    def run(self, context: Any) -> None:
-        scene, state = context.scene, context.scene.oysterforge
+    def run(self, context: Context) -> None:
+        scene, state = context.scene, state_of(context.scene)
         index = max(state.frame + self.step, 0)
         plan = build_frame(scene, settings_in_use(scene), index)
         state.frame = index
         state.scattered_with = _digest(scene)
         self.report({"INFO"}, f"Frame {index}: {len(plan.oysters) or 'a bare frame, with no'} oysters")
-        self.clear_the_way(scene)
+        self.hide_offered(scene)
         _bring_into_view(context, plan)
 
 
@@ -64,7 +65,7 @@ class OYSTERFORGE_OT_remove_reef(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.remove_reef", "Remove Reef"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         collection = clear_reef(context.scene)
         if not collection.objects and not collection.children:
             bpy.data.collections.remove(collection)
@@ -75,7 +76,7 @@ class OYSTERFORGE_OT_hide_obstacles(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.hide_obstacles", "Hide"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         obstacles.hide(obstacles.covers(context.scene))
 
 
@@ -84,7 +85,7 @@ class OYSTERFORGE_OT_preview(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.preview", "Preview"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         scene = context.scene
         folder = DatasetFolder(Path(bpy.app.tempdir) / "oysterforge-preview")
         write_frame(folder, "Preview", _capture(self, scene, settings_in_use(scene)), with_depth=False)
@@ -96,7 +97,7 @@ class OYSTERFORGE_OT_export(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.export", "Export This Frame"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         scene = context.scene
         settings = settings_in_use(scene)
         frame = _capture(self, scene, settings)
@@ -110,7 +111,7 @@ class OYSTERFORGE_OT_export(SceneOperator):
         self.report({"INFO"}, f"Wrote {folder.image(name)} and its labels")
 
 
-def _capture(operator: Any, scene: Any, settings: Settings) -> Frame:
+def _capture(operator: SceneOperator, scene: Scene, settings: Settings) -> Frame:
     if not reef_collection(scene) and not oysters_in(scene):
         raise UserError("The scene has no reef. Press Scatter first.")
     if warning := obstacles.warning(scene):
@@ -118,18 +119,18 @@ def _capture(operator: Any, scene: Any, settings: Settings) -> Frame:
     elif is_stale(scene):
         operator.report({"WARNING"}, "Settings have changed since this reef was built. Press Scatter to see them all.")
     with labelled_rendering(scene, settings):
-        return capture_frame(scene, settings, scene.oysterforge.frame)
+        return capture_frame(scene, settings, state_of(scene).frame)
 
 
-def _digest(scene: Any) -> str:
+def _digest(scene: Scene) -> str:
     values = [stored_value(scene, key) for key in SPECS if not key.startswith(_AFTER_SCATTER)]
-    return str(zlib.crc32(repr((scene.oysterforge.frame, values)).encode()))
+    return str(zlib.crc32(repr((state_of(scene).frame, values)).encode()))
 
 
-def _bring_into_view(context: Any, plan: ReefPlan) -> None:
+def _bring_into_view(context: Context, plan: ReefPlan) -> None:
     """Leave the view alone if it already shows the reef at a useful size."""
     area = context.area
-    if not area or area.type != "VIEW_3D" or area.spaces.active.region_3d.view_perspective == "CAMERA":
+    if not area or area.type != "VIEW_3D" or view_of(area).view_perspective == "CAMERA":
         return
     low, high = plan.region.bounds
     centre, width = Vector((*(low + high) / 2, plan.view.position[2] - plan.altitude)), float(np.max(high - low))

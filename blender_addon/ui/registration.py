@@ -1,7 +1,6 @@
 """All that the add-on adds to Blender, each with the way to take it out again."""
 
 from contextlib import ExitStack
-from typing import Any
 
 import bpy
 
@@ -42,12 +41,12 @@ _undo = ExitStack()
 
 
 def register() -> None:
-    types: Any = bpy.types
+    types = bpy.types
     with ExitStack() as added:  # A failure half way leaves nothing behind either
         for cls in (cls for module in _MODULES for cls in module.CLASSES):
             bpy.utils.register_class(cls)
             added.callback(bpy.utils.unregister_class, cls)
-        types.Scene.oysterforge = bpy.props.PointerProperty(type=properties.OYSTERFORGE_PG_scene)
+        setattr(types.Scene, "oysterforge", bpy.props.PointerProperty(type=properties.OYSTERFORGE_PG_scene))
         added.callback(delattr, types.Scene, "oysterforge")
         for event, handler in _HANDLERS.items():
             getattr(bpy.app.handlers, event).append(handler)

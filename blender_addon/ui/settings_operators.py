@@ -5,19 +5,20 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.types import Scene
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ...shared.errors import UserError
 from ...shared.launch import batch_command
 from ...shared.settings import SPECS, Settings
 from ...shared.settings_files import assignment, load_preset, load_settings, preset_names, save_settings
+from ..narrowing import Context, present
 from ..objects import own_rendered_objects
 from ..storage import STORE, scene_settings, store
-from .base import ONCE, UNDOABLE, Operator, settings_in_use
+from .base import INTERNAL, ONCE, UNDOABLE, Operator, settings_in_use
 from .fields import candidates
 from .properties import output_folder
 from .specimens import follow_settings
@@ -29,11 +30,11 @@ class OYSTERFORGE_OT_load_preset(Operator):
     bl_idname, bl_label, bl_options = "oysterforge.load_preset", "Preset", UNDOABLE
     preset: EnumProperty(name="Preset", items=[(name, name.capitalize(), "") for name in preset_names()])
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         _replace_settings(context.scene, load_preset(self.preset))
 
 
-class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):
+class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):  # pyright: ignore[reportIncompatibleMethodOverride]
     """Load settings from a TOML file, as --config does"""
 
     bl_idname, bl_label, bl_options = "oysterforge.load_settings", "Load Settings", UNDOABLE
@@ -42,20 +43,20 @@ class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):
         name="Keep other settings", description="Settings that the file leaves out stay as they are, and are not reset"
     )
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         base = scene_settings(context.scene) if self.keep_others else Settings()
-        _replace_settings(context.scene, load_settings(Path(bpy.path.abspath(self.filepath)), base))
+        _replace_settings(context.scene, load_settings(Path(bpy.path.abspath(present(self.properties).filepath)), base))
 
 
-class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):
+class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):  # pyright: ignore[reportIncompatibleMethodOverride]
     """Save all settings as a TOML file that --config reads"""
 
     bl_idname, bl_label = "oysterforge.save_settings", "Save Settings"
     filename_ext = ".toml"
     filter_glob: StringProperty(default="*.toml", options={"HIDDEN"})
 
-    def run(self, context: Any) -> None:
-        path = Path(bpy.path.abspath(self.filepath))
+    def run(self, context: Context) -> None:
+        path = Path(bpy.path.abspath(present(self.properties).filepath))
         save_settings(path, settings_in_use(context.scene).flat())
         self.report({"INFO"}, f"Saved {path}")
 
@@ -63,10 +64,10 @@ class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):
 class OYSTERFORGE_OT_use_active(Operator):
     """Use the object or collection that is active in the viewport or the Outliner"""
 
-    bl_idname, bl_label, bl_options = "oysterforge.use_active", "Use Active", UNDOABLE | {"INTERNAL"}
+    bl_idname, bl_label, bl_options = "oysterforge.use_active", "Use Active", UNDOABLE | INTERNAL
     key: StringProperty(options=ONCE)
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         kind, known = SPECS[self.key].kind, candidates(context.scene, self.key)
         active = context.collection if kind == "collection" else context.view_layer.objects.active
         if not active or active.name not in known:
@@ -80,7 +81,7 @@ class OYSTERFORGE_OT_copy_command(Operator):
 
     bl_idname, bl_label = "oysterforge.copy_command", "Copy Command"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         words = equal_command(context.scene)
         context.window_manager.clipboard = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
         if bpy.data.filepath and bpy.data.is_dirty:
@@ -91,7 +92,7 @@ class OYSTERFORGE_OT_copy_command(Operator):
             self.report({"INFO"}, "Copied the command")
 
 
-def equal_command(scene: Any) -> list[str]:
+def equal_command(scene: Scene) -> list[str]:
     """A saved file holds the settings. Without one, those that differ from the defaults are spelt out."""
     settings, defaults = settings_in_use(scene).flat(), Settings().flat()
     if bpy.data.filepath:
@@ -103,7 +104,7 @@ def equal_command(scene: Any) -> list[str]:
     return batch_command(bpy.app.binary_path, [str(output_folder(scene)), *arguments])
 
 
-def _replace_settings(scene: Any, settings: Settings) -> None:
+def _replace_settings(scene: Scene, settings: Settings) -> None:
     scene.pop(STORE, None)  # Even those of a newer release
     store(scene, settings.flat())
     follow_settings(scene, textures=True)

@@ -1,35 +1,38 @@
 """Add > Mesh > Oyster, and the Shell panel's buttons."""
 
 import random
-from typing import Any
+
+from bpy.types import Menu, Object, Scene
+from mathutils import Vector
 
 from ...shared.errors import UserError
 from .. import obstacles
+from ..narrowing import Context, present
 from . import specimens
-from .base import AsksAboutObstacles, SceneOperator, settings_in_use
+from .base import ObstacleOperator, SceneOperator, settings_in_use
 from .viewport import FROM_ABOVE, OBLIQUE, look_at
 
 
-class OYSTERFORGE_OT_add_oyster(AsksAboutObstacles, SceneOperator):
+class OYSTERFORGE_OT_add_oyster(ObstacleOperator):
     """Add an oyster at the 3D cursor. It follows the Shell settings until you edit its mesh"""
 
     bl_idname, bl_label = "oysterforge.add_oyster", "Add Oyster"
 
-    def in_the_way(self, scene: Any) -> list[Any]:
+    def in_the_way(self, scene: Scene) -> list[Object]:
         """Lights alone are no reason to ask yet."""
         return obstacles.covers(scene) and obstacles.obstacles(scene)
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         scene = context.scene
         others = specimens.specimens(scene)
         obj = specimens.add_specimen(context, settings_in_use(scene), seed=len(others))
-        self.clear_the_way(scene)
+        self.hide_offered(scene)
         for selected in context.selected_objects:
             selected.select_set(False)
         obj.select_set(True)
         context.view_layer.objects.active = obj
         if not any(other.visible_get() for other in others):  # From a new file's view, it would be a speck
-            look_at(context, obj.location, 1.5 * max(obj.dimensions), OBLIQUE)
+            look_at(context, obj.location, 1.5 * max(obj.dimensions[:]), OBLIQUE)
 
 
 class OYSTERFORGE_OT_new_seed(SceneOperator):
@@ -37,7 +40,7 @@ class OYSTERFORGE_OT_new_seed(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.new_seed", "New Seed"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         obj = specimens.shown_specimen(context)
         if not obj:
             raise UserError("No oyster follows the Shell settings. Add one with Add > Mesh > Oyster.")
@@ -49,11 +52,11 @@ class OYSTERFORGE_OT_variations(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.variations", "Variations"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         obj = specimens.shown_specimen(context)
         seed = obj[specimens.SEED] if obj else 0
         width = specimens.lay_out_variations(context.scene, settings_in_use(context.scene), seed)
-        look_at(context, specimens.GRID_CENTRE, width, FROM_ABOVE)
+        look_at(context, Vector(specimens.GRID_CENTRE), width, FROM_ABOVE)
 
 
 class OYSTERFORGE_OT_remove_variations(SceneOperator):
@@ -61,16 +64,17 @@ class OYSTERFORGE_OT_remove_variations(SceneOperator):
 
     bl_idname, bl_label = "oysterforge.remove_variations", "Remove Variations"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         specimens.remove_variations(context.scene)
         obj = specimens.shown_specimen(context)
-        centre, width = (obj.location, 1.5 * max(obj.dimensions)) if obj else ((0, 0, 0), 1)
+        centre, width = (obj.location, 1.5 * max(obj.dimensions[:])) if obj else (Vector(), 1)
         look_at(context, centre, width, OBLIQUE)
 
 
-def add_menu_entry(menu: Any, _: Any) -> None:
-    menu.layout.operator_context = "INVOKE_REGION_WIN"
-    menu.layout.operator(OYSTERFORGE_OT_add_oyster.bl_idname, text="Oyster", icon="META_ELLIPSOID")
+def add_menu_entry(menu: Menu, _: object) -> None:
+    layout = present(menu.layout)
+    layout.operator_context = "INVOKE_REGION_WIN"
+    layout.operator(OYSTERFORGE_OT_add_oyster.bl_idname, text="Oyster", icon="META_ELLIPSOID")
 
 
 CLASSES = (

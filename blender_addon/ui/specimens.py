@@ -4,16 +4,17 @@ import zlib
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Collection, Material, Object, Scene
 
 from ...shared.errors import UserError
 from ...shared.oyster import Oyster, grow_oysters
 from ...shared.settings import Settings, Shell
 from ...shared.textures import VARIANTS, texture_photos
 from ..materials import shell_material, texture
+from ..narrowing import Context, as_type, mesh_of, present
 from ..objects import STATE, fill_mesh, new_mesh_object, new_object
 from ..ownership import GENERATED, marked, replaceable
 from ..storage import scene_settings
@@ -23,7 +24,7 @@ _AS_GROWN = "oysterforge_as_grown"  # A digest of the vertices, which tells when
 _VARIATION = "oysterforge_variation"
 GRID_CENTRE = (-2.5, -0.5, 0.0)  # Clear of the reef, and of a new file's cube
 # The paper's Table II and Figure 7.
-VARIATIONS: dict[str, tuple[str, tuple[Any, ...]]] = {
+VARIATIONS: dict[str, tuple[str, tuple[float | tuple[int, int], ...]]] = {
     "mu1": ("μ1", (50, 100, 150, 200, 250)),
     "mu2": ("μ2", (50, 100, 150, 200, 250)),
     "sigma1": ("σ1", (50, 100, 150, 200, 250)),
@@ -38,19 +39,19 @@ def grown(shell: Shell, seed: int) -> Oyster:
     return grow_oysters(replace(shell, spat_share=0, broken_share=0), 1, np.random.default_rng(seed))[0]
 
 
-def specimens(scene: Any) -> list[Any]:
+def specimens(scene: Scene) -> list[Object]:
     """The oysters from Add > Mesh, less those whose mesh the user has edited."""
     return [obj for obj in scene.objects if SEED in obj and _is_as_grown(obj)]
 
 
-def shown_specimen(context: Any) -> Any | None:
+def shown_specimen(context: Context) -> Object | None:
     """The one whose splines are drawn: the active one, or else the last."""
     visible = [obj for obj in specimens(context.scene) if obj.visible_get()]
     active = context.view_layer.objects.active
     return active if active in visible else visible[-1] if visible else None
 
 
-def add_specimen(context: Any, settings: Settings, seed: int) -> Any:
+def add_specimen(context: Context, settings: Settings, seed: int) -> Object:
     material, oyster = _material(settings, seed), grown(settings.shell, seed)
     obj = new_mesh_object("Oyster", oyster.mesh, material, context.collection)
     obj.location = context.scene.cursor.location
@@ -59,13 +60,13 @@ def add_specimen(context: Any, settings: Settings, seed: int) -> Any:
     return obj
 
 
-def reseed(obj: Any, settings: Settings, seed: int) -> None:
+def reseed(obj: Object, settings: Settings, seed: int) -> None:
     _retexture(obj, settings, seed)
     obj[SEED] = seed
     _reshape(obj, settings.shell)
 
 
-def follow_settings(scene: Any, textures: bool) -> None:
+def follow_settings(scene: Scene, textures: bool) -> None:
     with suppress(UserError):  # A slider has no way to report. The next button does, with the remedy.
         settings, following = scene_settings(scene), specimens(scene)
         for obj in following:
@@ -74,11 +75,11 @@ def follow_settings(scene: Any, textures: bool) -> None:
             _retexture(obj, settings, obj[SEED])
 
 
-def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
+def lay_out_variations(scene: Scene, settings: Settings, seed: int) -> float:
     """One oyster with one setting varied along each row, kept out of renders. Returns the grid's width."""
     material = _material(settings, seed)
     remove_variations(scene)
-    collection: Any = marked(bpy.data.collections.new("Oyster variations"), _VARIATION)
+    collection = marked(bpy.data.collections.new("Oyster variations"), _VARIATION)
     scene.collection.children.link(collection)
     plain = replace(settings.shell, slender_share=0, gaping_share=0, curve=(0, 0))  # They would hide the effects
     cells = {
@@ -91,13 +92,13 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     letters = float(np.ptp(points[:, 0])) / 5
     pitch = np.ptp(points, axis=0) + letters
 
-    def place(obj: Any, cell: tuple[int, int], rise: float) -> None:
-        obj.location = np.add(GRID_CENTRE, (*(pitch * cell + (0, rise)), 0))
+    def place(obj: Object, cell: tuple[int, int], rise: float) -> None:
+        obj.location = np.add(GRID_CENTRE, (*(pitch * cell + (0, rise)), 0)).tolist()
         marked(obj, _VARIATION).hide_render = True
 
     for cell, (caption, _) in cells.items():
         place(new_mesh_object(caption, meshes[cell], material, collection), cell, 0)
-        text: Any = bpy.data.curves.new(caption, "FONT")
+        text = as_type(bpy.data.curves.new(caption, "FONT"), bpy.types.TextCurve)
         text.body, text.align_x, text.align_y = caption, "CENTER", "TOP"
         sign = new_object(f"{caption} caption", text, collection)
         sign.scale = (letters,) * 3  # Blender fills letters wrongly when the text itself is this small
@@ -105,15 +106,15 @@ def lay_out_variations(scene: Any, settings: Settings, seed: int) -> float:
     return 5.8 * float(pitch.max())
 
 
-def variation_collections(scene: Any) -> list[Any]:
+def variation_collections(scene: Scene) -> list[Collection]:
     return [child for child in scene.collection.children_recursive if _VARIATION in child]
 
 
-def remove_variations(scene: Any) -> None:
+def remove_variations(scene: Scene) -> None:
     """What the user added to the grid's collection, duplicated in it or took out of it stays."""
     for collection in variation_collections(scene):
         ours = replaceable(collection, _VARIATION)
-        shapes = {obj.data for obj in ours}
+        shapes = {present(obj.data) for obj in ours}
         bpy.data.batch_remove(ours)
         bpy.data.batch_remove([shape for shape in shapes if not shape.users])
         del collection[_VARIATION]
@@ -121,34 +122,36 @@ def remove_variations(scene: Any) -> None:
             bpy.data.collections.remove(collection)
 
 
-def _reshape(obj: Any, shell: Shell) -> None:
+def _reshape(obj: Object, shell: Shell) -> None:
     oyster = grown(shell, obj[SEED])
-    fill_mesh(obj.data, oyster.mesh)
+    fill_mesh(mesh_of(obj), oyster.mesh)
     _note_growth(obj, oyster)
 
 
-def _note_growth(obj: Any, oyster: Oyster) -> None:
-    obj[STATE], obj.data[_AS_GROWN] = oyster.state, _digest(obj.data)
+def _note_growth(obj: Object, oyster: Oyster) -> None:
+    obj[STATE], mesh_of(obj)[_AS_GROWN] = oyster.state, _digest(mesh_of(obj))
 
 
-def _is_as_grown(obj: Any) -> bool:
-    editable = obj.type == "MESH" and not (obj.data.is_editmode or obj.data.library or obj.data.shape_keys)
-    return editable and GENERATED not in obj and obj.data.get(_AS_GROWN) == _digest(obj.data)
+def _is_as_grown(obj: Object) -> bool:
+    mesh = obj.data
+    if not isinstance(mesh, bpy.types.Mesh) or mesh.is_editmode or mesh.library or mesh.shape_keys:
+        return False
+    return GENERATED not in obj and mesh.get(_AS_GROWN) == _digest(mesh)
 
 
-def _digest(data: Any) -> str:
+def _digest(data: bpy.types.Mesh) -> str:
     vertices = np.empty(3 * len(data.vertices), np.float32)
     data.vertices.foreach_get("co", vertices)
     return f"{zlib.crc32(vertices.tobytes())} {len(data.polygons)}"
 
 
-def _material(settings: Settings, seed: int) -> Any:
+def _material(settings: Settings, seed: int) -> Material:
     sources = texture_photos(settings.shell.textures) or range(VARIANTS)
     image = texture("shell", sources[seed % len(sources)])
     return shell_material(image, image, settings.render.bump)
 
 
-def _retexture(obj: Any, settings: Settings, seed: int) -> None:
+def _retexture(obj: Object, settings: Settings, seed: int) -> None:
     old = obj.active_material
     if old and GENERATED in old:  # A material of the user's own stays
         obj.active_material = _material(settings, seed)

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Area, Image, SpaceImageEditor, Window
+from mathutils import Vector
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import read_json
 from ...shared.labels import id_colours, overlay, sheet
+from ..narrowing import as_type, current_context, present
 from ..pictures import fill_image, read_photo, read_picture
 from .viewport import areas, show_subject, subject
 
@@ -35,7 +37,7 @@ class Shown:
 
 
 shown = Shown()
-_narrowed: list[tuple[Any, Any, float]] = []  # A 3D view that was just split, and what it showed
+_narrowed: list[tuple[Area, Vector, float]] = []  # A 3D view that was just split, and what it showed
 
 
 def open_folder(root: Path, name: str = "") -> None:
@@ -66,7 +68,7 @@ def show(position: int, layer: str) -> None:
     _display(_picture(image, instances, layer))
 
 
-def viewer_image() -> Any | None:
+def viewer_image() -> Image | None:
     return next((image for image in bpy.data.images if _VIEWER in image), None)
 
 
@@ -100,7 +102,7 @@ def _picture(image: np.ndarray, instances: np.ndarray, layer: str) -> np.ndarray
 
 def _display(pixels: np.ndarray) -> None:
     size = pixels.shape[1], pixels.shape[0]
-    image: Any = viewer_image() or bpy.data.images.new("Oysterforge frame", *size)
+    image = viewer_image() or bpy.data.images.new("Oysterforge frame", *size)
     refit = _VIEWER not in image or tuple(image.size) != size
     image[_VIEWER] = True
     if tuple(image.size) != size:
@@ -112,9 +114,10 @@ def _display(pixels: np.ndarray) -> None:
         return
     editors = [editor for editor in areas("IMAGE_EDITOR") if editor[1].ui_type == "IMAGE_EDITOR"] or _split_off_editor()
     for _, area in editors[:1]:
-        refit |= area.spaces.active.image != image
-        area.spaces.active.image = image
-        area.spaces.active.show_region_tool_header = True  # Where the viewer's buttons are
+        space = as_type(area.spaces.active, SpaceImageEditor)
+        refit |= space.image != image
+        space.image = image
+        space.show_region_tool_header = True  # Where the viewer's buttons are
     if refit:
         bpy.app.timers.register(fit_to_editor, first_interval=0.05)  # A new editor has no size until it is drawn
 
@@ -123,19 +126,19 @@ def fit_to_editor() -> None:
     while _narrowed:
         show_subject(*_narrowed.pop())
     for window, area in areas("IMAGE_EDITOR"):
-        if area.spaces.active.image == viewer_image():
+        if as_type(area.spaces.active, SpaceImageEditor).image == viewer_image():
             region = next(region for region in area.regions if region.type == "WINDOW")
-            with bpy.context.temp_override(window=window, area=area, region=region):
+            with current_context().temp_override(window=window, area=area, region=region):
                 bpy.ops.image.view_all(fit_view=True)
 
 
-def _split_off_editor() -> list[tuple[Any, Any]]:
+def _split_off_editor() -> list[tuple[Window, Area]]:
     """An Image Editor on the left of the 3D view, or in a window of its own if that view cannot be split."""
-    context: Any = bpy.context
+    context = current_context()
     before = [area for _, area in areas("VIEW_3D")]
     if context.area not in before:
         return []
-    if context.screen.show_fullscreen:
+    if present(context.screen).show_fullscreen:
         bpy.ops.wm.window_new()
     else:
         _narrowed.append((context.area, *subject(context.area)))

@@ -2,13 +2,15 @@
 """Browse a folder's frames."""
 
 from pathlib import Path
-from typing import Any
 
+import bpy
 from bpy.props import EnumProperty, IntProperty, StringProperty
+from bpy.types import Event, OperatorProperties
 
+from ..narrowing import Context, current_context
 from ..storage import absolute_folder
 from . import viewer
-from .base import INTERNAL, ONCE, Operator
+from .base import INTERNAL, ONCE, Operator, Status
 from .properties import output_folder
 
 
@@ -18,11 +20,11 @@ class OYSTERFORGE_OT_browse(Operator):
     bl_idname, bl_label = "oysterforge.browse", "Browse Folder"
     directory: StringProperty(subtype="DIR_PATH", options=ONCE)
 
-    def invoke(self, context: Any, _: Any) -> set[str]:
-        context.window_manager.fileselect_add(self)
+    def invoke(self, context: bpy.types.Context, event: Event) -> Status:
+        current_context().window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def run(self, _: Any) -> None:
+    def run(self, context: Context) -> None:
         viewer.open_folder(Path(absolute_folder(self.directory)))
 
 
@@ -31,7 +33,7 @@ class OYSTERFORGE_OT_browse_output(Operator):
 
     bl_idname, bl_label = "oysterforge.browse_output", "View Dataset"
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Context) -> None:
         viewer.open_folder(output_folder(context.scene))
 
 
@@ -41,7 +43,7 @@ class OYSTERFORGE_OT_step(Operator):
     bl_idname, bl_label, bl_options = "oysterforge.step", "Step", INTERNAL
     by: IntProperty(default=1, options=ONCE)
 
-    def run(self, _: Any) -> None:
+    def run(self, context: Context) -> None:
         viewer.show(viewer.shown.position + self.by, viewer.shown.layer)
 
 
@@ -51,23 +53,25 @@ class OYSTERFORGE_OT_go_to(Operator):
     bl_idname, bl_label, bl_options = "oysterforge.go_to", "Go To", INTERNAL
     number: IntProperty(name="Number", min=1, default=1)
 
-    def invoke(self, context: Any, _: Any) -> set[str]:
+    def invoke(self, context: bpy.types.Context, event: Event) -> Status:
         self.number = viewer.shown.position + 1
-        return context.window_manager.invoke_props_dialog(self)
+        return current_context().window_manager.invoke_props_dialog(self)
 
-    def run(self, _: Any) -> None:
+    def run(self, context: Context) -> None:
         viewer.show(min(self.number, len(viewer.shown.names)) - 1, viewer.shown.layer)
 
 
 class OYSTERFORGE_OT_show_layer(Operator):
     bl_idname, bl_label, bl_options = "oysterforge.show_layer", "Show", INTERNAL
-    layer: EnumProperty(items=[(name, name.capitalize(), "") for name in viewer.LAYERS], options=ONCE)
+    layer: EnumProperty(
+        items=[(name, name.capitalize(), "") for name in viewer.LAYERS], options={"HIDDEN", "SKIP_SAVE"}
+    )
 
     @classmethod
-    def description(cls, _: Any, properties: Any) -> str:
+    def description(cls, context: bpy.types.Context, properties: OperatorProperties) -> str:
         return viewer.LAYERS[properties.layer]
 
-    def run(self, _: Any) -> None:
+    def run(self, context: Context) -> None:
         viewer.show(viewer.shown.position, self.layer)
 
 

@@ -1,10 +1,11 @@
 """Views that suit a subject of a few centimetres."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
-import bpy
-from mathutils import Euler, Vector
+from bpy.types import Area, RegionView3D, SpaceView3D, Window
+from mathutils import Euler, Quaternion, Vector
+
+from ..narrowing import Context, as_type, current_context, present
 
 FROM_ABOVE = Euler((0, 0, 0)).to_quaternion()
 OBLIQUE = Euler((0.9, 0, 0.35)).to_quaternion()
@@ -12,10 +13,18 @@ _NEAREST = 0.002  # Metres
 _SENSOR_MM = 72  # Of every 3D view
 
 
-def areas(*types: str) -> Iterator[tuple[Any, Any]]:
+def areas(*types: str) -> Iterator[tuple[Window, Area]]:
     """Each open editor of these types, after its window."""
-    for window in bpy.context.window_manager.windows:
+    for window in current_context().window_manager.windows:
         yield from ((window, area) for area in window.screen.areas if area.type in types)
+
+
+def space_of(area: Area) -> SpaceView3D:
+    return as_type(area.spaces.active, SpaceView3D)
+
+
+def view_of(area: Area) -> RegionView3D:
+    return present(space_of(area).region_3d)
 
 
 def redraw() -> None:
@@ -28,40 +37,40 @@ def redraw_sidebars() -> None:
         next(region for region in area.regions if region.type == "UI").tag_redraw()
 
 
-def look_at(context: Any, centre: Sequence[float], width: float, rotation: Any) -> None:
+def look_at(context: Context, centre: Vector, width: float, rotation: Quaternion) -> None:
     """Fill the 3D view that the user is in with something so many metres wide."""
     area = context.area
     if not area or area.type != "VIEW_3D":
         return
-    space = area.spaces.active
+    space = space_of(area)
     space.clip_start = min(space.clip_start, _NEAREST)
     if space.shading.color_type == "MATERIAL":  # Solid shading would show every shell plain grey
         space.shading.color_type = "TEXTURE"
-    view = space.region_3d
+    view = view_of(area)
     if view.view_perspective == "CAMERA":
         view.view_perspective = "PERSP"
     view.view_rotation = rotation
-    show_subject(area, Vector(centre), width)
+    show_subject(area, centre, width)
 
 
-def subject(area: Any) -> tuple[Any, float]:
+def subject(area: Area) -> tuple[Vector, float]:
     """The centre and width of what a 3D view shows between its toolbar and its sidebar."""
-    view, (width, aside) = area.spaces.active.region_3d, _clear_part(area)
+    view, (width, aside) = view_of(area), _clear_part(area)
     return view.view_location + aside * view.view_distance, width * view.view_distance
 
 
-def show_subject(area: Any, centre: Any, metres: float) -> None:
-    view, (width, aside) = area.spaces.active.region_3d, _clear_part(area)
+def show_subject(area: Area, centre: Vector, metres: float) -> None:
+    view, (width, aside) = view_of(area), _clear_part(area)
     view.view_distance = metres / width
     view.view_location = centre - aside * view.view_distance
 
 
-def _clear_part(area: Any) -> tuple[float, Any]:
+def _clear_part(area: Area) -> tuple[float, Vector]:
     """The size of the part that no panel covers and its offset from the middle, at a distance of one."""
-    space, regions = area.spaces.active, {region.type: region for region in area.regions}
+    space, regions = space_of(area), {region.type: region for region in area.regions}
     whole = regions["WINDOW"]
-    overlap = bpy.context.preferences.system.use_region_overlap
+    overlap = current_context().preferences.system.use_region_overlap
     left, right = (regions[name].width * overlap for name in ("TOOLS", "UI"))
     pixel = _SENSOR_MM / space.lens / max(whole.width, whole.height)
     size = max(min(whole.width - left - right, whole.height), whole.width / 4)
-    return size * pixel, space.region_3d.view_rotation @ Vector(((left - right) / 2 * pixel, 0, 0))
+    return size * pixel, view_of(area).view_rotation @ Vector(((left - right) / 2 * pixel, 0, 0))

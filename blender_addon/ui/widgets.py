@@ -2,17 +2,24 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
+
+from bpy.types import PropertyGroup, Scene, UILayout
 
 from ...shared.settings import SPECS
+from ..narrowing import Context
 from ..storage import stored_value
 from .fields import label
+from .properties import state_of
 
-_ICONS = {"object": "OBJECT_DATA", "collection": "OUTLINER_COLLECTION"}
+if TYPE_CHECKING:
+    from bpy.stub_internal.rna_enums import IconItems
+
+_ICONS: dict[str, "IconItems"] = {"object": "OBJECT_DATA", "collection": "OUTLINER_COLLECTION"}
 _PIXELS_A_LETTER = 6.0
 
 
-def draw_sections(layout: Any, scene: Any, sections: Sequence[str]) -> None:
+def draw_sections(layout: UILayout, scene: Scene, sections: Sequence[str]) -> None:
     """The main settings of each section, and the rest folded away under them."""
     for section in sections:
         keys = [key for key in SPECS if key.startswith(f"{section}.")]
@@ -24,14 +31,14 @@ def draw_sections(layout: Any, scene: Any, sections: Sequence[str]) -> None:
             _draw_settings(body, scene, rest)
 
 
-def fold(layout: Any, name: str, title: str) -> Any | None:
+def fold(layout: UILayout, name: str, title: str) -> UILayout | None:
     """The body of a closed sub-panel, once the user has opened it."""
     header, body = layout.panel(f"oysterforge_{name}", default_closed=True)
     header.label(text=title)
     return body
 
 
-def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
+def paragraph(layout: UILayout, context: Context, text: str, icon: "IconItems" = "NONE") -> None:
     """Blender's labels do not wrap."""
     width = context.region.width / context.preferences.system.ui_scale - 75 if context.region else 200
     column = layout.column(align=True)
@@ -40,16 +47,16 @@ def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 
-def _draw_settings(layout: Any, scene: Any, keys: Sequence[str]) -> None:
+def _draw_settings(layout: UILayout, scene: Scene, keys: Sequence[str]) -> None:
     column = layout.column()
     for key in keys:
         section, name = key.split(".")
         needs, row = SPECS[key].needs, column.column()
         row.active = not needs or stored_value(scene, needs[0]) == needs[1]
-        _draw_setting(row, getattr(scene.oysterforge, section), name, key)
+        _draw_setting(row, getattr(state_of(scene), section), name, key)
 
 
-def _draw_setting(layout: Any, group: Any, name: str, key: str) -> None:
+def _draw_setting(layout: UILayout, group: PropertyGroup, name: str, key: str) -> None:
     spec = SPECS[key]
     slider = spec.limits[1] - spec.limits[0] <= 1 or (spec.kind == "float" and key.startswith("shell."))
     match spec.kind:
@@ -74,7 +81,7 @@ def _draw_setting(layout: Any, group: Any, name: str, key: str) -> None:
                 row.operator("oysterforge.use_active", text="", icon="RESTRICT_SELECT_OFF").key = key
 
 
-def _pair(layout: Any, group: Any, name: str, first: int, texts: tuple[str, str], slider: bool) -> None:
+def _pair(layout: UILayout, group: PropertyGroup, name: str, first: int, texts: tuple[str, str], slider: bool) -> None:
     row = layout.row(align=True)
     for index, text in enumerate(texts, first):
         row.prop(group, name, index=index, text=text, slider=slider)
