@@ -10,10 +10,10 @@ from ..shared.settings import Settings
 from .objects import STATE, own_rendered_objects, world_pose
 from .storage import stored_value
 
-_REEF_HEART = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
+_REEF_CENTRE_BOX = np.array([(-0.2, -0.2, 0.05), (0.2, 0.2, 0.15)])  # Metres
 
 
-def covers(scene: Scene) -> list[Object]:
+def enclosing_meshes(scene: Scene) -> list[Object]:
     """Meshes that enclose the place where the reef grows."""
     if stored_value(scene, "seabed.surface"):
         return []
@@ -21,12 +21,12 @@ def covers(scene: Scene) -> list[Object]:
 
 
 def obstacles(scene: Scene) -> list[Object]:
-    """The covers, and the lights: a new file's lamp would shine through all water."""
-    return covers(scene) + [obj for obj in own_rendered_objects() if obj.type == "LIGHT"]
+    """Enclosing meshes and lights: a new file's lamp would shine through all water."""
+    return enclosing_meshes(scene) + [obj for obj in own_rendered_objects() if obj.type == "LIGHT"]
 
 
 def warning(scene: Scene) -> str:
-    found = covers(scene)
+    found = enclosing_meshes(scene)
     return f"The reef is inside {names(found)}. Hide that in renders, move it or delete it." if found else ""
 
 
@@ -55,11 +55,11 @@ def names(objects: list[Object]) -> str:
 
 def _encloses_reef(obj: Object) -> bool:
     corners = transformed(np.array(obj.bound_box), world_pose(obj))
-    if (corners.min(0) > _REEF_HEART[0]).any() or (corners.max(0) < _REEF_HEART[1]).any():
+    if (corners.min(0) > _REEF_CENTRE_BOX[0]).any() or (corners.max(0) < _REEF_CENTRE_BOX[1]).any():
         return False
     inwards = obj.matrix_world.inverted_safe()
-    above_reef, up = inwards @ Vector((0, 0, _REEF_HEART[0, 2])), inwards.to_3x3() @ Vector((0, 0, 1))
+    above_reef, up = inwards @ Vector((0, 0, _REEF_CENTRE_BOX[0, 2])), inwards.to_3x3() @ Vector((0, 0, 1))
     try:
-        return obj.ray_cast(above_reef, up)[0]  # A tank that is open at the top is no cover
+        return obj.ray_cast(above_reef, up)[0]  # A tank that is open at the top does not enclose it
     except RuntimeError:  # Disabled in viewports, it has no mesh to ask
         return True

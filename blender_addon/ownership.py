@@ -9,7 +9,7 @@ from bpy.types import ID, Collection, Object
 GENERATED = "oysterforge_generated"  # Marks data that the next reef may replace
 # A duplicate inherits every mark, but gets another name.
 _MADE_AS = "oysterforge_made_as"
-_KEPT = ""
+_USER_OWNED = ""
 Block = TypeVar("Block", bound=ID)
 
 
@@ -21,7 +21,7 @@ def marked(block: Block, mark: str = GENERATED) -> Block:
 
 def replaceable(collection: Collection, mark: str = GENERATED) -> list[Object]:
     """The marked objects in one of our collections, less those that the user duplicated or renamed."""
-    objects = [obj for obj in collection.objects if mark in obj and obj.get(_MADE_AS) != _KEPT]
+    objects = [obj for obj in collection.objects if mark in obj and obj.get(_MADE_AS) != _USER_OWNED]
     # In a reef that was saved without the names, only Blender's suffix tells a duplicate.
     unnamed = {obj.name for obj in objects if _MADE_AS not in obj}
     as_made = [obj for obj in objects if _has_its_name(obj) and obj.name.rpartition(".")[0] not in unnamed]
@@ -36,7 +36,7 @@ def remove_replaceable(collection: Collection) -> None:
     """What is left stays the user's from then on, whatever its name becomes."""
     bpy.data.batch_remove(replaceable(collection))
     for obj in (obj for obj in collection.objects if GENERATED in obj):
-        obj[_MADE_AS] = _KEPT
+        obj[_MADE_AS] = _USER_OWNED
 
 
 def users_own(objects: Iterable[Object]) -> list[Object]:

@@ -68,12 +68,12 @@ class ObstacleOperator(SceneOperator):
     )
     asked: BoolProperty(options=ONCE)
 
-    def in_the_way(self, scene: Scene) -> list[Object]:
+    def find_obstacles(self, scene: Scene) -> list[Object]:
         return obstacles.obstacles(scene)
 
     def offered(self, scene: Scene) -> list[Object]:
         kept = state_of(scene).kept.splitlines()
-        return [obj for obj in self.in_the_way(scene) if obj.name not in kept]
+        return [obj for obj in self.find_obstacles(scene) if obj.name not in kept]
 
     def invoke(self, context: bpy.types.Context, event: Event) -> Status:
         if not self.offered(current_context().scene):

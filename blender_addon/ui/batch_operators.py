@@ -63,7 +63,7 @@ class OYSTERFORGE_OT_render_batch(ObstacleOperator):
 
     bl_idname, bl_label = "oysterforge.render_batch", "Render Batch"
 
-    def in_the_way(self, scene: Scene) -> list[Object]:
+    def find_obstacles(self, scene: Scene) -> list[Object]:
         """An oyster that was added to try the sliders, or duplicated in a reef, would lie in every frame."""
         left_over = [obj for obj in obstacles.own_oysters() if SEED in obj or GENERATED in obj]
         return obstacles.obstacles(scene) + left_over

@@ -13,7 +13,7 @@ from ..narrowing import Context, current_context, present
 from ..storage import is_readable, scene_settings, stored_value
 from .base import ONCE, SceneOperator, Status
 from .properties import section_of, state_of
-from .specimens import SEED, grown, shown_specimen
+from .specimens import SEED, grow_specimen, shown_specimen
 
 _KEY = "shell.outline"
 _COUNT = len(SPECS[_KEY].default)
@@ -22,7 +22,7 @@ HANDLE_COLOUR = (1.0, 0.75, 0.1)
 
 def outline_frame(scene: Scene, obj: Object) -> Matrix:
     """The matrix from the outline's plane, in shell lengths, to the world."""
-    length = float(np.ptp(grown(scene_settings(scene).shell, obj[SEED]).layers[..., 0]))
+    length = float(np.ptp(grow_specimen(scene_settings(scene).shell, obj[SEED]).layers[..., 0]))
     return obj.matrix_world @ Matrix.Scale(length, 4) @ Matrix.Translation((-0.5, 0, 0))
 
 

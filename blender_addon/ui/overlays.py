@@ -17,7 +17,7 @@ from ..objects import STATE, mesh_arrays, number_oysters
 from ..storage import is_readable, scene_settings
 from .outline import HANDLE_COLOUR, outline_frame
 from .properties import section_of, state_of
-from .specimens import SEED, grown, shown_specimen
+from .specimens import SEED, grow_specimen, shown_specimen
 
 CLASS_COLOURS = {"live": (0.2, 0.9, 0.3), "gaping": (1.0, 0.55, 0.1), "empty": (0.2, 0.55, 1.0)}
 _LAYER_COLOUR, _CONTROL_COLOUR = (0.1, 0.8, 1.0), (1.0, 0.1, 0.3)
@@ -91,7 +91,7 @@ def _draw_colours(context: Context) -> None:
 
 def _draw_splines(scene: Scene, obj: Object) -> None:
     state, shell = state_of(scene), scene_settings(scene).shell
-    oyster = grown(shell, obj[SEED])
+    oyster = grow_specimen(shell, obj[SEED])
     with _matrices_restored():
         gpu.matrix.multiply_matrix(obj.matrix_world)
         if state.show_layers:

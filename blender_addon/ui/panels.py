@@ -58,7 +58,7 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         row.operator("oysterforge.scatter", text="", icon="TRIA_RIGHT").step = 1
         if reef_collection(scene):
             row.operator("oysterforge.remove_reef", text="", icon="TRASH")
-            if covers := obstacles.covers(scene):
+            if covers := obstacles.enclosing_meshes(scene):
                 box = layout.box()
                 paragraph(box, current_context(), f"The reef is inside {obstacles.names(covers)}.", "ERROR")
                 box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(covers)}", translate=False)

@@ -28,10 +28,10 @@ from ..storage import stored_value
 from . import viewer
 from .base import ONCE, ObstacleOperator, SceneOperator, settings_in_use
 from .properties import output_folder, state_of
-from .viewport import OBLIQUE, look_at, subject, view_of
+from .viewport import OBLIQUE, look_at, view_of, visible_extent
 
 # These act when a frame is rendered, so they need no new scatter.
-_AFTER_SCATTER = ("labels.", "batch.count", "batch.device", "batch.workers", "render.samples", "render.depth")
+_RENDER_TIME_SETTINGS = ("labels.", "batch.count", "batch.device", "batch.workers", "render.samples", "render.depth")
 
 
 def is_stale(scene: Scene) -> bool:
@@ -77,7 +77,7 @@ class OYSTERFORGE_OT_hide_obstacles(SceneOperator):
     bl_idname, bl_label = "oysterforge.hide_obstacles", "Hide"
 
     def run(self, context: Context) -> None:
-        obstacles.hide(obstacles.covers(context.scene))
+        obstacles.hide(obstacles.enclosing_meshes(context.scene))
 
 
 class OYSTERFORGE_OT_preview(SceneOperator):
@@ -123,7 +123,7 @@ def _capture(operator: SceneOperator, scene: Scene, settings: Settings) -> Frame
 
 
 def _digest(scene: Scene) -> str:
-    values = [stored_value(scene, key) for key in SPECS if not key.startswith(_AFTER_SCATTER)]
+    values = [stored_value(scene, key) for key in SPECS if not key.startswith(_RENDER_TIME_SETTINGS)]
     return str(zlib.crc32(repr((state_of(scene).frame, values)).encode()))
 
 
@@ -134,7 +134,7 @@ def _bring_into_view(context: Context, plan: ReefPlan) -> None:
         return
     low, high = plan.region.bounds
     centre, width = Vector((*(low + high) / 2, plan.view.position[2] - plan.altitude)), float(np.max(high - low))
-    seen_centre, seen_width = subject(area)
+    seen_centre, seen_width = visible_extent(area)
     if not 0.4 < seen_width / width < 2.5 or (seen_centre - centre).length > width / 2:
         look_at(context, centre, width, OBLIQUE)
 

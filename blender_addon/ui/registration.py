@@ -66,5 +66,5 @@ def unregister() -> None:
         bpy.app.timers.unregister(timer)
     batch_operators.stop()
     overlays.forget_meshes()
-    viewer.shown = viewer.Shown()
+    viewer.shown = viewer.ViewerState()
     _undo.close()

@@ -18,9 +18,9 @@ class OYSTERFORGE_OT_add_oyster(ObstacleOperator):
 
     bl_idname, bl_label = "oysterforge.add_oyster", "Add Oyster"
 
-    def in_the_way(self, scene: Scene) -> list[Object]:
+    def find_obstacles(self, scene: Scene) -> list[Object]:
         """Lights alone are no reason to ask yet."""
-        return obstacles.covers(scene) and obstacles.obstacles(scene)
+        return obstacles.enclosing_meshes(scene) and obstacles.obstacles(scene)
 
     def run(self, context: Context) -> None:
         scene = context.scene

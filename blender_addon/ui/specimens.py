@@ -20,7 +20,7 @@ from ..ownership import GENERATED, marked, replaceable
 from ..storage import scene_settings
 
 SEED = "oyster_seed"
-_AS_GROWN = "oysterforge_as_grown"  # A digest of the vertices, which tells when the user has edited them
+_MESH_DIGEST = "oysterforge_as_grown"  # A digest of the vertices, which tells when the user has edited them
 _VARIATION = "oysterforge_variation"
 GRID_CENTRE = (-2.5, -0.5, 0.0)  # Clear of the reef, and of a new file's cube
 # The paper's Table II and Figure 7.
@@ -34,14 +34,14 @@ VARIATIONS: dict[str, tuple[str, tuple[float | tuple[int, int], ...]]] = {
 
 
 @lru_cache(maxsize=32)
-def grown(shell: Shell, seed: int) -> Oyster:
+def grow_specimen(shell: Shell, seed: int) -> Oyster:
     """A whole, grown oyster: spat and fragments would not show what the settings do."""
     return grow_oysters(replace(shell, spat_share=0, broken_share=0), 1, np.random.default_rng(seed))[0]
 
 
 def specimens(scene: Scene) -> list[Object]:
     """The oysters from Add > Mesh, less those whose mesh the user has edited."""
-    return [obj for obj in scene.objects if SEED in obj and _is_as_grown(obj)]
+    return [obj for obj in scene.objects if SEED in obj and _is_unedited(obj)]
 
 
 def shown_specimen(context: Context) -> Object | None:
@@ -52,11 +52,11 @@ def shown_specimen(context: Context) -> Object | None:
 
 
 def add_specimen(context: Context, settings: Settings, seed: int) -> Object:
-    material, oyster = _material(settings, seed), grown(settings.shell, seed)
+    material, oyster = _material(settings, seed), grow_specimen(settings.shell, seed)
     obj = new_mesh_object("Oyster", oyster.mesh, material, context.collection)
     obj.location = context.scene.cursor.location
     obj[SEED] = seed
-    _note_growth(obj, oyster)
+    _record_mesh(obj, oyster)
     return obj
 
 
@@ -87,7 +87,7 @@ def lay_out_variations(scene: Scene, settings: Settings, seed: int) -> float:
         for row, (name, (symbol, values)) in enumerate(VARIATIONS.items())
         for column, value in enumerate(values)
     }
-    meshes = {cell: grown(shell, seed).mesh for cell, (_, shell) in cells.items()}
+    meshes = {cell: grow_specimen(shell, seed).mesh for cell, (_, shell) in cells.items()}
     points = np.concatenate([mesh.vertices[:, :2] for mesh in meshes.values()])
     letters = float(np.ptp(points[:, 0])) / 5
     pitch = np.ptp(points, axis=0) + letters
@@ -123,20 +123,20 @@ def remove_variations(scene: Scene) -> None:
 
 
 def _reshape(obj: Object, shell: Shell) -> None:
-    oyster = grown(shell, obj[SEED])
+    oyster = grow_specimen(shell, obj[SEED])
     fill_mesh(mesh_of(obj), oyster.mesh)
-    _note_growth(obj, oyster)
+    _record_mesh(obj, oyster)
 
 
-def _note_growth(obj: Object, oyster: Oyster) -> None:
-    obj[STATE], mesh_of(obj)[_AS_GROWN] = oyster.state, _digest(mesh_of(obj))
+def _record_mesh(obj: Object, oyster: Oyster) -> None:
+    obj[STATE], mesh_of(obj)[_MESH_DIGEST] = oyster.state, _digest(mesh_of(obj))
 
 
-def _is_as_grown(obj: Object) -> bool:
+def _is_unedited(obj: Object) -> bool:
     mesh = obj.data
     if not isinstance(mesh, bpy.types.Mesh) or mesh.is_editmode or mesh.library or mesh.shape_keys:
         return False
-    return GENERATED not in obj and mesh.get(_AS_GROWN) == _digest(mesh)
+    return GENERATED not in obj and mesh.get(_MESH_DIGEST) == _digest(mesh)
 
 
 def _digest(data: bpy.types.Mesh) -> str:

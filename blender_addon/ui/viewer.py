@@ -14,7 +14,7 @@ from ...shared.files import read_json
 from ...shared.labels import id_colours, overlay, sheet
 from ..narrowing import as_type, current_context, present
 from ..pictures import fill_image, read_photo, read_picture
-from .viewport import areas, show_subject, subject
+from .viewport import areas, frame_extent, visible_extent
 
 LAYERS = {
     "ALL": "All four together",
@@ -28,7 +28,7 @@ _LONGEST_TILE = 2048
 
 
 @dataclass
-class Shown:
+class ViewerState:
     folder: DatasetFolder | None = None
     names: list[str] = field(default_factory=list)
     position: int = 0
@@ -36,8 +36,8 @@ class Shown:
     caption: str = ""
 
 
-shown = Shown()
-_narrowed: list[tuple[Area, Vector, float]] = []  # A 3D view that was just split, and what it showed
+shown = ViewerState()
+_split_views: list[tuple[Area, Vector, float]] = []  # A 3D view that was just split, and what it showed
 
 
 def open_folder(root: Path, name: str = "") -> None:
@@ -123,8 +123,8 @@ def _display(pixels: np.ndarray) -> None:
 
 
 def fit_to_editor() -> None:
-    while _narrowed:
-        show_subject(*_narrowed.pop())
+    while _split_views:
+        frame_extent(*_split_views.pop())
     for window, area in areas("IMAGE_EDITOR"):
         if as_type(area.spaces.active, SpaceImageEditor).image == viewer_image():
             region = next(region for region in area.regions if region.type == "WINDOW")
@@ -141,7 +141,7 @@ def _split_off_editor() -> list[tuple[Window, Area]]:
     if present(context.screen).show_fullscreen:
         bpy.ops.wm.window_new()
     else:
-        _narrowed.append((context.area, *subject(context.area)))
+        _split_views.append((context.area, *visible_extent(context.area)))
         bpy.ops.screen.area_split(direction="VERTICAL", factor=0.42)
     added = [(window, area) for window, area in areas("VIEW_3D") if area not in before]
     for _, area in added:

@@ -50,22 +50,22 @@ def look_at(context: Context, centre: Vector, width: float, rotation: Quaternion
     if view.view_perspective == "CAMERA":
         view.view_perspective = "PERSP"
     view.view_rotation = rotation
-    show_subject(area, centre, width)
+    frame_extent(area, centre, width)
 
 
-def subject(area: Area) -> tuple[Vector, float]:
+def visible_extent(area: Area) -> tuple[Vector, float]:
     """The centre and width of what a 3D view shows between its toolbar and its sidebar."""
-    view, (width, aside) = view_of(area), _clear_part(area)
+    view, (width, aside) = view_of(area), _uncovered_region(area)
     return view.view_location + aside * view.view_distance, width * view.view_distance
 
 
-def show_subject(area: Area, centre: Vector, metres: float) -> None:
-    view, (width, aside) = view_of(area), _clear_part(area)
+def frame_extent(area: Area, centre: Vector, metres: float) -> None:
+    view, (width, aside) = view_of(area), _uncovered_region(area)
     view.view_distance = metres / width
     view.view_location = centre - aside * view.view_distance
 
 
-def _clear_part(area: Area) -> tuple[float, Vector]:
+def _uncovered_region(area: Area) -> tuple[float, Vector]:
     """The size of the part that no panel covers and its offset from the middle, at a distance of one."""
     space, regions = space_of(area), {region.type: region for region in area.regions}
     whole = regions["WINDOW"]

@@ -174,16 +174,16 @@ def test_a_cube_is_an_obstacle_as_long_as_renders_show_it(scene, ops):
     bpy.ops.mesh.primitive_cube_add()
     cube = bpy.context.object
     cube.hide_set(True)
-    assert obstacles.covers(scene) == [cube]
+    assert obstacles.enclosing_meshes(scene) == [cube]
     cube.hide_viewport = True
     bpy.context.view_layer.update()
-    assert obstacles.covers(scene) == [cube]
+    assert obstacles.enclosing_meshes(scene) == [cube]
     scene.collection.objects.unlink(cube)
     scene.collection.children.link(outer := bpy.data.collections.new("Outer"))
     outer.children.link(inner := bpy.data.collections.new("Inner"))
     inner.objects.link(cube)
     outer.hide_render = True
-    assert not obstacles.covers(scene)
+    assert not obstacles.enclosing_meshes(scene)
 
 
 def test_a_light_that_the_user_chose_to_keep_is_not_offered_again(scene, state, ops):
