@@ -17,9 +17,9 @@ from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.images import find_images, read_image
 from oysterforge.trainer.labels.labelled import read_labelled
+from oysterforge.trainer.segmentation.metrics import Figures
 from oysterforge.trainer.segmentation.prediction import evaluate
 from oysterforge.trainer.segmentation.recipes import SHIPPED
-from oysterforge.trainer.segmentation.scores import Figures
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.runs import RunFolder
 

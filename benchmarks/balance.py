@@ -23,7 +23,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from oysterforge.shared.files import read_json, write_text
-from oysterforge.trainer.balance.request import RECORD
+from oysterforge.shared.formats import BALANCED
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.labels.labelled import Sample, open_labelled
@@ -149,7 +149,7 @@ def main() -> None:
     oysterforge(["balance", str(data), "--out", str(balanced), *styles])
 
     encoder = Encoder(ENCODER, CPU, arguments.scratch / "features")
-    splits, copies = open_labelled(balanced).splits, read_json(balanced / RECORD)["copies"]
+    splits, copies = open_labelled(balanced).splits, read_json(balanced / BALANCED.file)["copies"]
     train, test = ({s.name: encode(s, encoder) for s in tqdm(splits[name], "Encoding")} for name in ("train", "test"))
     arms = {
         "No balancing": [frame for name, frame in train.items() if name not in copies],

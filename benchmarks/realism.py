@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from oysterforge.shared.outputs import digest
+from oysterforge.shared.digests import digest
 from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.workflows.study.results import markdown, with_spread
 from oysterforge.trainer.workflows.study.trials import Scores, at_size, score_trial, sized
 
@@ -45,7 +45,9 @@ def main() -> None:
         data = TrainingData.survey([], synthetic, [], recipe)
         trials = options.out / digest([repr((recipe, options.steps, data.identity(), options.real)).encode()])
         runs = [
-            score_trial(trials / str(seed), data, recipe, Effort(options.steps, seed=seed), real, options.out / "cache")
+            score_trial(
+                trials / str(seed), data, recipe, TrainingOptions(options.steps, seed=seed), real, options.out / "cache"
+            )
             for seed in range(options.seeds)
         ]
         rows.append([folders, *(with_spread([mean_by_scene(run, figure) for run in runs]) for figure in FIGURES)])

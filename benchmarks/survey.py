@@ -26,7 +26,7 @@ from oysterforge.shared.view import View, pixel_centres
 from oysterforge.trainer.commands import options
 from oysterforge.trainer.data.images import read_image
 from oysterforge.trainer.data.scaling import resized
-from oysterforge.trainer.segmentation.instances import Found
+from oysterforge.trainer.segmentation.detections import Detections
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.survey.request import Request
 from oysterforge.trainer.survey.run import survey
@@ -110,12 +110,12 @@ class TrueMasks:
         self.folder, self.names, self.identity = folder, folder.complete_frames(), {"model": "true masks"}
         self.pictures = [read_image(folder.image(name)) for name in self.names]
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
         image = resized(image, *self.pictures[0].shape[:2])
         name = self.names[np.argmin([cv2.norm(image, picture) for picture in self.pictures])]
         labels = read_map(self.folder.instances(name))
         ids = np.union1d(labels, [0])
-        return Found(np.searchsorted(ids, labels).astype(np.int32), np.ones(len(ids) - 1), 0)
+        return Detections(np.searchsorted(ids, labels).astype(np.int32), np.ones(len(ids) - 1), 0)
 
 
 def surveyed(

@@ -31,8 +31,8 @@ from oysterforge.trainer.segmentation.recipes import PRESETS, Recipe
 from oysterforge.trainer.segmentation.sources import TrainingData
 from oysterforge.trainer.segmentation.training import segmentation_task
 from oysterforge.trainer.training.batches import batches, loader_workers
-from oysterforge.trainer.training.effort import Effort
 from oysterforge.trainer.training.hardware import choose_device
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.stepper import start_stepper
 
 FRAMES = 400
@@ -41,7 +41,7 @@ Step = Callable[[], Tensor]
 
 def generate(folder: dataset.DatasetFolder) -> None:
     random = np.random.default_rng(0)
-    write_json(folder.record, {"format": dataset.FORMAT})
+    folder.format.write(folder.record, {})
     for name in map(dataset.frame_name, range(FRAMES)):
         instances = np.zeros((256, 256), np.uint16)
         for number in range(1, 16):
@@ -101,9 +101,9 @@ def plain_segmenter(folder: dataset.DatasetFolder, device: torch.device) -> Step
     return step
 
 
-def ours(data: TrainingData, recipe: Recipe, effort: Effort, seconds: float, fresh: bool) -> float:
+def ours(data: TrainingData, recipe: Recipe, training: TrainingOptions, seconds: float, fresh: bool) -> float:
     """Steps a second with fresh batches, or else on one batch that is already on the device."""
-    stepper, numbers = start_stepper(lambda: segmentation_task(data, recipe, effort.device), effort), count()
+    stepper, numbers = start_stepper(lambda: segmentation_task(data, recipe, training.device), training), count()
     stepper.task.prepare(recipe.steps)
     stream = iter(batches(stepper.task, stepper.accelerator, 0, range(10**8)))
     stream = stream if fresh else repeat(next(stream))
@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true")
     arguments = parser.parse_args()
     device, seconds = choose_device(arguments.device), arguments.seconds
-    effort = Effort(device=arguments.device, compiled=arguments.compile)
+    training = TrainingOptions(device=arguments.device, compiled=arguments.compile)
     torch.backends.cudnn.benchmark = True
     print(torch.cuda.get_device_name() if device.type == "cuda" else device, f"with {os.cpu_count()} cores")
 
@@ -130,7 +130,7 @@ def main() -> None:
         for name, preset in PRESETS.items():
             recipe = replace(preset, pretrained=preset.design.separates)
             data = TrainingData.survey([], [samples], [], recipe)
-            fed, unfed = (ours(data, recipe, effort, seconds, fresh) * recipe.batch_size for fresh in (True, False))
+            fed, unfed = (ours(data, recipe, training, seconds, fresh) * recipe.batch_size for fresh in (True, False))
             ratio = fed / baseline * (recipe.tile / 256) ** 2
             print(f"{name}: {fed:.2f} tiles/s of {recipe.tile}², {ratio:.2f}x the pixels (one batch: {unfed:.2f})")
 

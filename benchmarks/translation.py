@@ -28,10 +28,10 @@ from training import FRAMES, Step, generate, ours, plain_loader, steps_a_second
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.commands.options import model_folder
 from oysterforge.trainer.labels.labelled import Sample, read_labelled
-from oysterforge.trainer.segmentation.scores import Tally
+from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training import hardware
-from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.translation.apply import translate_dataset
 from oysterforge.trainer.translation.discriminators import published_discriminator
 from oysterforge.trainer.translation.drift import measure_drift
@@ -88,7 +88,7 @@ def plain_cut(folder: DatasetFolder, device: torch.device) -> Step:
 
 def speed(arguments: argparse.Namespace) -> None:
     device, seconds = hardware.choose_device(arguments.device), arguments.seconds
-    effort = Effort(device=arguments.device, compiled=arguments.compile)
+    training = TrainingOptions(device=arguments.device, compiled=arguments.compile)
     torch.backends.cudnn.benchmark = True
     if arguments.float32:
         mock.patch.object(hardware, "has_fast_bfloat16", return_value=False).start()
@@ -102,7 +102,7 @@ def speed(arguments: argparse.Namespace) -> None:
         def compare(preset: str) -> None:
             recipe = PRESETS[preset]
             domains = read_domains(folder.root, folder.root, recipe.cut, ())
-            rate = ours(lambda: Translation(*domains, recipe), effort, seconds)
+            rate = ours(lambda: Translation(*domains, recipe), training, seconds)
             ratio = rate * recipe.batch_size * (recipe.tile / 256) ** 2 / baseline
             print(f"{preset}: {1 / rate:.3f} s a step, {ratio:.2f} times the pixels a second", flush=True)
 
@@ -111,7 +111,7 @@ def speed(arguments: argparse.Namespace) -> None:
         if "default" not in arguments.presets:
             return
         domains = read_domains(folder.root, folder.root, "frames", ())
-        train_translator(run, *domains, PRESETS["default"], replace(effort, steps=1, compiled=False))
+        train_translator(run, *domains, PRESETS["default"], replace(training, steps=1, compiled=False))
         started = time.perf_counter()
         translate_dataset(run, folder.root, Path(scratch, "out"), arguments.device)
         print(f"default, applied with its check and files: {FRAMES / (time.perf_counter() - started):.1f} frames/s")
@@ -171,10 +171,13 @@ def judged(arguments: argparse.Namespace) -> None:
     translator, judge = Translator.load(arguments.translator, arguments.device), Segmenter.load(arguments.judge)
     for title, version in {"renders": Translator(None), "translated": translator}.items():
         tallies = [
-            Tally.of_frame(judge(version(sample.load_image(), sample.name)).instances, sample.load_labels())
+            MatchStatistics.of_frame(judge(version(sample.load_image(), sample.name)).instances, sample.load_labels())
             for sample in last_frames(arguments)
         ]
-        figures, bare = Tally.total(tallies).figures(), Tally.total(tally for tally in tallies if not tally.labelled)
+        figures, bare = (
+            MatchStatistics.total(tallies).figures(),
+            MatchStatistics.total(tally for tally in tallies if not tally.labelled),
+        )
         print(
             f"{title}: IoU {figures['iou']}, F1 {figures['f1']}. On {bare.frames} frames without oysters it finds "
             f"{bare.found}, in {bare.union / max(bare.frames, 1):.2%} of the pixels",

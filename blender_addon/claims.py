@@ -7,12 +7,10 @@ from typing import Any
 
 import bpy
 
-from ..shared.dataset import FORMAT, DatasetFolder
-from ..shared.errors import UserError
-from ..shared.files import is_hidden
-from ..shared.outputs import claim_folder, claimed, digest
+from ..shared.dataset import DatasetFolder
+from ..shared.digests import digest
+from ..shared.errors import FolderConflict
 from ..shared.settings import SPECS, Settings
-from ..shared.version import VERSION
 from .devices import has_denoiser
 from .fingerprints import looks_digest, objects_digest
 from .own_parts import Supplies
@@ -24,20 +22,14 @@ def claimed_dataset(
 ) -> Iterator[None]:
     """Start or resume the dataset, and keep others out. Frames that are arranged by hand may differ in objects."""
     identity, notes = _record(folder, settings, supplies, hand_arranged)
-    with claimed(folder.record, FORMAT, identity, share, **notes):
-        try:
-            yield
-        except UserError:
-            # Settings that could not make a single frame leave the folder free, unless another shard may make one.
-            if not share and all(is_hidden(path.name) or path == folder.record for path in folder.root.iterdir()):
-                folder.record.unlink()
-            raise
+    with folder.claimed(identity, share, **notes):
+        yield
 
 
 def check_dataset(folder: DatasetFolder, settings: Settings, supplies: Supplies) -> None:
     """For a worker, whose parent holds the folder. It may have read a file that has changed since, or another copy."""
     identity, notes = _record(folder, settings, supplies)
-    claim_folder(folder.record, FORMAT, identity, **notes)
+    folder.check_identity(identity, **notes)
 
 
 def _record(
@@ -46,7 +38,7 @@ def _record(
     """What must stay the same, and what is only noted."""
     stored = folder.read_record() if folder.record.exists() else {}
     if "translators" in stored:  # Its record is otherwise that of the renders
-        raise UserError(
+        raise FolderConflict(
             f"{folder.root} holds translated frames. Extend the renders they came from, or choose a new folder."
         )
     photos = [*supplies.shell_photos, *supplies.seabed_photos]
@@ -56,7 +48,6 @@ def _record(
         "textures": digest(photo.read_bytes() for photo in photos) if photos else "",
     }
     notes = {
-        "oysterforge": VERSION,
         "blender": bpy.app.version_string,
         "denoised": settings.render.denoise and has_denoiser(),
     }

@@ -7,8 +7,8 @@ from typing import Any
 
 import bpy
 
-from ..shared.dataset import FORMAT, DatasetFolder, frame_name
-from ..shared.files import write_json
+from ..shared.dataset import DatasetFolder, frame_name
+from ..shared.formats import TRANSECT
 from ..shared.ground import Region
 from ..shared.labels import overlay, resized_labels, sheet
 from ..shared.plan import frame_view
@@ -70,4 +70,4 @@ def _write_transect(folder: DatasetFolder, scene: Any, region: Region) -> None:
         if obj in rendered
     ]
     truth = {"count": len(oysters), "area_m2": round(region.area, 4), "corners": region.corners.round(4).tolist()}
-    write_json(folder.transect, {"format": FORMAT, **truth, "oysters": oysters}, indent=None)
+    TRANSECT.write(folder.transect, {**truth, "oysters": oysters}, indent=None)

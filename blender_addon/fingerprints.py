@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import ID, Image, Node, Object, bpy_struct
 
-from ..shared.outputs import describe_contents, digest
+from ..shared.digests import digest, fingerprint
 from ..shared.plan import OwnParts
 from .narrowing import mesh_of, present
 from .objects import mesh_arrays, own_rendered_objects, world_pose
@@ -127,7 +127,7 @@ def _of_image(image: Image) -> Iterator[object]:
     else:
         path = bpy.path.abspath(image.filepath, library=image.library)
         tiles = glob.glob(glob.escape(path).replace("<UDIM>", "*").replace("<UVTILE>", "*"))  # noqa: PTH207
-        yield describe_contents(map(Path, sorted(tiles)))
+        yield fingerprint(map(Path, sorted(tiles)))
 
 
 def _surface(obj: Object) -> Iterator[bytes]:

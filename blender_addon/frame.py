@@ -7,9 +7,10 @@ import bpy
 import numpy as np
 from bpy.types import Object, Scene
 
-from ..shared.dataset import FORMAT, DatasetFolder
+from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError
 from ..shared.files import write_json
+from ..shared.formats import FRAME
 from ..shared.labels import describe_instances, is_label
 from ..shared.mesh import transformed
 from ..shared.optics import Lens, Optics
@@ -77,7 +78,10 @@ def capture_frame(scene: Scene, settings: Settings, index: int) -> Frame:
         "pose": view.pose.round(6).tolist(),
     }
     return Frame(
-        image, instances, depth, {"format": FORMAT, "camera": camera, "oysters": labelled, "unlabelled": unlabelled}
+        image,
+        instances,
+        depth,
+        {"format": FRAME.version, "camera": camera, "oysters": labelled, "unlabelled": unlabelled},
     )
 
 

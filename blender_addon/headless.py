@@ -18,7 +18,7 @@ from ..shared.errors import UserError, exit_status
 from ..shared.launch import ERROR_FOLLOWS, BatchProcess
 from ..shared.plan import check_limits
 from ..shared.progress import Progress
-from ..shared.render_options import add_render_options, render_arguments, resolve_settings, shard_frames
+from ..shared.render_options import SceneOptions, add_render_options, shard_frames
 from ..shared.settings import Settings
 from .claims import check_dataset, claimed_dataset
 from .cycles_render import SAMPLES_WITHOUT_DENOISER
@@ -60,13 +60,13 @@ def main(arguments: Sequence[str]) -> int:
 
 def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
     scene = _open_scene(options.blend)
-    settings = resolve_settings(options, scene_settings(scene))
+    settings = SceneOptions.from_arguments(options).settings(scene_settings(scene))
     folder, frames = DatasetFolder(options.out), shard_frames(options.shard, settings.batch.count)
     cards, supplies = gpus(settings.batch.device), gather(scene, settings)
     if options.worker is not None:
         check_dataset(folder, settings, supplies)
-        mine = folder.missing(frames[options.worker :: options.workers])
-        for _ in render_frames(folder, scene, settings, supplies, mine, options.worker, options.workers):
+        mine = folder.missing(frames[options.worker :: settings.batch.workers])
+        for _ in render_frames(folder, scene, settings, supplies, mine, options.worker, settings.batch.workers):
             pass
         return
 
@@ -80,7 +80,7 @@ def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
         pending = len(folder.missing(frames))
         workers = min(settings.batch.workers or _automatic_workers(settings, pending, len(cards)), pending or 1)
         with tidying.enter_context(ExitStack()) as stopping:
-            children = [_start_worker(options, worker, workers, stopping) for worker in range(1, workers)]
+            children = [_start_worker(options, settings, worker, workers, stopping) for worker in range(1, workers)]
             _render_beside(children, folder, scene, settings, supplies, frames)
         write_contact_sheet(folder)
     _say(folder.summary(len(frames)))
@@ -133,10 +133,12 @@ def _automatic_workers(settings: Settings, frames: int, cards: int) -> int:
     return max(1, min(cards or min(render.threads, _MOST_AUTOMATIC_WORKERS), worthwhile, frames))
 
 
-def _start_worker(options: argparse.Namespace, worker: int, workers: int, stopping: ExitStack) -> BatchProcess:
-    arguments = [str(options.out.resolve()), *render_arguments(options), f"--workers={workers}", f"--worker={worker}"]
-    if bpy.data.filepath:
-        arguments.append(f"--blend={bpy.data.filepath}")
+def _start_worker(
+    options: argparse.Namespace, settings: Settings, worker: int, workers: int, stopping: ExitStack
+) -> BatchProcess:
+    scene = SceneOptions(settings, blend=Path(bpy.data.filepath) if bpy.data.filepath else None)
+    arguments = [str(options.out.resolve()), *scene.arguments(), f"--workers={workers}", f"--worker={worker}"]
+    arguments += [f"--shard={options.shard}"] if options.shard else []
     # A worker's failure is told once, when this process meets it in the same frame.
     child = BatchProcess(bpy.app.binary_path, arguments, stderr=subprocess.DEVNULL)
     stopping.callback(child.stop)

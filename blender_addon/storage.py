@@ -7,11 +7,10 @@ from typing import Any
 import bpy
 
 from ..shared.errors import UserError
-from ..shared.files import check_format
+from ..shared.formats import BLEND
 from ..shared.settings import SPECS, Settings
 
 STORE = "oysterforge_settings"
-FORMAT = 1
 
 
 def scene_settings(scene: Any) -> Settings:
@@ -44,9 +43,9 @@ def store(scene: Any, changes: dict[str, Any]) -> None:
     """Change settings. All the others are written too, so that a later release's defaults leave this file alone."""
     Settings().changed(changes, _source(scene))
     if STORE not in scene:
-        scene[STORE] = {"format": FORMAT}
+        scene[STORE] = BLEND.stamped({})
     stored = scene[STORE]
-    check_format(stored.get("format"), FORMAT, _source(scene))
+    _check_version(scene)
     for key, spec in SPECS.items():
         if key in changes or key not in stored:
             value = spec.check(changes.get(key, spec.default))
@@ -77,8 +76,12 @@ def rebased_folder(folder: str, old_file: str, new_file: str) -> str:
 def _values(scene: Any) -> dict[str, Any]:
     if STORE not in scene:
         return {}
-    check_format(scene[STORE].get("format"), FORMAT, _source(scene))
+    _check_version(scene)
     return {key: stored_value(scene, key) for key in SPECS}
+
+
+def _check_version(scene: Any) -> None:
+    BLEND.migrated({"format": scene[STORE].get("format")}, _source(scene))
 
 
 def _tuples(values: Any) -> tuple[Any, ...]:

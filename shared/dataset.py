@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from .errors import UserError
-from .files import files_in, read_record
-
-FORMAT = 1
+from .files import files_in
+from .formats import DATASET, FolderFormat
+from .outputs import OutputFolder
 
 
 def frame_name(index: int) -> str:
@@ -16,12 +14,8 @@ def frame_name(index: int) -> str:
 
 
 @dataclass(frozen=True)
-class DatasetFolder:
-    root: Path
-
-    @property
-    def record(self) -> Path:
-        return self.root / "dataset.json"
+class DatasetFolder(OutputFolder):
+    format: FolderFormat = DATASET
 
     @property
     def contact_sheet(self) -> Path:
@@ -40,17 +34,16 @@ class DatasetFolder:
     def instances(self, name: str) -> Path:
         return self.root / "instances" / f"{name}.png"
 
+    def ignore(self, name: str) -> Path:
+        """Absent where a frame has no pixels to leave out of losses and scores."""
+        return self.root / "ignore" / f"{name}.png"
+
     def depth(self, name: str) -> Path:
         return self.root / "depth" / f"{name}.png"
 
     def frame(self, name: str) -> Path:
         """Written last: a frame is complete once this file exists."""
         return self.root / "frames" / f"{name}.json"
-
-    def read_record(self) -> dict[str, Any]:
-        if not self.record.is_file():
-            raise UserError(f"{self.root} has no dataset.json. Choose a folder that oysterforge wrote.")
-        return read_record(self.record, FORMAT)
 
     def summary(self, count: int) -> str:
         return f"Finished {count:,} frame{'s' * (count != 1)} in {self.root}. See {self.contact_sheet.name} there."

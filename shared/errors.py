@@ -1,6 +1,7 @@
 """The one error that users are meant to read."""
 
 import difflib
+import logging
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
@@ -10,6 +11,10 @@ STOPPED = "\nStopped. Run the same command again to resume."
 
 class UserError(Exception):
     """Bad input. The message names the file or value, the cause and the remedy."""
+
+
+class FolderConflict(UserError):
+    """The output folder holds something else, so a new one is a remedy."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -24,8 +29,22 @@ def first_few(items: Sequence[object], most: int = 3) -> str:
     return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (len(items) > most)
 
 
+class _Console(logging.Handler):
+    """News goes to standard output, and warnings to standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.WARNING:
+            print(record.getMessage(), flush=True)
+        else:
+            print(f"warning: {record.getMessage()}", file=sys.stderr)
+
+
 def exit_status(command: Callable[[], object]) -> int:
-    """Run a command and tell expected failures in one line, without a traceback."""
+    """Run a command with its log on the console, and tell expected failures in one line, without a traceback."""
+    logger, console = logging.getLogger(__name__.removesuffix(".shared.errors")), _Console()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(console)
     try:
         command()
     except UserError as error:
@@ -37,4 +56,7 @@ def exit_status(command: Callable[[], object]) -> int:
     except KeyboardInterrupt:
         print(STOPPED, file=sys.stderr)
         return INTERRUPTED
+    finally:
+        logger.removeHandler(console)
+        logger.setLevel(level)
     return 0

@@ -70,18 +70,3 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is not valid JSON ({error}). Restore it or export it again.") from error
-
-
-def check_format(stored: object, newest: int, source: object) -> None:
-    """Refuse a format version that this release cannot read."""
-    if not isinstance(stored, int):
-        raise UserError(f"{source} has no format version, so oysterforge did not write it. Check the path.")
-    if stored > newest:
-        raise UserError(f"{source} has format {stored}, and this release reads up to {newest}. Upgrade oysterforge.")
-
-
-def read_record(path: Path, newest: int) -> dict[str, Any]:
-    """One of our own JSON files, whose `format` key is its version."""
-    record = read_json(path)
-    check_format(record.get("format") if isinstance(record, dict) else None, newest, path)
-    return record

@@ -1,68 +1,154 @@
 """Output folders: one command writes to each at a time, and only ever from the same inputs."""
 
-import hashlib
 import json
+import logging
 import os
+import re
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from .errors import UserError
-from .files import PARTIAL, is_hidden, read_record, write_json
+from .errors import FolderConflict, UserError
+from .files import PARTIAL, is_hidden, read_json
+from .formats import EARLIER, FOLDER_FORMATS, FolderFormat
+from .migrations import UNKNOWN, Record
+from .version import VERSION
 
-
-@contextmanager
-def claimed(
-    record_path: Path, version: int, identity: Mapping[str, Any], share: str = "", **notes: Any
-) -> Iterator[dict[str, Any]]:
-    """Start an output folder, or resume one that was started with the same `identity`, and keep others out of it.
-
-    The record holds the identity and the notes, which may differ between runs. Yields the stored record.
-    Commands that each name another `share` of the work may hold the folder together.
-    """
-    refuse_foreign(record_path, version)
-    with sole_use(record_path.parent, share):
-        yield claim_folder(record_path, version, identity, **notes)
+log = logging.getLogger(__name__)
+_LOCK = ".lock"
+_RECORD_START = re.compile(rb'\{\s*"format": \d+\s*[,}]')
 
 
-def claim_folder(record_path: Path, version: int, identity: Mapping[str, Any], **notes: Any) -> dict[str, Any]:
-    """The record's part of `claimed`, for a command that already has the folder to itself."""
-    refuse_foreign(record_path, version)
-    if not record_path.exists():
-        write_json(record_path, {"format": version, **identity, **notes})
-    stored = read_record(record_path, version)
-    changes = list(_differences({key: stored.get(key) for key in identity}, json.loads(json.dumps(identity))))
-    if changes:
-        raise UserError(
-            f"{record_path.parent} was started with other inputs: {'; '.join(changes[:4])}. "
-            "Use the same ones to resume, or choose a new folder."
-        )
-    return stored
+@dataclass(frozen=True)
+class OutputFolder:
+    """A command's folder. A subclass names the files in it."""
+
+    root: Path
+    format: FolderFormat
+    scratch: ClassVar[tuple[str, ...]] = ()  # Names in the folder that are worth nothing without a result.
+
+    @property
+    def record(self) -> Path:
+        return self.root / self.format.file
+
+    def read_record(self) -> Record:
+        if not self.record.is_file():
+            raise UserError(f"{self.root} has no {self.format.file}. Choose a folder that oysterforge wrote.")
+        return self.format.read(self.record)
+
+    def update_record(self, **changes: Any) -> None:
+        self.format.write(self.record, self.read_record() | changes)
+
+    def refuse_foreign(self) -> None:
+        """Refuse a folder that holds files, but not our record."""
+        occupied = self.root.exists() and bool(self._contents())
+        if self.record.exists():  # Looked at second: another shard may be starting the folder right now.
+            self.read_record()
+        elif occupied:
+            raise FolderConflict(f"{self.root} already holds other files. Choose a new or empty folder.")
+
+    @contextmanager
+    def claimed(self, identity: Mapping[str, Any], share: str = "", **notes: Any) -> Iterator[Record]:
+        """Start the folder, or resume one that was started with the same `identity`, and keep others out of it.
+
+        A new record holds the identity and the notes. Yields the stored record. Commands that each name another
+        `share` of the work may hold the folder together. A mistake that shows before there is any result is rolled
+        back, so that the folder is free for the corrected command.
+        """
+        self.refuse_foreign()
+        with self.locked(share):
+            record = self.check_identity(identity, **notes)
+            try:
+                yield record
+            except UserError:
+                if not share and all(path.name in (self.format.file, *self.scratch) for path in self._contents()):
+                    self.discard(self._contents())
+                raise
+
+    def check_identity(self, identity: Mapping[str, Any], **notes: Any) -> Record:
+        """The record's part of `claimed`, for a worker whose parent holds the lock."""
+        self.refuse_foreign()
+        identity = json.loads(json.dumps(identity))
+        if not self.record.exists():
+            self.format.write(self.record, {**identity, "oysterforge": VERSION, **notes})
+        stored = self.read_record()
+        if changes := list(_differences({key: stored.get(key) for key in identity}, identity)):
+            raise FolderConflict(
+                f"{self.root} was started with other inputs: {'; '.join(changes[:4])}. "
+                "Use the same ones to resume, or choose a new folder."
+            )
+        if (record := {**stored, **identity}) != read_json(self.record):  # It was migrated.
+            self.format.write(self.record, record)
+        return record
+
+    @contextmanager
+    def locked(self, share: str = "") -> Iterator[None]:
+        """Refuse a folder that another command is writing to, and clear away what a killed one half wrote."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            held.enter_context(_locked(self.root / _LOCK, alone=not share))
+            if share:
+                held.enter_context(_locked(self.root / f"{_LOCK}-{share}", alone=True))
+            else:
+                _remove_partial_files(self.root)
+            yield
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How much work the folder was planned for, by option, such as `steps` or `steps:unet`.
+
+        A budget in minutes becomes counts once, so that a resumed run ends as an unbroken one would.
+        Store them with `update_record(counts=...)`.
+        """
+        return self.read_record().get("counts", {})
+
+    def extended_counts(self, asked: Mapping[str, int | None]) -> dict[str, int]:
+        """The stored counts, raised to those that are asked for. A lower one is refused."""
+        counts = self.counts
+        for key, planned in counts.items():
+            option = key.partition(":")[0]
+            if (wanted := asked.get(option) or planned) < planned:
+                raise FolderConflict(
+                    f"{self.root} was started with --{option} {planned}. Ask for that or more, or choose a new folder."
+                )
+            counts[key] = wanted
+        return counts
+
+    def set_aside(self, results: Iterable[Path]) -> None:
+        """Move outdated results to the next folder in `earlier`, with a copy of the record that they came from."""
+        if present := [path for path in results if path.exists()]:
+            earlier = next(path for n in count(1) if not (path := self.root / "earlier" / str(n)).exists())
+            EARLIER.write(earlier / EARLIER.file, {"record": self.read_record()})
+            for path in present:
+                (place := earlier / path.relative_to(self.root)).parent.mkdir(parents=True, exist_ok=True)
+                path.rename(place)
+            log.info(f"The results so far are kept in {earlier}.")
+
+    def discard(self, paths: Iterable[Path]) -> None:
+        """Delete what can be made again. The record goes last, so that a kill leaves no files without one."""
+        for path in sorted(paths, key=self.record.__eq__):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
+    def _contents(self) -> list[Path]:
+        return [path for path in self.root.iterdir() if not is_hidden(path.name)]
 
 
-def refuse_foreign(record_path: Path, version: int) -> None:
-    """Refuse a folder that holds files, but not this record."""
-    folder = record_path.parent
-    occupied = folder.exists() and any(not is_hidden(path.name) for path in folder.iterdir())
-    if record_path.exists():  # Looked at second: another shard may be starting the folder right now.
-        read_record(record_path, version)
-    elif occupied:
-        raise UserError(f"{folder} already holds other files. Choose a new or empty folder.")
-
-
-@contextmanager
-def sole_use(folder: Path, share: str = "") -> Iterator[None]:
-    """Refuse a folder that another command is writing to, and clear away what a killed one half wrote."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        held.enter_context(_locked(folder / ".lock", alone=not share))
-        if share:
-            held.enter_context(_locked(folder / f".lock-{share}", alone=True))
-        else:
-            _remove_partial_files(folder)
-        yield
+def output_format(folder: Path) -> FolderFormat | None:
+    """What kind of output folder this is, by its record. Other tools use the same file names, for other contents."""
+    for format in FOLDER_FORMATS:
+        if (record := folder / format.file).is_file():
+            with record.open("rb") as file:
+                if _RECORD_START.match(file.read(64)):
+                    return format
+    return None
 
 
 @contextmanager
@@ -85,7 +171,7 @@ def _locked(path: Path, alone: bool) -> Iterator[None]:
 
 def _remove_partial_files(folder: Path) -> None:
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not Path(parent, name, ".lock").exists()]  # Those have an owner.
+        folders[:] = [name for name in folders if not Path(parent, name, _LOCK).exists()]  # Those have an owner.
         for name in names:
             if name.startswith(PARTIAL):
                 Path(parent, name).unlink(missing_ok=True)
@@ -95,40 +181,8 @@ def _differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(wanted, dict):
         for key in stored | wanted:
             yield from _differences(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
-    elif stored != wanted:
+    elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
+        if any(any(_differences(*pair)) for pair in zip(stored, wanted, strict=True)):
+            yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"
+    elif stored not in (wanted, UNKNOWN):
         yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"
-
-
-def digest(pieces: Iterable[bytes]) -> str:
-    total = hashlib.sha256()
-    for piece in pieces:
-        total.update(piece)
-    return total.hexdigest()[:16]
-
-
-def _hashed(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def file_digest(path: Path) -> str:
-    return _hashed(path).hex()[:16]
-
-
-def describe_files(paths: Iterable[Path]) -> str:
-    """Tells one set of files from another without reading them, and survives a move of their folder."""
-    entries = [f"{path.name}:{path.stat().st_size}/".encode() for path in paths]
-    return f"{len(entries)} files, {digest(entries)}"
-
-
-def describe_contents(paths: Iterable[Path]) -> str:
-    """The same by reading them. A corrected label is often exactly as long as it was."""
-    files = dict.fromkeys(paths)
-    return f"{len(files)} files, {digest(map(_hashed, files))}"
-
-
-def extended_count(folder: Path, option: str, asked: int | None, planned: int) -> int:
-    """A resumed folder follows its stored count, unless a higher one is asked for."""
-    if asked and asked < planned:
-        raise UserError(f"{folder} was started with {option} {planned}. Ask for that or more, or choose a new folder.")
-    return asked or planned

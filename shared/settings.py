@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 from typing import Any, Self
 
 from .declaration import Colour, IntRange, Points, Range, setting, specs
@@ -233,6 +234,15 @@ class Settings:
     labels: Labels = Labels()
     render: Render = Render()
     batch: Batch = Batch()
+
+    @staticmethod
+    def load(source: str | Path = "reef", changes: Mapping[str, Any] | None = None) -> "Settings":
+        """A scene preset by its name, or a TOML file, with `changes` such as `{"reef.density": (20, 80)}` on top."""
+        from .settings_files import load_preset, load_settings, with_folders_from  # It is built on this module.
+
+        is_file = isinstance(source, Path) or Path(source).suffix
+        settings = load_settings(Path(source), Settings()) if is_file else load_preset(str(source))
+        return settings.changed(with_folders_from(Path.cwd(), dict(changes or {})))
 
     def changed(self, changes: Mapping[str, Any], source: object = "settings") -> Self:
         """A copy with checked values for dotted names such as `shell.mu1`. Errors name the source."""

@@ -9,10 +9,10 @@ from typing import Any
 
 from .. import assets
 from .errors import UserError, suggestion
-from .files import check_format, write_text
+from .files import write_text
+from .formats import SETTINGS
 from .settings import SPECS, Settings, dotted
 
-FORMAT = 1
 _PRESETS = resources.files(assets) / "presets"
 
 
@@ -28,7 +28,12 @@ def load_preset(name: str) -> Settings:
 
 
 def load_settings(path: Path, base: Settings) -> Settings:
-    """`base` with a file's settings on top. Folders in the file are relative to it."""
+    """`base` with a file's settings on top."""
+    return base.changed(read_changes(path), path)
+
+
+def read_changes(path: Path) -> dict[str, Any]:
+    """The settings that a file names. Folders in it are relative to it."""
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -40,13 +45,14 @@ def load_settings(path: Path, base: Settings) -> Settings:
             f"{path} is not valid TOML: {error}. Write `name = value` with a decimal point in numbers, "
             "and put Windows paths in 'single quotes'."
         ) from None
-    check_format(tables.pop("format", FORMAT), FORMAT, path)
-    return base.changed(_with_folders_from(path.parent, dotted(tables)), path)
+    tables = SETTINGS.migrated({"format": SETTINGS.version} | tables, path)  # People's own files state none.
+    del tables["format"]
+    return with_folders_from(path.parent, dotted(tables))
 
 
 def save_settings(path: Path, values: Mapping[str, Any]) -> None:
     """Write dotted settings, each with its help as a comment."""
-    lines = [f"format = {FORMAT}"]
+    lines = [f"format = {SETTINGS.version}"]
     for key in (key for key in SPECS if key in values):
         section, name = key.split(".")
         if f"[{section}]" not in lines:
@@ -79,12 +85,12 @@ def parse_assignment(text: str) -> tuple[str, Any]:
             value = items[0] if len(items) == 1 else items
         except tomllib.TOMLDecodeError:
             pass  # The setting's own check says what it takes.
-    return key, _with_folders_from(Path.cwd(), {key: value})[key]
+    return key, with_folders_from(Path.cwd(), {key: value})[key]
 
 
-def _with_folders_from(base: Path, values: dict[str, Any]) -> dict[str, Any]:
+def with_folders_from(base: Path, values: dict[str, Any]) -> dict[str, Any]:
     return values | {
-        key: str((base / Path(value.replace("\\", "/")).expanduser()).resolve())
+        key: str((base / Path(str(value).replace("\\", "/")).expanduser()).resolve())
         for key, value in values.items()
-        if key in SPECS and SPECS[key].kind == "folder" and isinstance(value, str) and value
+        if key in SPECS and SPECS[key].kind == "folder" and isinstance(value, str | Path) and value
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from oysterforge.trainer.segmentation.instances import Found
+from oysterforge.trainer.segmentation.detections import Found
 
 
 @dataclass

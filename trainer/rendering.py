@@ -1,33 +1,32 @@
-"""Rendering from the command line, in a child process so that the trainer never imports Blender."""
+"""Rendering, in a child process so that the trainer never imports Blender."""
 
-import argparse
 import importlib.util
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import INTERRUPTED, UserError
 from ..shared.launch import BatchProcess
-from ..shared.render_options import add_render_options, resolve_settings, shard_frames
+from ..shared.render_options import SceneOptions, shard_frames
 
 
-def render(out: Path, arguments: Sequence[str]) -> None:
-    """Render a dataset folder, with the options of `oysterforge render`."""
-    with rendering(out, arguments) as batch:
+def render_scene(out: Path, scene: SceneOptions, count: int | None = None, shard: str | None = None) -> DatasetFolder:
+    """Start, resume or extend a dataset folder. Without a `count`, the scene's own holds."""
+    with rendering(out, scene.changed({"batch.count": count}), shard) as batch:
         batch.process.wait()
+    return DatasetFolder(out)
 
 
 @contextmanager
-def rendering(out: Path, arguments: Sequence[str], as_worker: bool = False) -> Iterator[BatchProcess]:
+def rendering(
+    out: Path, scene: SceneOptions, shard: str | None = None, as_worker: bool = False
+) -> Iterator[BatchProcess]:
     """Blender at work, until the block ends. A worker leaves the folder's lock and its contact sheet to the caller."""
-    parser = argparse.ArgumentParser(prog="oysterforge render")
-    add_render_options(parser)
-    arguments = [str(out.absolute()), *arguments]
-    options = parser.parse_args(arguments)
-    shard_frames(options.shard, resolve_settings(options).batch.count)  # Mistakes show before Blender has started
-    batch = BatchProcess(find_blender(options.blender), arguments + ["--workers=1", "--worker=0"] * as_worker)
+    shard_frames(shard, 0)  # A mistake shows before Blender has started.
+    arguments = [str(out.absolute()), *scene.arguments(), *([f"--shard={shard}"] if shard else [])]
+    batch = BatchProcess(find_blender(scene.blender), arguments + ["--workers=1", "--worker=0"] * as_worker)
     try:
         yield batch
     finally:
@@ -57,12 +56,3 @@ def find_blender(program: Path | None) -> str | None:
         "Rendering needs Blender, and there is none. On Python 3.11 or 3.13, run `pip install 'bpy>=4.5'`. "
         "Or install Blender 4.2 or later from blender.org, and put it on PATH or pass --blender PROGRAM."
     )
-
-
-def finishing_times(folder: DatasetFolder) -> list[float]:
-    return sorted(folder.frame(name).stat().st_mtime for name in folder.complete_frames())
-
-
-def seconds_a_frame(finished: Sequence[float]) -> float:
-    """From the gaps between `finishing_times`, which leave out Blender's start."""
-    return (finished[-1] - finished[0]) / max(len(finished) - 1, 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from oysterforge.shared.dataset import FORMAT, DatasetFolder, frame_name
+from oysterforge.shared.dataset import DatasetFolder, frame_name
 from oysterforge.shared.files import replacing, write_json, write_text
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.labels.labelled import read_labelled
@@ -45,7 +45,7 @@ def make_labelled(kind: str, count: int, side: int, root: Path) -> None:
         files += [folder.instances(first), folder.frame(first)]
         write_image(files[1], instances)
         write_json(files[2], {})
-        write_json(folder.record, {"format": FORMAT})
+        folder.format.write(folder.record, {})
     elif kind == "masks":
         files.append(folder.mask(first))
         write_image(files[1], instances > 0)

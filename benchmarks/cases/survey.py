@@ -10,7 +10,7 @@ import numpy as np
 
 from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.segmentation.instances import Found
+from oysterforge.trainer.segmentation.detections import Detections
 from oysterforge.trainer.survey.run import survey
 
 from . import Case, Command, kept, oysterforge, python
@@ -52,9 +52,9 @@ class PaleShells:
 
     identity, measured, label_rule = {}, None, ""
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
         count, instances = cv2.connectedComponents((cv2.blur(image[..., 0], (9, 9)) > 125).view(np.uint8))
-        return Found(instances, np.ones(count - 1), 0)
+        return Detections(instances, np.ones(count - 1), 0)
 
 
 def survey_shells(video: str, out: str) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.launch import BATCH_SCRIPT, batch_command
-from oysterforge.shared.outputs import sole_use
 
 TINY = ["--size=48", "--set=reef.bare_share=0"]
 
@@ -92,13 +92,13 @@ def test_refusals_exit_non_zero_and_change_nothing(serial, option, message):
 
 @pytest.mark.parametrize(("held", "shard"), [("", []), ("", ["--shard=0/2"]), ("0-of-2", ["--shard=0/2"])])
 def test_a_folder_in_use_is_refused(serial, held, shard):
-    with sole_use(serial, held):
+    with DatasetFolder(serial).locked(held):
         result = batch(serial, "--count=7", *shard)
     assert result.returncode == 1 and "in use" in result.stderr
 
 
 def test_a_shard_goes_on_beside_another_and_a_worker_checks_its_settings(serial):
-    with sole_use(serial, "0-of-2"):
+    with DatasetFolder(serial).locked("0-of-2"):
         assert batch(serial, "--count=6", "--shard=1/2").returncode == 0
         assert "seed was 0" in batch(serial, "--count=7", "--workers=1", "--worker=0", "--seed=1").stderr
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.errors import UserError
-from oysterforge.shared.render_options import add_render_options, render_arguments, resolve_settings, shard_frames
+from oysterforge.shared.render_options import SceneOptions, add_render_options, shard_frames
 from oysterforge.shared.settings import SPECS, Settings
 from oysterforge.shared.settings_files import assignment, load_preset, load_settings, save_settings
 from oysterforge.shared.settings_reference import reference_page
@@ -33,6 +33,10 @@ def random_settings(seed, folder):
     return Settings().changed({key: draw(spec) for key, spec in SPECS.items()})
 
 
+def resolve_settings(options, default=None):
+    return SceneOptions.from_arguments(options).settings(default)
+
+
 def test_defaults_pass_their_own_checks():
     assert Settings().changed(Settings().flat()) == Settings() == load_preset("reef")
 
@@ -43,7 +47,11 @@ def test_settings_survive_files_and_command_lines(seed, tmp_path):
     save_settings(tmp_path / "all.toml", settings.flat())
     assert load_settings(tmp_path / "all.toml", Settings()) == settings
     options = parsed(*(f"--set={assignment(key, value)}" for key, value in settings.flat().items()))
-    assert resolve_settings(options) == resolve_settings(parsed(*render_arguments(options))) == settings
+    assert (
+        resolve_settings(options)
+        == resolve_settings(parsed(*SceneOptions.from_arguments(options).arguments()))
+        == settings
+    )
 
 
 def test_later_sources_override_earlier_ones(tmp_path):

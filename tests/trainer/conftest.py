@@ -15,7 +15,7 @@ from oysterforge.trainer.data.images import write_image
 def draw_reef(root, count, seed, tint=(1, 1, 1), size=(64, 64)):
     """A dataset folder of bright discs on a dark, noisy bed."""
     random, folder = np.random.default_rng(seed), dataset.DatasetFolder(root)
-    write_json(folder.record, {"format": dataset.FORMAT, "seed": seed})
+    folder.format.write(folder.record, {"seed": seed})
     for name in map(dataset.frame_name, range(count)):
         instances = np.zeros(size, np.uint16)
         for number in range(1, 4):

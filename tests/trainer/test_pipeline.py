@@ -9,16 +9,16 @@ import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
-from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.translation.recipes import Recipe
-from oysterforge.trainer.workflows.planning import MOST_FRAMES, plan_file
+from oysterforge.trainer.workflows.planning import MOST_FRAMES
 from oysterforge.trainer.workflows.run.plan import Costs, share_out
 from oysterforge.trainer.workflows.run.request import Request, RunLayout
 
 SMALL = ["--size", 64, "--recipe", "fast", "--set", "reef.density=60"]
 COUNTS = ["--count", 3, "--steps", 2]
-PLAIN = Request(RunLayout(None), None, Recipe(), Effort(), None)
+PLAIN = Request(RunLayout(None), None, Recipe(), TrainingOptions(), None)
 
 
 def pace_of(frame, translation_step, segmentation_step):
@@ -53,11 +53,11 @@ def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
     assert set(sources) == {"data:"}
     assert json.loads(out.scores.read_text())["frames"] == "synthetic"
 
-    plan, trained = plan_file(out.root).read_text(), RunFolder(out.model).weights.stat().st_mtime_ns
+    plan, trained = out.counts, RunFolder(out.model).weights.stat().st_mtime_ns
     out.report.unlink()
     command("run", "--out", out.root, *SMALL, "--budget", 30)
     assert out.report.exists()
-    assert (plan_file(out.root).read_text(), RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
+    assert (out.counts, RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
     assert "other inputs" in refusal("run", "--out", out.root, *SMALL, "--seed", 1)
 
 
@@ -82,7 +82,7 @@ def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusa
     assert not (out.root / "earlier").exists()
     command(*words, "--steps", 3, "--count", 4, "--workers", 1, "--device", "cpu")
     assert RunFolder(out.root / "earlier" / "1" / "model").weights_digest() == predicted_by
-    assert "4 frames" in json.loads(RunFolder(out.model).record.read_text())["data"]["synthetic"]["1"]
+    assert RunFolder(out.model).read_record()["data"]["synthetic"]["1"]["frames"] == 4
 
 
 def test_a_run_on_footage_fits_the_scene_and_ends_in_overlays(green_reef, command, tmp_path):

@@ -13,15 +13,17 @@ import pytest
 from distributed import Client, LocalCluster
 from mishaps import contents
 
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.errors import INTERRUPTED, UserError
 from oysterforge.shared.launch import batch_command
-from oysterforge.shared.outputs import sole_use
+from oysterforge.shared.render_options import SceneOptions
 from oysterforge.trainer.cli import main
 from oysterforge.trainer.cluster import render_on_cluster
-from oysterforge.trainer.rendering import find_blender, render
+from oysterforge.trainer.rendering import find_blender, render_scene
 
 CHECKOUT = Path(__file__).parents[2]
 TINY = ["--size=32", "--count=12"]
+TINY_SCENE = SceneOptions().changed({"render.width": 32, "render.height": 32, "batch.count": 12})
 ENDLESS = ["--preset=paper", "--size=1024", "--set=render.samples=4096"]
 RENDER = [sys.executable, "-m", "oysterforge.trainer", "render"]
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
@@ -56,7 +58,7 @@ def started(command, **options):
 
 @pytest.fixture(scope="module")
 def serial(tmp_path_factory):
-    render(out := tmp_path_factory.mktemp("serial"), [*TINY, "--workers=1"])
+    render_scene(out := tmp_path_factory.mktemp("serial"), TINY_SCENE.changed({"batch.workers": 1}))
     return out
 
 
@@ -116,7 +118,7 @@ def test_every_process_ends_with_the_first_even_inside_a_long_frame(interface, n
         until(lambda: not any(map(is_alive, children)))
     if number == signal.SIGINT:
         assert first.returncode == INTERRUPTED and errors.count("Stopped") == 1 and not list(scratch.iterdir())
-    with sole_use(tmp_path / "out"):
+    with DatasetFolder(tmp_path / "out").locked():
         assert not labels(tmp_path / "out")
 
 
@@ -138,12 +140,11 @@ def test_a_render_survives_mishaps(serial, tmp_path):
     assert contents(tmp_path) == contents(serial)
 
 
-def test_blenders_refusal_is_the_error(serial, tmp_path):
-    (config := tmp_path / "long.toml").write_text(f"seabed.surface = '{'x' * 100_000}'")
+def test_blenders_refusal_is_the_error(serial):
     with pytest.raises(UserError, match=r"^\S+ was started with other inputs: seed was 0, now 1"):
-        render(serial, [*TINY, "--seed=1"])
+        render_scene(serial, TINY_SCENE.changed({"batch.seed": 1}))
     with pytest.raises(UserError, match=r"^seabed\.surface: the scene has no mesh"):  # More than a pipe holds
-        render(serial, [f"--config={config}"])
+        render_scene(serial, SceneOptions().changed({"seabed.surface": "x" * 100_000}))
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_frames_of_a_serial_run(serial, cluster, tmp_path):
@@ -162,13 +163,13 @@ def test_a_cluster_holds_its_folder_and_stops_with_its_client(cluster, tmp_path)
     address, workers = cluster
     with started([*RENDER, tmp_path, *ENDLESS, "--scheduler", address]) as client:
         until((tmp_path / "dataset.json").exists)
-        with pytest.raises(UserError, match="in use"), sole_use(tmp_path):
+        with pytest.raises(UserError, match="in use"), DatasetFolder(tmp_path).locked():
             pass
         client.send_signal(signal.SIGINT)
         assert client.wait(PATIENCE) == INTERRUPTED
     until(lambda: not any(worker.children() for worker in workers()))
     with pytest.raises(UserError, match="other inputs"):
-        render_on_cluster(address, tmp_path, TINY, 1)
+        render_on_cluster(address, tmp_path, TINY_SCENE.changed({"batch.count": 1}))
 
 
 def test_a_bad_scheduler_address_is_named(tmp_path, capsys):

@@ -30,9 +30,9 @@ def trainings(monkeypatch):
     """What each training was given. The encoders are small ones, which load at once."""
     given, train = [], trials.train_segmenter
 
-    def watched(out, data, recipe, effort, **options):
-        given.append((out.parent.name, effort.seed, data))
-        train(out, data, recipe, effort, **options)
+    def watched(out, data, recipe, training, **options):
+        given.append((out.parent.name, training.seed, data))
+        train(out, data, recipe, training, **options)
 
     paper = PRESETS["paper"]
     monkeypatch.setitem(

@@ -9,7 +9,7 @@ import pytest
 import torch
 from accelerate.state import AcceleratorState
 
-from oysterforge.shared.outputs import sole_use
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.training import hardware, loop
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.training.stepper import Stepper
@@ -108,7 +108,7 @@ def test_a_budget_becomes_steps_once_and_more_steps_extend(cut, command, refusal
     run = RunFolder(tmp_path / "run")
     command(*cut, "--budget", 0.02)
     steps, trained = run.finished_steps(), run.weights_digest()
-    assert json.loads(run.record.read_text())["steps"] == steps
+    assert run.counts == {"steps": steps}
     command(*cut, "--budget", 5)
     assert run.weights_digest() == trained
     command(*cut, "--steps", steps + 2)
@@ -122,7 +122,7 @@ def test_runs_are_never_mixed(cut, command, refusal, tmp_path, make_reef):
     assert "seed was 0, now 1" in refusal(*cut, "--seed", 1)
     assert "recipe.learning_rate" in refusal(*cut, "--learning-rate", 0.1)
     assert "data.target" in refusal(*cut[:3], make_reef(tmp_path / "other", 2, seed=5), *cut[4:])
-    with sole_use(tmp_path / "run"):
+    with DatasetFolder(tmp_path / "run").locked():
         assert "in use" in refusal(*cut, "--steps", 2)
     shutil.copyfile(tmp_path / "run" / "model.safetensors", tmp_path / "run" / "checkpoint.safetensors")
     assert "not this run's checkpoint" in refusal(*cut, "--steps", 2)
@@ -166,7 +166,7 @@ def test_two_processes_resume_and_refuse_together(reef, tiny, command, tmp_path)
         (words("wild", "--steps", 2, "--learning-rate", 1e6), None, "diverged"),
     ]
     (tmp_path / "commands.json").write_text(json.dumps([case[:2] for case in cases]))
-    with sole_use(tmp_path / "busy"):
+    with DatasetFolder(tmp_path / "busy").locked():
         torchrun(Path(__file__).with_name("in_two_processes.py"), tmp_path / "commands.json")
     for rank in (0, 1):
         endings = json.loads((tmp_path / f"endings-{rank}.json").read_text())

@@ -11,7 +11,7 @@ from mishaps import finishes_as_if_unbroken
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.training import loop
-from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.training.stepper import Stepper
 from oysterforge.trainer.translation import networks, translator
@@ -143,7 +143,7 @@ def test_training_learns_what_colour_matching_cannot(reef, tmp_path):
     for path in blurred:
         write_image(path, cv2.GaussianBlur(read_image(reef / "images" / path.name), (0, 0), 1.2))
     source, recipe = Frames(sorted((reef / "images").iterdir())), replace(PRESETS["default"], tile=32)
-    train_translator(tmp_path / "run", source, Frames(blurred), recipe, Effort(100))
+    train_translator(tmp_path / "run", source, Frames(blurred), recipe, TrainingOptions(100))
     trained, image = Translator.load(tmp_path / "run"), source.picture(0, 32)
     learnt, matched = (
         np.abs(np.diff(version(image).astype(int), axis=0)).mean()
@@ -170,20 +170,20 @@ def test_every_method_resumes_exactly(changes, reef, green_reef, tmp_path, monke
         *read_domains(reef, green_reef, "frames", ()),
         replace(PRESETS["default"], tile=32, pretrained=False, **changes),
     )
-    effort, take_step = Effort(5, device="cpu"), Stepper.__call__
+    training, take_step = TrainingOptions(5, device="cpu"), Stepper.__call__
 
     def interrupted(stepper, batch, step, steps):
         if step == 2:
             raise KeyboardInterrupt
         return take_step(stepper, batch, step, steps)
 
-    train_translator(tmp_path / "unbroken", *job, effort)
+    train_translator(tmp_path / "unbroken", *job, training)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(Stepper, "__call__", interrupted)
-        train_translator(tmp_path / "broken", *job, effort)
+        train_translator(tmp_path / "broken", *job, training)
     assert RunFolder(tmp_path / "broken").checkpoint.exists()
-    train_translator(tmp_path / "broken", *job, effort)
+    train_translator(tmp_path / "broken", *job, training)
     assert RunFolder(tmp_path / "broken").weights_digest() == RunFolder(tmp_path / "unbroken").weights_digest()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ...shared.files import read_record, write_json
+from ...shared.formats import ARTEFACTS
 from ..data.images import write_image
 from ..labels.annotation import Drawing
 from ..labels.labelled import Sample
@@ -17,7 +17,6 @@ from .plan import Plan
 from .selection import choose_copies
 from .styles import Styles
 
-FORMAT = 1
 LOOKS = 4  # How many of a colour's pictures an image may be made to resemble, before it is given up in that colour.
 
 
@@ -60,8 +59,8 @@ class Painter:
             after = self.styles.repaint(before, colour, own, f"{self.seed} {sample.name} {colour} {look}")
             write_image(path, after)
             artefacts = find_artefacts(before, after, sample.load_shapes()[0], self.gamuts[colour])
-            write_json(verdict, {"format": FORMAT, "artefacts": artefacts})
-        return Trial(image, colour, path, read_record(verdict, FORMAT)["artefacts"])
+            ARTEFACTS.write(verdict, {"artefacts": artefacts})
+        return Trial(image, colour, path, ARTEFACTS.read(verdict)["artefacts"])
 
 
 def make_copies(plan: Plan, painter: Painter) -> Copies:

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
+from ...shared.formats import BALANCED
 from ..data.folders import located
 from ..data.images import find_images
 from ..labels.convert import WRITERS
@@ -19,7 +20,7 @@ from ..labels.leakage import find_copies
 from ..labels.shapes import Mark, is_visible
 from ..labels.splits import split_for_training
 from ..translation.frames import training_frames
-from .request import LEAST_PICTURES, RECORD, Request
+from .request import LEAST_PICTURES, Request
 from .selection import bound, choose_copies
 from .sorting import Picture, by_colour, read_sorting, sort_pictures, sorted_by_folder
 
@@ -127,7 +128,7 @@ def _count(training: Sequence[Sample], classes: Sequence[str], notes: list[str])
 
 def _refuse_balanced(source: Path) -> None:
     for folder in (source.resolve(), *source.resolve().parents[:2]):
-        if (folder / RECORD).is_file():
+        if (folder / BALANCED.file).is_file():
             raise UserError(
                 f"{folder} is balanced already, and copies of copies add nothing. Start from the original data."
             )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-RECORD = "balanced.json"
 LEAST_PICTURES = 12  # Of a colour, to learn its style from.
 
 

@@ -1,5 +1,6 @@
 """CycleGAN between every two water colours."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -7,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ...shared.digests import digest, fingerprint
 from ...shared.errors import UserError
-from ...shared.files import read_record
-from ...shared.outputs import claimed, describe_contents, digest
-from ...shared.version import VERSION
+from ...shared.formats import STYLES
+from ...shared.outputs import OutputFolder
 from ..data.folders import spread
 from ..data.scaling import at_most
-from ..training.effort import Effort
+from ..training.options import TrainingOptions
 from ..training.pictures import pick
 from ..training.runs import RunFolder
 from ..translation.examples import Frames
@@ -23,8 +24,7 @@ from ..translation.translator import KIND, Translator
 from .sorting import Picture
 from .water import nearest, tint_of
 
-FORMAT = 1
-RECORD = "styles.json"
+log = logging.getLogger(__name__)
 MOST_PICTURES = 100
 LARGEST_SIDE = 640
 
@@ -40,20 +40,20 @@ def pair_run(folder: Path, first: str, second: str) -> RunFolder:
     return RunFolder(folder / f"{first}_{second}")
 
 
-def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], effort: Effort) -> None:
+def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], options: TrainingOptions) -> None:
     """Each pair learns from equal numbers of its two colours, and all pairs for equally many steps."""
-    identity = {"pictures": {colour: describe_contents(p.path for p in group) for colour, group in colours.items()}}
+    identity = {"pictures": {colour: fingerprint(p.path for p in group) for colour, group in colours.items()}}
     centres = {colour: np.median([p.tint for p in group], axis=0).tolist() for colour, group in colours.items()}
     pairs = list(combinations(colours, 2))
-    effort = replace(effort, minutes=effort.minutes and effort.minutes / len(pairs))
-    with claimed(folder / RECORD, FORMAT, identity, colours=centres, oysterforge=VERSION):
+    options = replace(options, minutes=options.minutes and options.minutes / len(pairs))
+    with OutputFolder(folder, STYLES).claimed(identity, colours=centres):
         for number, pair in enumerate(pairs, 1):
             count, run = min(MOST_PICTURES, *(len(colours[colour]) for colour in pair)), pair_run(folder, *pair)
-            print(f"Style {number} of {len(pairs)}: {' and '.join(pair)}, on {count} pictures of each.")
+            log.info(f"Style {number} of {len(pairs)}: {' and '.join(pair)}, on {count} pictures of each.")
             paths = [[picture.path for picture in spread(colours[colour], count)] for colour in pair]
             first, second = map(Unenlarged, paths)
-            train_translator(run.root, first, second, STYLE_RECIPE, effort)
-            effort = replace(effort, steps=run.finished_steps())
+            train_translator(run.root, first, second, STYLE_RECIPE, options)
+            options = replace(options, steps=run.finished_steps())
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,10 @@ class Styles:
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "Styles":
         """From the folder that `balance` wrote, or from the `styles` folder in it."""
-        folder = folder if (folder / RECORD).is_file() else folder / "styles"
-        if not (folder / RECORD).is_file():
+        folder = folder if (folder / STYLES.file).is_file() else folder / "styles"
+        if not (folder / STYLES.file).is_file():
             raise UserError(f"{folder.parent} holds no styles. Choose a folder that `oysterforge balance` wrote.")
-        centres = read_record(folder / RECORD, FORMAT)["colours"]
+        centres = OutputFolder(folder, STYLES).read_record()["colours"]
         runs = {pair: pair_run(folder, *pair) for pair in combinations(centres, 2)}
         translators = {
             pair[:: -1 if reverse else 1]: Translator.load(run.root, device, reverse)

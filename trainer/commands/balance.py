@@ -23,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--to", type=str.lower, choices=("coco", "yolo", "voc"), help="default: the data's own format")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and write nothing")
     steps = f"steps for each pair of colours (default: {STYLE_RECIPE.steps})"
-    options.add_effort(parser, steps, "train all the styles in about this long, unless --steps is set")
+    options.add_training_options(parser, steps, "train all the styles in about this long, unless --steps is set")
     parser.set_defaults(handler=handle)
 
 
@@ -46,7 +46,7 @@ def handle(arguments: argparse.Namespace) -> None:
     else:
         from ..balance.run import balance
 
-        made = balance(plan, out, options.effort_of(arguments))
+        made = balance(plan, out, options.training_options(arguments))
         copies = made.of_each(plan)
         ending = f"{len(made.dropped)} tries were dropped for artefacts. The dataset and report.html are in {out}."
     print("", class_table(plan, copies), "", *verdict(plan, copies), ending, sep="\n")

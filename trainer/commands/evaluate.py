@@ -23,8 +23,8 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     from ..labels.labelled import read_labelled
     from ..labels.splits import choose_split
+    from ..segmentation.metrics import table
     from ..segmentation.prediction import evaluate
-    from ..segmentation.scores import table
     from ..segmentation.segmenter import Segmenter
 
     labelled = read_labelled(arguments.data, arguments.classes)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ...shared.errors import UserError
 from ..segmentation.recipes import SHIPPED
-from ..training.effort import Effort
+from ..training.options import TrainingOptions
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
@@ -56,7 +56,7 @@ def add_classes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--classes", nargs="+", default=(), metavar="NAME", help=text)
 
 
-def add_effort(parser: argparse.ArgumentParser, steps: str, budget: str) -> None:
+def add_training_options(parser: argparse.ArgumentParser, steps: str, budget: str) -> None:
     """`steps` and `budget` are the help of those options."""
     parser.add_argument("--steps", type=above_zero(int), metavar="N", help=f"{steps}; a higher number extends a run")
     parser.add_argument("--budget", type=minutes, metavar="MINUTES", help=budget)
@@ -65,14 +65,16 @@ def add_effort(parser: argparse.ArgumentParser, steps: str, budget: str) -> None
     parser.add_argument("--compile", action="store_true", help="compile the networks: pays off in long GPU runs")
 
 
-def effort_of(arguments: argparse.Namespace) -> Effort:
-    return Effort(arguments.steps, arguments.budget, arguments.seed, arguments.device, arguments.compile)
+def training_options(arguments: argparse.Namespace) -> TrainingOptions:
+    return TrainingOptions(arguments.steps, arguments.budget, arguments.seed, arguments.device, arguments.compile)
 
 
 def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> None:
     """The options of every command that trains one model."""
     parser.add_argument("--preset", choices=list(presets), default="default", help="paper is the published recipe")
-    add_effort(parser, "steps to train for (default: the preset's)", "train for about this long, unless --steps is set")
+    add_training_options(
+        parser, "steps to train for (default: the preset's)", "train for about this long, unless --steps is set"
+    )
     add_classes(parser)
     parser.add_argument("--tile", type=tile_side, metavar="PIXELS", help="side of the training tiles")
     parser.add_argument("--batch-size", type=batch_size, metavar="N", help="tiles a step, over all processes")

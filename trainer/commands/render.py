@@ -1,12 +1,11 @@
 """`oysterforge render`"""
 
 import argparse
-import sys
 from typing import Any
 
 from ...shared.errors import UserError
-from ...shared.render_options import add_render_options, render_arguments, resolve_settings
-from ..rendering import render
+from ...shared.render_options import SceneOptions, add_render_options
+from ..rendering import render_scene
 
 
 def add_parser(subparsers: Any) -> None:
@@ -18,16 +17,12 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(options: argparse.Namespace) -> None:
+    scene = SceneOptions.from_arguments(options)
     if not options.scheduler:
-        render(options.out, render_arguments(options))
-        return
-    from ..cluster import render_on_cluster
-
-    if options.shard:
+        render_scene(options.out, scene, shard=options.shard)
+    elif options.shard:
         raise UserError("--scheduler deals out the shards itself. Leave out --shard.")
-    if options.blend and options.count is None:
-        raise UserError("With --scheduler and --blend, give --count too: this machine does not open the file.")
-    settings = resolve_settings(options)
-    for warning in [] if options.blend else settings.without_effect():  # The workers' own go to their logs
-        print(f"warning: {warning}", file=sys.stderr)
-    render_on_cluster(options.scheduler, options.out, render_arguments(options), settings.batch.count)
+    else:
+        from ..cluster import render_on_cluster
+
+        render_on_cluster(options.scheduler, options.out, scene)

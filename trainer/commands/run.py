@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...shared.render_options import add_settings_options
+from ...shared.render_options import SceneOptions, add_settings_options
 from ..segmentation import recipes as segmentation
 from ..translation import recipes as translation
 from ..workflows.run.request import DEFAULT_MINUTES, DEMO_MINUTES, Request, RunLayout
@@ -24,7 +24,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--footage", type=Path, metavar="VIDEO|IMAGES", help="unlabelled, to imitate and predict on")
     add_span(parser)
     budget = f"about how long to take (default: {DEFAULT_MINUTES}, or {DEMO_MINUTES} for the demo)"
-    options.add_effort(parser, "the segmenter's steps (default: from the budget)", budget)
+    options.add_training_options(parser, "the segmenter's steps (default: from the budget)", budget)
     count = options.above_zero(int)
     text = "frames to render (default: from the budget); a higher number extends a run"
     parser.add_argument("--count", type=count, metavar="N", help=text)
@@ -53,8 +53,8 @@ def handle(arguments: argparse.Namespace) -> None:
         segmenter=segmenter.for_tuning() if start_model else segmenter,
         translator=options.overridden(translator, arguments, "pretrained"),
         start_model=start_model,
-        effort=options.effort_of(arguments),
-        scene=arguments,
+        training=options.training_options(arguments),
+        scene=SceneOptions.from_arguments(arguments),
         real=arguments.real,
         classes=arguments.classes,
         footage=arguments.footage,

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ...shared.render_options import add_settings_options
-from ..training.effort import Effort
+from ...shared.render_options import SceneOptions, add_settings_options
+from ..training.options import TrainingOptions
 from ..workflows.study.request import MODELS, PARAMETERS, Request
 from . import options
 
@@ -62,8 +62,8 @@ def _request(arguments: argparse.Namespace) -> Request:
         seeds=arguments.seeds,
         frames=arguments.count,
         batch_size=arguments.batch_size,
-        effort=Effort(arguments.steps, arguments.budget, arguments.seed, arguments.device),
-        scene=arguments,
+        training=TrainingOptions(arguments.steps, arguments.budget, arguments.seed, arguments.device),
+        scene=SceneOptions.from_arguments(arguments),
     )
 
 

@@ -69,5 +69,5 @@ def handle(arguments: argparse.Namespace) -> None:
         refuse_learnt(arguments.styles, styles.learnt, [sample.image for sample in real.test])
         data = replace(data, styles=styles)
     print(f"{len(real.train)} real and {data.frames - len(real.train)} synthetic frames; {len(real.valid)} validate.")
-    train_segmenter(arguments.out, data, recipe, options.effort_of(arguments), start, arguments.cache)
+    train_segmenter(arguments.out, data, recipe, options.training_options(arguments), start, arguments.cache)
     print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict`, `evaluate` or `survey`.")

@@ -70,7 +70,7 @@ def handle_train(arguments: argparse.Namespace) -> None:
     source, target = read_domains(arguments.source, arguments.target, recipe.cut, arguments.classes, arguments.hold_out)
     samples = f" Watch {arguments.out / 'samples'} as it trains." if recipe.directions else ""
     print(f"{len(source)} source and {len(target)} target {recipe.cut}.{samples}")
-    train_translator(arguments.out, source, target, recipe, options.effort_of(arguments))
+    train_translator(arguments.out, source, target, recipe, options.training_options(arguments))
     print(f"The translator is in {arguments.out}. Use it with `oysterforge translate apply`.")
 
 

@@ -1,7 +1,7 @@
 """One video file: how long it really is, and its frames with their times, also where it is damaged."""
 
+import logging
 import math
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from av.stream import Disposition
 from ...shared.errors import UserError
 from .pixels import Size
 
+log = logging.getLogger(__name__)
 INSTANT = 1e-4  # Seconds. Times closer than this are the same frame's.
 # Cameras write tags that are not UTF-8. PyAV 19 takes them unasked, but Python 3.11 has only 18.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -106,7 +107,7 @@ def measure(path: Path, start: float) -> Chapter:
                 last = max((_stamp(p) + (p.duration or 1) for p in _packets(container, stream)), default=None)
         duration = ((last or max(shown) + 1) - first) * tick
         if duration < claimed - 1 - (0 if stream.duration else first * tick):
-            print(f"warning: {path} is cut off: {duration:.0f} of its {claimed:.0f} s can be read.", file=sys.stderr)
+            log.warning(f"{path} is cut off: {duration:.0f} of its {claimed:.0f} s can be read.")
         return Chapter(path, start, duration, first, float(gap))
 
 
@@ -173,4 +174,4 @@ def reading(chapter: Chapter, threads: bool = False) -> Iterator[_Reader]:
         reader = _Reader(chapter, container, stream)
         yield reader
         if reader.damaged:
-            print(f"warning: {chapter.path}: passed over {reader.damaged} damaged frames.", file=sys.stderr)
+            log.warning(f"{chapter.path}: passed over {reader.damaged} damaged frames.")

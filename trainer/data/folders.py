@@ -1,8 +1,8 @@
 """What the names of folders and files say: photo or mask, which split, and what to call a photo."""
 
+import logging
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -14,9 +14,12 @@ import numpy as np
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import first_few
 from ...shared.files import IMAGE_SUFFIXES, files_in, is_hidden, natural_key
+from ...shared.formats import DATASET
+from ...shared.outputs import output_format
 from .names import plain, safe_name, unique
 from .pixels import opened
 
+log = logging.getLogger(__name__)
 SPLITS = ("train", "valid", "test")
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos"})
 INSTANCE_WORDS = frozenset({"instances", "instance", "segmentationobject", "segmentationobjectpng"})
@@ -27,9 +30,6 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
-_RECORDS = frozenset(
-    f"{name}.json" for name in ("dataset", "run", "training", "survey", "styles", "study", "translated", "textures")
-)
 _UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
 
@@ -70,24 +70,24 @@ def dataset_root(folder: Path) -> Path:
 def source_files(folder: Path) -> list[Path]:
     """The user's files below a folder. What our commands wrote into it is no part of the data."""
     files = files_in(folder)
-    outputs = [path.parent for path in files if path.name in _RECORDS and path.parent != folder and _is_output(path)]
+    recorded = by_folder(path for path in files if path.suffix == ".json")
+    outputs = [place for place in recorded if place != folder and holds_results(place)]
     files = [path for path in files if not any(map(path.is_relative_to, outputs))] if outputs else files
     _tell_unreadable(tuple(path for path in files if path.suffix.lower() in _UNREADABLE))
     return files
 
 
-def _is_output(record: Path) -> bool:
-    """Other tools use the same names, and a rendered dataset, which has images, is data."""
-    dataset = DatasetFolder(record.parent)
-    return b'"oysterforge":' in record.read_bytes() and not (
-        record == dataset.record and dataset.image("any").parent.is_dir()
-    )
+def holds_results(folder: Path) -> bool:
+    """Whether one of our commands wrote the folder, and it is no dataset. Predictions have the form of one."""
+    format = output_format(folder)
+    is_predictions = format is DATASET and not DatasetFolder(folder).image("any").parent.is_dir()
+    return format is not None and (is_predictions or not format.is_dataset)
 
 
 @lru_cache(maxsize=16)  # Said once, however often the folder is read
 def _tell_unreadable(paths: tuple[Path, ...]) -> None:
     if paths:
-        print(f"warning: left out until converted to JPEG, PNG or MP4: {first_few(paths)}", file=sys.stderr)
+        log.warning(f"left out until converted to JPEG, PNG or MP4: {first_few(paths)}")
 
 
 def dataset_files(root: Path, around: Path) -> list[Path]:
@@ -96,7 +96,7 @@ def dataset_files(root: Path, around: Path) -> list[Path]:
     for entry in sorted((entry for entry in root.iterdir() if not is_hidden(entry.name)), key=natural_key):
         if not entry.is_dir():
             files.append(entry)
-        elif any((entry / name).is_file() and _is_output(entry / name) for name in _RECORDS):
+        elif holds_results(entry):
             continue
         elif (
             around.is_relative_to(entry)

@@ -1,8 +1,8 @@
 """Sharp, different frames, spread over the footage."""
 
 import bisect
+import logging
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
@@ -13,16 +13,15 @@ import numpy as np
 from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
-from ...shared.files import write_json
-from ...shared.outputs import claimed, extended_count
+from ...shared.formats import FRAMES
+from ...shared.outputs import OutputFolder
 from .decoding import Frame
 from .images import write_image
 from .picking import Candidate, choose
 from .quality import SIDE, Look
 from .video import Dive, frame_stem, open_dives
 
-FORMAT = 1
-RECORD = "frames.json"
+log = logging.getLogger(__name__)
 _CANDIDATES = 5  # Frames looked at for each one kept.
 _BATCH = 24  # Frames that a thread reads in one go: enough to pay for opening the file, and quick to interrupt.
 _Result = TypeVar("_Result")
@@ -42,10 +41,11 @@ def extract_frames(
     footage = _Footage(dives, start, end)
     files = {dive.name: [chapter.path.stat().st_size for chapter in dive.chapters] for dive in dives}
     identity = {"videos": sorted(files.items()), "start": start, "end": end}
-    with claimed(out / RECORD, FORMAT, identity, count=0, frames=[]) as record:
-        if extended_count(out, "--count", count, record["count"]) > record["count"]:
-            record |= {"count": count, "frames": _extend(footage, record["frames"], count, out / RECORD)}
-            write_json(out / RECORD, record)
+    folder = OutputFolder(out, FRAMES)
+    with folder.claimed(identity, counts={"count": 0}, frames=[]) as record:
+        if (counts := folder.extended_counts({"count": count})) != folder.counts:
+            record["frames"] = _extend(footage, record["frames"], count)
+            folder.update_record(counts=counts, frames=record["frames"])
 
         def save(dive: int, frame: Frame) -> None:
             write_image(out / _describe(dives[dive], frame.time)["file"], frame.rgb())
@@ -54,14 +54,13 @@ def extract_frames(
         footage.visit(footage.moments_of(missing), save, "Writing frames")
     paths = [out / frame["file"] for frame in record["frames"]]
     if lost := [path.name for path in paths if not path.exists()]:
-        print(f"warning: the footage is damaged at {first_few(lost)}, so these are left out.", file=sys.stderr)
+        log.warning(f"the footage is damaged at {first_few(lost)}, so these are left out.")
     return [path for path in paths if path.exists()]
 
 
-def _extend(footage: "_Footage", listed: list[_Entry], count: int, record: Path) -> list[_Entry]:
+def _extend(footage: "_Footage", listed: list[_Entry], count: int) -> list[_Entry]:
     chosen = choose(footage.candidates(count), footage.look_at(footage.moments_of(listed)), count)
     if not chosen:
-        record.unlink()  # Leave the folder free for a run with a better --start.
         raise UserError("The footage shows nothing but darkness or open water. Check the files, --start and --end.")
     return [_describe(footage.dives[frame.dive], frame.time) for frame in chosen]
 
@@ -81,7 +80,7 @@ class _Footage:
         if not self.length:
             raise UserError(f"--start and --end leave nothing of {first_few(empty)}. Widen them.")
         if empty:
-            print(f"warning: --start and --end leave nothing of {first_few(empty)}.", file=sys.stderr)
+            log.warning(f"--start and --end leave nothing of {first_few(empty)}.")
 
     def moments_of(self, entries: Iterable[_Entry]) -> list[tuple[int, float]]:
         numbers = {dive.name: number for number, dive in enumerate(self.dives)}

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from ...shared.outputs import digest
+from ...shared.digests import digest
 
 _LONGEST = 200  # Bytes. File systems hold 255, which leaves room for a time and a suffix.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff\u2028\u2029\x85]|^[.\s]|[.\s]$')

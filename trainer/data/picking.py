@@ -1,7 +1,7 @@
 """Choosing, among the frames that were looked at, sharp ones that do not repeat each other."""
 
 import bisect
-import sys
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from .quality import SIGNATURE, Look
 
+log = logging.getLogger(__name__)
 _BLURRED = 0.7  # Of the focus of the frames that show the most.
 
 
@@ -45,10 +46,9 @@ def choose(candidates: Sequence[Candidate], kept: Sequence[Candidate], count: in
             room = np.minimum(room, np.abs(positions - positions[loneliest]))
 
     if len(selection.frames) < count:
-        print(
-            f"warning: found {len(selection.frames)} of {count} frames. Of the {len(candidates)} looked at, "
-            f"{len(candidates) - len(usable)} are blurred or featureless, and the rest repeat a view.",
-            file=sys.stderr,
+        log.warning(
+            f"found {len(selection.frames)} of {count} frames. Of the {len(candidates)} looked at, "
+            f"{len(candidates) - len(usable)} are blurred or featureless, and the rest repeat a view."
         )
     return selection.frames
 

@@ -1,7 +1,7 @@
 """Dives: recordings of one file or several chapters, on one clock."""
 
+import logging
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from ...shared.errors import UserError
 from .decoding import INSTANT, Chapter, Frame, measure, reading
 from .folders import located, name_images, source_files
 
+log = logging.getLogger(__name__)
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".webm"})
 # GOPR0294, GP010294, GP020294 are one recording, as are GX010294, GX020294 on newer cameras.
 _GOPRO_CHAPTER = re.compile(r"G(?:OPR|(?P<codec>[PHX])(?P<chapter>\d\d))(?P<recording>\d{4})", re.IGNORECASE)
@@ -84,7 +85,7 @@ def open_dives(sources: Iterable[Path]) -> list[Dive]:
                 if not chapters or path != recordings[first][-1]:
                     raise
                 # A flat battery spoils the last chapter, and none before it.
-                print(f"warning: the last chapter of {name} is left out. {error}", file=sys.stderr)
+                log.warning(f"the last chapter of {name} is left out. {error}")
         dives.append(Dive(name, tuple(chapters)))
     return dives
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.outputs import refuse_foreign
+from ...shared.formats import TEXTURES
+from ...shared.outputs import OutputFolder
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
 from ..data.frames import extract_frames
@@ -18,7 +19,7 @@ from ..labels.footage import find_footage
 from ..labels.labelled import LabelledData, Sample, open_labelled
 from .frames import fit_frames, fit_labels
 from .scans import fit_scan, pooled_settings
-from .textures import FORMAT, RECORD, cut_textures
+from .textures import cut_textures
 
 SCAN_SUFFIXES = frozenset({".ply", ".stl", ".obj", ".off", ".glb"})
 _FRAMES_FROM_VIDEO = 40
@@ -28,7 +29,7 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     if out.exists():
         raise UserError(f"{out} exists already, and may hold your own changes. Delete it, or choose another name.")
     if textures:
-        refuse_foreign(textures / RECORD, FORMAT)
+        OutputFolder(textures, TEXTURES).refuse_foreign()
     scans: list[Path] = []
     videos: list[Path] = []
     photos: list[Path] = []

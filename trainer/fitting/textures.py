@@ -6,16 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ...shared.digests import digest
 from ...shared.errors import UserError
-from ...shared.outputs import claimed, digest
-from ...shared.version import VERSION
+from ...shared.formats import TEXTURES
+from ...shared.outputs import OutputFolder
 from ..data.folders import spread
 from ..data.images import write_image
 from ..labels.labelled import Sample
 from .frames import MOST_FRAMES
 
-FORMAT = 1
-RECORD = "textures.json"
 _MOST_TEXTURES = 24
 _SMALLEST_SIDE = 40
 
@@ -38,7 +37,7 @@ def cut_textures(samples: Sequence[Sample], out: Path) -> dict[str, Path]:
         )
     files = {out / section / f"{i:02d}.png": square for section in squares for i, square in enumerate(squares[section])}
     identity = {"textures": digest(square.tobytes() for square in files.values())}
-    with claimed(out / RECORD, FORMAT, identity, oysterforge=VERSION):
+    with OutputFolder(out, TEXTURES).claimed(identity):
         for path, square in files.items():
             if not path.exists():  # The user may have retouched it
                 write_image(path, square)

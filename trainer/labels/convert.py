@@ -3,22 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from ...shared.outputs import claimed, describe_contents, digest, refuse_foreign
+from ...shared.digests import digest, fingerprint
+from ...shared.formats import CONVERTED
+from ...shared.outputs import OutputFolder
 from .export import Export
 from .formats import coco, voc, yolo
 from .labelled import LabelledData
 
-FORMAT = 1
 WRITERS = {"coco": coco.write, "yolo": yolo.write, "voc": voc.write}
 
 
 def convert(data: LabelledData, to: str, out: Path, polygons: bool = False) -> None:
     """Write every sample, with its classes and split. A second run, from the same files, writes what is missing."""
-    record, export = out / "converted.json", Export(data.samples, data.classes, out, polygons)
-    refuse_foreign(record, FORMAT)
+    folder, export = OutputFolder(out, CONVERTED), Export(data.samples, data.classes, out, polygons)
+    folder.refuse_foreign()
     if to == "voc":
         voc.check_classes(data.classes)
-    with claimed(record, FORMAT, identity(data, to) | {"polygons": polygons}):
+    with folder.claimed(identity(data, to) | {"polygons": polygons}):
         WRITERS[to](export)
     export.problems.tell()
 
@@ -30,6 +31,6 @@ def identity(data: LabelledData, to: str) -> dict[str, Any]:
         "to": to,
         "classes": data.classes,
         "names and splits": digest([ascii([(sample.name, sample.split) for sample in data.samples]).encode()]),
-        "images": describe_contents(sample.image for sample in data.samples),
-        "labels": describe_contents(labels),
+        "images": fingerprint(sample.image for sample in data.samples),
+        "labels": fingerprint(labels),
     }

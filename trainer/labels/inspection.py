@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
+from ...shared.formats import INSPECTION
 from ...shared.labels import overlay, sheet
 from ..data.folders import spread
 from ..data.images import READERS, read_image, write_image
@@ -21,7 +22,6 @@ from .labelled import LabelledData, Sample
 from .leakage import find_copies
 from .shapes import IGNORE, Box, Mark, Shape, is_visible
 
-FORMAT = 1
 OUTSIDE = "Shapes that are empty or lie outside their image"
 _KINDS = ("outlines", "boxes", "marks")
 _TILE = 384
@@ -68,7 +68,7 @@ def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
     kinds = Counter((label, kind) for label, kind, _ in objects)
     pictured = Counter(label for fact in facts for label in {label for label, _, _ in fact.objects})
     figures = {
-        "format": FORMAT,
+        "format": INSPECTION.version,
         "label_formats": dict(Counter(sample.annotation.format for sample in data.samples)),
         "images": len(data.samples),
         "empty_images": sum(not fact.objects for fact in facts),

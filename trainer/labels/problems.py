@@ -1,12 +1,13 @@
 """What is wrong with a labelled set."""
 
-import sys
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ...shared.errors import UserError, first_few
 
+log = logging.getLogger(__name__)
 _TOLD = 5
 
 
@@ -30,4 +31,4 @@ class Problems:
     def tell(self) -> None:
         for heading, files in self.warnings.items():
             rest = ", which `oysterforge inspect` lists" * (len(files) > _TOLD)
-            print(f"warning: {heading}: {first_few(files, _TOLD)}{rest}", file=sys.stderr)
+            log.warning(f"{heading}: {first_few(files, _TOLD)}{rest}")

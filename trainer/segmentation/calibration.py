@@ -13,12 +13,12 @@ from ..labels.labelled import Sample
 from ..training.runs import RunFolder
 from ..training.tensors import read_tensors
 from .card import Card
+from .detections import Thresholds
 from .examples import Views
 from .finder import WINDOW, OysterFinder
 from .gate import summary
-from .instances import Thresholds
+from .metrics import MatchStatistics
 from .recipes import SHIPPED
-from .scores import Tally
 from .sources import TrainingData
 
 GATE_VIEWS = 2000  # The most from one source.
@@ -80,8 +80,10 @@ def choose_confidence(finder: OysterFinder, valid: Sequence[Sample]) -> float:
     by_frame = []
     for sample in valid:
         found, labels = generous(sample.load_image()), sample.load_labels()
-        by_frame.append([Tally.of_frame(found.only(found.confidences > t).instances, labels) for t in CONFIDENCES])
-    totals = [Tally.total(tallies) for tallies in zip(*by_frame, strict=True)]
+        by_frame.append(
+            [MatchStatistics.of_frame(found.only(found.confidences > t).instances, labels) for t in CONFIDENCES]
+        )
+    totals = [MatchStatistics.total(tallies) for tallies in zip(*by_frame, strict=True)]
     if not totals or not (oysters := totals[0].labelled):
         return finder.thresholds.confidence
     merits = [

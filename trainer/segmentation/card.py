@@ -7,7 +7,7 @@ from typing import Any
 
 from ...shared.errors import UserError
 from ..training.runs import RunFolder
-from .instances import Thresholds
+from .detections import Thresholds
 from .recipes import ARCHITECTURES, LARGEST_SIDE, Design
 
 KIND = "segmenter"

@@ -9,8 +9,8 @@ import torch
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
+from ...shared.digests import digest
 from ...shared.errors import UserError
-from ...shared.outputs import digest
 from ..training.hardware import has_fast_bfloat16, to_network
 from ..training.pretrained import check_encoder_name, published_weights
 from .features import FeatureCache

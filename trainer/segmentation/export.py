@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ...shared.errors import UserError
 from ...shared.files import replacing
+from ...shared.formats import ONNX
 from ...shared.version import VERSION
 from ..data.scaling import resized
 from .decoder import enlarged
@@ -19,7 +20,6 @@ from .paper import STRIDE, BlobFinder
 from .segmenter import Segmenter
 from .sighting import painted
 
-FORMAT = 1
 OPSET = 18
 
 
@@ -87,7 +87,7 @@ def export_onnx(segmenter: Segmenter, out: Path, height: int, width: int) -> tup
             verbose=False,
         )
     assert program
-    notes = {"format": FORMAT, "oysterforge": VERSION, "label_rule": segmenter.label_rule, **segmenter.identity}
+    notes = {"format": ONNX.version, "oysterforge": VERSION, "label_rule": segmenter.label_rule, **segmenter.identity}
     program.model.metadata_props["oysterforge"] = json.dumps(notes)
     with replacing(out) as partial:
         program.save(partial, external_data=False)

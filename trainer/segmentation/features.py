@@ -1,9 +1,9 @@
 """The cache that lets a CPU encode each picture once."""
 
 import contextlib
+import logging
 import os
 import shutil
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +14,7 @@ from ...shared.errors import UserError
 from ...shared.files import PARTIAL
 from ..training.tensors import packed, read_tensors, write_packed
 
+log = logging.getLogger(__name__)
 SUFFIX = ".safetensors"
 MOST_BYTES = 8 * 2**30
 LEAST_FREE_BYTES = 2 * 2**30
@@ -42,7 +43,7 @@ class FeatureCache:
                 return features
         if not self._is_full:
             self._is_full = True
-            print(f"\nwarning: {self.folder} can take no more features, which slows training.", file=sys.stderr)
+            log.warning(f"{self.folder} can take no more features, which slows training.")
         return features
 
     def room(self) -> int:

@@ -10,7 +10,7 @@ import torch
 
 from ..data.scaling import resized, side_of
 from ..training.hardware import side_by_side
-from .instances import Canvas, Found, Thresholds, outlined
+from .detections import Canvas, Detections, Thresholds, outlined
 from .sighting import Candidates, Sighter, painted
 
 # In pixels as the first look sees them.
@@ -34,7 +34,7 @@ class OysterFinder:
     looks: Sequence[float]  # Each look's size over the first's.
     thresholds: Thresholds
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
         scale = self.side / side_of(image)
         if oyster_px:
             size = SIZE_OVER_LENGTH * oyster_px
@@ -55,7 +55,7 @@ class OysterFinder:
             chosen = scale if size or were_small else chosen
         return chosen
 
-    def _at_scale(self, image: np.ndarray, scale: float) -> Found:
+    def _at_scale(self, image: np.ndarray, scale: float) -> Detections:
         canvas = Canvas(*image.shape[:2])
         spans = product(*(_spans(length, scale) for length in image.shape[:2]))
         places = [((rows, columns), (down, across)) for (rows, down), (columns, across) in spans]
@@ -70,7 +70,7 @@ class OysterFinder:
         return [(int(rows) * patch, int(columns) * patch) for rows, columns in patches]
 
     @torch.no_grad()
-    def _in_window(self, window: np.ndarray, scale: float) -> Found:
+    def _in_window(self, window: np.ndarray, scale: float) -> Detections:
         height, width = window.shape[:2]
         device, least = self.sighter.encoder.device, self.thresholds.confidence
         looks = [torch.from_numpy(resized(window, *size)).to(device) for size in self.look_sizes(window.shape, scale)]
@@ -79,10 +79,10 @@ class OysterFinder:
         owners, sureness = painted(Candidates(masks[:count], confidences[:count], oyster), least)
         instances = outlined(owners.cpu().numpy(), sureness.cpu().numpy(), self.thresholds.outline, height, width)
         borderline = int(((confidences - least).abs() < BORDERLINE).sum())
-        return Found(instances, confidences[:count].cpu().numpy(), borderline / (count + ENOUGH_OYSTERS))
+        return Detections(instances, confidences[:count].cpu().numpy(), borderline / (count + ENOUGH_OYSTERS))
 
 
-def _typical_size(found: Found) -> float | None:
+def _typical_size(found: Detections) -> float | None:
     areas = found.areas
     telling = len(areas) >= ENOUGH_OYSTERS or areas.sum() > ENOUGH_COVER * found.instances.size
     return math.sqrt(np.median(areas)) if telling else None

@@ -13,7 +13,7 @@ from ...shared.errors import UserError
 from ..data.scaling import at_side
 from ..training.hardware import inference_precision, to_network
 from ..training.pretrained import check_encoder_name, pretrained
-from .instances import Found, Thresholds, outlined
+from .detections import Detections, Thresholds, outlined
 from .recipes import Design
 
 STRIDE = 32
@@ -61,7 +61,7 @@ class BlobFinder:
     side: int | None  # Pictures are resized to the area of a square of this side.
     thresholds: Thresholds
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
         """The paper's recipe has no notion of scale, so `oyster_px` is unused."""
         probability = self._probability(at_side(image, self.side))
         blobs = cv2.connectedComponents((probability > self.thresholds.outline).view(np.uint8))[1]
@@ -69,7 +69,7 @@ class BlobFinder:
         confidences = np.bincount(blobs.ravel(), probability.ravel())[1:] / areas
         widened = np.where(blobs > 0, blobs, cv2.dilate(blobs.astype(np.float32), np.ones((3, 3))))
         instances = outlined(widened, probability, self.thresholds.outline, *image.shape[:2])
-        found = Found(instances, confidences, float((probability * (1 - probability)).mean()))
+        found = Detections(instances, confidences, float((probability * (1 - probability)).mean()))
         return found.only((areas >= SMALLEST_OYSTER) & (found.areas > 0))
 
     def _probability(self, image: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Folders of predictions, and their scores."""
 
-import shutil
-import sys
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -11,20 +10,19 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from ...shared import dataset
 from ...shared.dataset import DatasetFolder
+from ...shared.digests import file_digest
 from ...shared.errors import UserError, first_few
-from ...shared.files import read_record, write_json
+from ...shared.formats import FRAME
 from ...shared.labels import describe_instances, overlay
-from ...shared.outputs import claimed, file_digest
-from ...shared.version import VERSION
 from ..data.images import read_image, write_image
 from ..labels.labelled import Sample
 from ..labels.splits import scene_of
 from ..training.hardware import Item, Result, side_by_side
-from .scores import Figures, Tally
+from .metrics import Figures, MatchStatistics
 from .segmenter import Segmenter
 
+log = logging.getLogger(__name__)
 MOST_SCENES = 30
 
 
@@ -37,15 +35,13 @@ class PredictionFolder(DatasetFolder):
             return np.asarray(image, np.int32)
 
     def read_oysters(self, name: str) -> list[dict[str, Any]]:
-        return read_record(self.frame(name), dataset.FORMAT)["oysters"]
+        return FRAME.read(self.frame(name))["oysters"]
 
     def discard_if_outdated(self, segmenter: Segmenter) -> None:
-        """Clear another model's predictions. The record goes last, so that a kill leaves no nameless files."""
+        """Clear another model's predictions."""
         if self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]:
-            for path in (self.frame, self.instances, self.mask, self.overlay):
-                if path("any").parent.exists():
-                    shutil.rmtree(path("any").parent)
-            self.record.unlink()
+            layers = self.frame, self.instances, self.mask, self.overlay
+            self.discard([*(layer("any").parent for layer in layers), self.record])
 
 
 def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
@@ -68,13 +64,13 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
             for oyster, confidence in zip(describe_instances(found.instances), found.confidences, strict=True)
         ]
         frame = {"image": str(images[name].absolute()), "digest": file_digest(images[name]), "size": image.shape[1::-1]}
-        write_json(folder.frame(name), {"format": dataset.FORMAT, **frame, "oysters": oysters})
+        FRAME.write(folder.frame(name), {**frame, "oysters": oysters})
 
     def is_current(name: str) -> bool:
-        stored = read_record(folder.frame(name), dataset.FORMAT).get("digest")
+        stored = FRAME.read(folder.frame(name)).get("digest")
         return name in images and stored == file_digest(images[name])
 
-    with claimed(folder.record, dataset.FORMAT, segmenter.identity, oysterforge=VERSION):
+    with folder.claimed(segmenter.identity):
         done = set(folder.complete_frames())
         if others := sorted(name for name in done if not is_current(name)):
             raise UserError(
@@ -88,27 +84,26 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
 def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
     """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
     if seen := sum(file_digest(sample.image) in segmenter.learnt for sample in samples if segmenter.learnt):
-        warning = f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it."
-        print(f"warning: {warning}", file=sys.stderr)
+        log.warning(f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it.")
 
-    def tally(sample: Sample) -> Tally:
+    def tally(sample: Sample) -> MatchStatistics:
         found = segmenter(sample.load_image())
-        return Tally.of_frame(found.instances, sample.load_labels(), found.confidences)
+        return MatchStatistics.of_frame(found.instances, sample.load_labels(), found.confidences)
 
     tallies = _kept_tallies(segmenter, samples, out) if out else _for_each_frame(tally, samples)
-    scenes: dict[str, list[Tally]] = defaultdict(list)
+    scenes: dict[str, list[MatchStatistics]] = defaultdict(list)
     for sample, frame in zip(samples, tallies, strict=True):
         scenes[scene_of(sample)].append(frame)
     named = scenes if 1 < len(scenes) <= min(MOST_SCENES, len(samples) / 2) else {}
-    return {name: Tally.total(frames).figures() for name, frames in (named | {"all": tallies}).items()}
+    return {name: MatchStatistics.total(frames).figures() for name, frames in (named | {"all": tallies}).items()}
 
 
-def _kept_tallies(segmenter: Segmenter, samples: Sequence[Sample], out: Path) -> list[Tally]:
+def _kept_tallies(segmenter: Segmenter, samples: Sequence[Sample], out: Path) -> list[MatchStatistics]:
     named = dict(zip(prediction_names(samples), samples, strict=True))
     folder = predict(segmenter, {name: sample.image for name, sample in named.items()}, out)
     confidences = (np.array([oyster["confidence"] for oyster in folder.read_oysters(name)]) for name in named)
     labels = (sample.load_labels() for sample in samples)
-    return list(map(Tally.of_frame, map(folder.read_instances, named), labels, confidences))
+    return list(map(MatchStatistics.of_frame, map(folder.read_instances, named), labels, confidences))
 
 
 def prediction_names(samples: Sequence[Sample]) -> list[str]:

@@ -11,9 +11,9 @@ from ..training.hardware import choose_device
 from ..training.runs import RunFolder
 from .card import Card
 from .decoder import Decoder
+from .detections import Detections
 from .encoder import Encoder
 from .finder import OysterFinder
-from .instances import Found
 from .paper import BlobFinder, MaskNetwork
 from .recipes import SHIPPED, Design
 from .sighting import Sighter
@@ -57,6 +57,6 @@ class Segmenter:
         identity = {"model": run.weights_digest(), **finder_settings(card.design, finder)}
         return cls(finder, identity, card.measured, card.label_rule, frozenset(card.learnt))
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found:
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
         """`image` is (H, W, 3) and 8-bit. `oyster_px` is an oyster's length in it, if that is known."""
         return self.finder(image, oyster_px)

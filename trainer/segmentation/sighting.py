@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from ..training.hardware import inference_precision
 from .decoder import Decoder, enlarged
+from .detections import Thresholds
 from .encoder import Encoder
 from .gate import passed_share, summary
-from .instances import Thresholds
 from .proposals import OYSTER, QUALITY, proposed_masks
 
 CANDIDATES = 192

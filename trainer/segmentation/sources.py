@@ -3,14 +3,13 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from ...shared.dataset import DatasetFolder
+from ...shared.digests import digest, fingerprint
 from ...shared.errors import UserError
-from ...shared.outputs import describe_contents, digest
 from ..data.folders import spread
 from ..data.images import is_dataset_folder
 from ..data.scaling import side_of
@@ -21,7 +20,6 @@ from .recipes import Recipe
 
 SURVEYED_FRAMES = 500
 COMPARED_RENDERS = 200
-PNG_ENDING = 256  # Bytes that hold a PNG's own checksum of all its pixels.
 OYSTER_SIZE = 50  # The root of the median oyster's area in a training view, in pixels.
 SIDE_LIMITS = (256, 2048)
 KINDS = {"live": "closed oysters", "gaping": "gaping oysters", "empty": "empty valves"}
@@ -37,14 +35,6 @@ def refuse_test_copies(groups: Sequence[Sequence[Sample]], test: Sequence[Sample
     """Nobody copies a photo into a folder of renders, so a few of its many frames stand for it."""
     compared = (spread(group, COMPARED_RENDERS) if group and render_settings(group[0]) else group for group in groups)
     refuse_overlap(images_of(*compared), images_of(test))
-
-
-def _contents(path: Path) -> bytes:
-    """Changes with the file. Renders come in tens of thousands, so a PNG's ending stands for it."""
-    with path.open("rb") as file:
-        size = path.stat().st_size
-        file.seek(max(size - PNG_ENDING, 0) if path.suffix == ".png" else 0)
-        return f"{path.name}:{size}:{zlib.crc32(file.read())}/".encode()
 
 
 class Styles(Protocol):
@@ -63,23 +53,23 @@ class Source:
     samples: Sequence[Sample]
     side: int | None  # Frames are resized to the area of a square of this side.
     has_oysters: bool
-    identity: str  # Changes with any picture or label, and survives a move.
+    identity: dict[str, Any]  # Changes with any picture or label, and survives a move.
 
     @classmethod
     def survey(cls, samples: Sequence[Sample], recipe: Recipe | None = None) -> "Source":
         sizes, sides, labels = [], [], []
         for sample in spread(samples, SURVEYED_FRAMES):
-            instances, ignore = map(np.ascontiguousarray, sample.load_labels())
+            instances, ignore = map(np.ascontiguousarray, sample.load_labels()[:2])
             sides.append(side_of(instances))
             sizes.extend(np.sqrt(np.unique(instances[instances > 0], return_counts=True)[1]) / sides[-1])
             labels.append(zlib.crc32(ignore.data, zlib.crc32(instances.data)).to_bytes(4))
         if len(samples) > SURVEYED_FRAMES:
-            labels.append(describe_contents(sample.annotation.file for sample in samples).encode())
-        pictures = digest(_contents(sample.image) for sample in samples)
+            labels.append(fingerprint(sample.annotation.file for sample in samples).encode())
+        identity = {"frames": len(samples), "pictures": fingerprint(images_of(samples)), "labels": digest(labels)}
         side = recipe.side if recipe else None
         if recipe and recipe.design.separates and not side:  # Enlarging a frame would show nothing more.
             side = int(np.clip(min(OYSTER_SIZE / np.median(sizes or [1]), np.median(sides)), *SIDE_LIMITS))
-        return cls(samples, side, bool(sizes), f"{len(samples)} frames {pictures}, labels {digest(labels)}")
+        return cls(samples, side, bool(sizes), identity)
 
 
 @dataclass(frozen=True)
@@ -118,7 +108,7 @@ class TrainingData:
 
     def identity(self) -> dict[str, Any]:
         return {
-            "real": " + ".join(source.identity for source in self.real),
+            "real": self.real[0].identity if self.real else "",
             "synthetic": {number: source.identity for number, source in enumerate(self.synthetic, 1)},
             "valid": Source.survey(self.valid).identity,
             **({"styles": self.styles.identity} if self.styles else {}),

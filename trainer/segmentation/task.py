@@ -13,30 +13,30 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...shared.digests import file_digest
 from ...shared.errors import UserError
-from ...shared.outputs import file_digest
 from ..data.folders import spread
 from ..data.images import read_image
 from ..labels.splits import images_of
 from ..training.budget import seconds_each
 from ..training.runs import RunFolder
-from ..training.task import VALIDATIONS, Pace, Part, Task, Update
+from ..training.task import VALIDATIONS, Part, StepTiming, Task, Update
 from .calibration import GATE_FRAMES, choose_confidence, choose_gate_threshold, fit_gate, starting_thresholds
 from .card import KIND, Card
 from .decoder import Decoder
+from .detections import Thresholds
 from .encoder import Encoder
 from .examples import Tiles, Views
 from .features import FeatureCache
 from .finder import OysterFinder
-from .instances import Thresholds
-from .pace import ViewsPace
+from .metrics import Figures, MatchStatistics
 from .paper import STRIDE, BlobFinder, MaskNetwork, jaccard_loss
 from .proposals import proposal_losses
 from .recipes import Recipe
-from .scores import Figures, Tally
 from .segmenter import finder_settings
 from .sighting import Sighter
 from .sources import TrainingData, render_settings
+from .timing import CachedTiming
 
 VALIDATION_FRAMES = 48
 TIMED_VIEWS = 40
@@ -62,8 +62,8 @@ class Segmentation(Task, Generic[Finder]):
         warming = min(1, progress / self.recipe.warm_up) if self.recipe.warm_up else 1
         return warming * (1 + math.cos(math.pi * progress)) / 2
 
-    def pace(self, time_step: Callable[[], float], seconds: float) -> Pace:
-        return Pace(time_step(), self.seconds_to_predict(images_of(self.valid), seconds) * (VALIDATIONS + 1))
+    def timing(self, time_step: Callable[[], float], seconds: float) -> StepTiming:
+        return StepTiming(time_step(), self.seconds_to_predict(images_of(self.valid), seconds) * (VALIDATIONS + 1))
 
     def seconds_to_predict(self, images: Sequence[Path], seconds: float) -> float:
         """For all the images, from as many as `seconds` allow. Some need closer looks, so real ones are tried."""
@@ -96,9 +96,9 @@ class Segmentation(Task, Generic[Finder]):
         self.network.eval()
         for sample in self.valid:
             found = self.finder(sample.load_image())
-            tallies.append(Tally.of_frame(found.instances, sample.load_labels(), found.confidences))
+            tallies.append(MatchStatistics.of_frame(found.instances, sample.load_labels(), found.confidences))
         self.network.train(was_training)
-        return Tally.total(tallies).figures()
+        return MatchStatistics.total(tallies).figures()
 
 
 class OysterSegmentation(Segmentation[OysterFinder]):
@@ -116,7 +116,7 @@ class OysterSegmentation(Segmentation[OysterFinder]):
         recipe = replace(self.recipe, tile=patches * self.encoder.patch)
         self.examples = self.views = Views(self.data, recipe, steps, 2 * patches)
 
-    def pace(self, time_step: Callable[[], float], seconds: float) -> Pace:
+    def timing(self, time_step: Callable[[], float], seconds: float) -> StepTiming:
         cache, valid = self.encoder.cache, images_of(self.valid)
         self.prepare(1)  # So few views that all are soon cached.
         with tempfile.TemporaryDirectory() as scratch:
@@ -130,7 +130,7 @@ class OysterSegmentation(Segmentation[OysterFinder]):
         self.encoder.cache = None
         gate = GATE_FRAMES * (self.finder.side / self.views.tile) ** 2 * view if self.data.real else 0
         overhead = first + (VALIDATIONS + 1) * again + gate
-        return ViewsPace(step, overhead, view=view, room=room, data=self.data, recipe=self.recipe)
+        return CachedTiming(step, overhead, view=view, room=room, data=self.data, recipe=self.recipe)
 
     def _encode(self, view: tuple[int, int]) -> Tensor:
         return self.encoder(torch.from_numpy(self.views.view(*view)[0])[None])

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...shared.errors import UserError
-from ..training.effort import Effort
 from ..training.hardware import choose_device
 from ..training.loop import train
+from ..training.options import TrainingOptions
 from ..training.runs import RunFolder
 from .card import KIND, Card
 from .encoder import Encoder
@@ -44,11 +44,16 @@ def segmentation_task(
 
 
 def train_segmenter(
-    out: Path, data: TrainingData, recipe: Recipe, effort: Effort, start: Path | None = None, cache: Path | None = None
+    out: Path,
+    data: TrainingData,
+    recipe: Recipe,
+    options: TrainingOptions,
+    start: Path | None = None,
+    cache: Path | None = None,
 ) -> None:
     """`start` is a model to go on from. `cache` keeps features for other runs; without it they go at the end."""
     check_recipe(recipe, start)
     run, steps = RunFolder(out), recipe.schedule(data.frames)
     identity = {"recipe": asdict(recipe), "data": data.identity(), "from": start and RunFolder(start).weights_digest()}
-    arguments = data, recipe, effort.device, start, cache or run.features
-    train(run, KIND, identity, lambda: segmentation_task(*arguments), effort, steps)
+    arguments = data, recipe, options.device, start, cache or run.features
+    train(run, KIND, identity, lambda: segmentation_task(*arguments), options, steps)

@@ -1,8 +1,8 @@
 """Frames with the model's outlines, out to a labelling tool and back."""
 
+import logging
 import math
 import shutil
-import sys
 import tempfile
 import zipfile
 import zlib
@@ -28,6 +28,7 @@ from .camera import as_complex, values_at
 from .logbook import Keyframe, Logbook
 from .sightings import outlines, sightings_in
 
+log = logging.getLogger(__name__)
 FEWEST_CHECKED = 5
 Frames = Mapping[str, tuple[Logbook, Keyframe]]  # By name.
 Correction = tuple[int, bool]  # The user's count, and whether the outlines are still the model's.
@@ -80,7 +81,7 @@ def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequen
             "Correct the frames in LabelMe or CVAT, save them, and run this again."
         )
     if others := len(data.samples) - len(counts):
-        print(f"warning: {others} frames of {source} were not drawn at random, and are left out.", file=sys.stderr)
+        log.warning(f"{others} frames of {source} were not drawn at random, and are left out.")
     return counts
 
 

@@ -1,6 +1,5 @@
 """The slow part of a survey: from footage to a logbook for each dive."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -10,13 +9,12 @@ from typing import Any, Protocol, Self
 import numpy as np
 from tqdm import tqdm
 
+from ...shared.digests import digest
 from ...shared.errors import UserError
 from ...shared.labels import resized_labels
-from ...shared.outputs import digest
-from ...shared.version import VERSION
 from ..data.images import write_image
 from ..data.scaling import at_side, side_of
-from ..segmentation.instances import Found
+from ..segmentation.detections import Detections
 from .camera import Camera
 from .footage import Footage, Photos, open_footage, read_ignore_mask
 from .layout import Scale, lay_out, pixels_across
@@ -37,7 +35,7 @@ class Model(Protocol):
     measured: dict[str, Any] | None
     label_rule: str
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Found: ...
+    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections: ...
 
 
 def camera_of(request: Request, ignore: np.ndarray | None) -> Camera:
@@ -84,7 +82,6 @@ class Counting:
         return {
             "measured": self.model.measured,
             "rule": self.model.label_rule,
-            "oysterforge": VERSION,
             "request": asdict(self.request),
             "exported": {"check": [], "retrain": []},
             "corrections": {},
@@ -106,8 +103,7 @@ class Counting:
                 tally(book, layout, dive.name)
                 keyframes += len(layout.keyframes)
         if not keyframes:
-            shutil.rmtree(folder.work)
-            folder.record.unlink()
+            folder.discard([folder.work])
             raise UserError(
                 f"{self.dives[0].files[0]} shows no seabed that can be followed: its frames are dark, blurred, "
                 "featureless or too far apart. Check --start and --end. "
@@ -121,5 +117,5 @@ def _find_oysters(book: Logbook, model: Model, scale: Scale, title: str) -> None
         picture = book.picture(frame)
         enlarged = at_side(picture, max(side_of(picture), _LEAST_SIDE))
         found = model(enlarged, pixels_across(_SHELL_M, frame, book.plan(frame), scale, enlarged.shape[1]))
-        book.add_found(frame, resized_labels(found.instances, *picture.shape[:2]), found.confidences, found.doubt)
+        book.add_found(frame, resized_labels(found.instances, *picture.shape[:2]), found.confidences, found.uncertainty)
         book.commit()

@@ -12,9 +12,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ...shared.digests import fingerprint, video_fingerprint
 from ...shared.errors import UserError
 from ...shared.files import natural_key
-from ...shared.outputs import describe_contents, describe_files
 from ..data import quality
 from ..data.decoding import Frame
 from ..data.folders import by_folder, holds_photos, located, name_images, spread
@@ -51,7 +51,7 @@ class Video:
 
     @property
     def identity(self) -> str:
-        return describe_files(self.files)
+        return video_fingerprint(self.files)
 
     def runs(self, after: float) -> Iterator[list[Shot]]:
         shots = (self._shot(frame) for frame in self.dive.frames(max(after, self.start), self.end))
@@ -83,8 +83,7 @@ class Photos:
 
     @property
     def identity(self) -> str:
-        """Uncompressed photos all have one size, so their contents count too."""
-        return f"{describe_files(self.files)}; {describe_contents(self.files)}"
+        return fingerprint(self.files)
 
     def runs(self, after: float) -> Iterator[list[Shot]]:
         return ([shot] for shot in self._shots if shot.time > after)

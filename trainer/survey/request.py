@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...shared.errors import UserError
+from ...shared.formats import SURVEY, FolderFormat
+from ...shared.outputs import OutputFolder
 
-FORMAT = 1
 SCALES = ("mm_per_pixel", "frame_width", "altitude", "telemetry")
 
 
@@ -67,12 +68,8 @@ class Request:
 
 
 @dataclass(frozen=True)
-class SurveyFolder:
-    root: Path
-
-    @property
-    def record(self) -> Path:
-        return self.root / "survey.json"
+class SurveyFolder(OutputFolder):
+    format: FolderFormat = SURVEY
 
     @property
     def summary(self) -> Path:

@@ -1,6 +1,6 @@
 """A survey from end to end."""
 
-import sys
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...shared.errors import UserError
-from ...shared.files import read_record, write_json
-from ...shared.outputs import claimed, refuse_foreign
+from ...shared.files import write_json
+from ...shared.formats import SURVEY_SUMMARY
 from ...shared.version import VERSION
 from ..data.images import read_image
 from ..data.text import write_table
@@ -24,10 +24,11 @@ from .logbook import open_logbook
 from .mosaic import sheets_of, write_mosaics
 from .overlay import write_overlay
 from .report import write_report
-from .request import FORMAT, Request, SurveyFolder
+from .request import Request, SurveyFolder
 from .summary import CountedDive, cautions, figures, rounded, segment_starts
 from .totals import Totals, total_up
 
+log = logging.getLogger(__name__)
 # The options that may change once the oysters are counted.
 _FREE = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames", "overlay"}
 
@@ -45,15 +46,15 @@ def survey(
     request = Request.of(given, record["request"])
     if not request.sources or (check and not folder.record.exists()):
         raise UserError(f"{out} holds no survey. Run `oysterforge survey VIDEO --out DIR` first.")
-    refuse_foreign(folder.record, FORMAT)
+    folder.refuse_foreign()
     is_counted = "sources" not in given and _is_done(folder, record, request, with_overlays=not check)
     counting = None if is_counted else Counting.prepare(request, load_model)
     identity, notes = (counting.identity, counting.notes) if counting else ({}, {})
-    with claimed(folder.record, FORMAT, identity, **notes) as record, ExitStack() as stack:
+    with folder.claimed(identity, **notes) as record, ExitStack() as stack:
         record["request"] = asdict(request)
         if counting:
             folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
-            write_json(folder.record, record)  # For a run that resumes without the options.
+            folder.update_record(**record)  # For a run that resumes without the options.
             counting.run(folder)
 
         camera = camera_of(request, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
@@ -63,11 +64,11 @@ def survey(
             layout = lay_out(book, scale_of(request))
             dives.append(CountedDive(name, name not in record["photos"], book, layout, total_up(book, layout)))
         labelled = _exchange_frames(folder, record, request, dives, check, classes)
-        write_json(folder.record, record)
+        folder.update_record(**record)
         summary = _publish(folder, record, request, dives, labelled)
         for source, dive in zip(counting.dives if counting else (), dives, strict=False):
             if request.overlay and not folder.overlay(dive.name).exists():
-                print(f"The report is ready. Writing {folder.overlay(dive.name)}.", file=sys.stderr)
+                log.info(f"The report is ready. Writing {folder.overlay(dive.name)}.")
                 write_overlay(folder.overlay(dive.name), source, dive)
     return summary
 
@@ -75,7 +76,7 @@ def survey(
 def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
     if not folder.record.exists():
         return {"request": {}}
-    record = read_record(folder.record, FORMAT)
+    record = folder.read_record()
     # Files are named after the dives, and the folder may have come from someone else.
     if "request" not in record or any(PureWindowsPath(name).name != name for name, _ in record["footage"]):
         raise UserError(f"{folder.record} is not as oysterforge wrote it. Restore it, or choose a new folder.")
@@ -129,7 +130,7 @@ def _publish(
     calibration = Calibration.of(site, labelled) if labelled else None
     overall = figures(site, is_scaled, request, calibration)
     summary = {
-        "format": FORMAT,
+        "format": SURVEY_SUMMARY.version,
         "oysterforge": VERSION,
         "counted": f"Oysters visible at the surface, by the model's label rule. {record['rule']}",
         "model_error": record["measured"],

@@ -1,7 +1,7 @@
 """The camera's altitude, from the log of a vehicle or an altimeter."""
 
+import logging
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -16,6 +16,7 @@ from ..data.names import plain
 from ..data.text import find_table
 from .footage import Footage, Photos, Video
 
+log = logging.getLogger(__name__)
 _LONGEST_GAP = 5  # Seconds between two readings that are still joined.
 _SPIKE = 5  # Readings whose median shows up a stray one.
 _DAY = 86400
@@ -127,7 +128,7 @@ class _Log:
         if not covered:
             raise UserError(f"{self.path} has no altitude for {dive.name}. {advice}")
         if covered < 0.9:
-            print(f"warning: {self.path} covers {covered:.0%} of {dive.name}. The rest is skipped.", file=sys.stderr)
+            log.warning(f"{self.path} covers {covered:.0%} of {dive.name}. The rest is skipped.")
         return altitudes
 
     def _column(self, names: Sequence[str], wanted: str) -> str:

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import TypeVar
 
 from .batches import batches
-from .effort import Effort
+from .options import TrainingOptions
 from .processes import on_main
 from .stepper import STEPS_BEFORE_RECORDING, Stepper, start_stepper
-from .task import Pace, Task
+from .task import StepTiming, Task
 
 T = TypeVar("T")
 MARGIN = 0.9  # The share of a budget to plan for. Checkpoints and the drift of a machine's speed take the rest.
@@ -24,10 +24,10 @@ def timing_seconds(budget_seconds: float) -> float:
     return min(TIMING_SHARE * budget_seconds, LONGEST_TIMING)
 
 
-def measure_pace(build_task: Callable[[], Task], effort: Effort, budget_seconds: float) -> Pace:
+def measure_timing(build_task: Callable[[], Task], options: TrainingOptions, budget_seconds: float) -> StepTiming:
     """Time a throwaway copy of the task, for a small share of the budget."""
-    stepper, seconds = start_stepper(build_task, effort), timing_seconds(budget_seconds)
-    return stepper.task.pace(lambda: _seconds_a_step(stepper, seconds), seconds)
+    stepper, seconds = start_stepper(build_task, options), timing_seconds(budget_seconds)
+    return stepper.task.timing(lambda: _seconds_a_step(stepper, seconds), seconds)
 
 
 def _seconds_a_step(stepper: Stepper, seconds: float) -> float:

@@ -1,6 +1,7 @@
 """The training loop of every model."""
 
 import functools
+import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -12,21 +13,19 @@ import torch
 from tqdm import tqdm
 
 from ...shared.errors import UserError
-from ...shared.files import write_json
-from ...shared.outputs import claimed, extended_count, refuse_foreign
-from ...shared.version import VERSION
 from ..data.images import write_image
 from .batches import batches
-from .budget import MARGIN, measure_pace
+from .budget import MARGIN, measure_timing
 from .checkpoint import Progress, has_healthy_state, is_healthy, load_checkpoint, packed_checkpoint
-from .effort import Effort
 from .hardware import start_accelerator
+from .options import TrainingOptions
 from .processes import on_main
-from .runs import FORMAT, RunFolder
+from .runs import RunFolder
 from .stepper import Stepper, start_stepper
 from .task import VALIDATIONS, Task
 from .tensors import write_packed
 
+log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 60
 CURVE_POINTS = 100
 LONGEST_UNCHECKED_STEPS = 200
@@ -39,26 +38,22 @@ def train(
     kind: str,
     identity: Mapping[str, Any],
     build_task: Callable[[], Task],
-    effort: Effort,
+    options: TrainingOptions,
     preset_steps: int,
 ) -> None:
     """Start, resume or extend a run, and leave its finished model in the folder."""
-    accelerator, started = start_accelerator(effort.device), time.monotonic()
-    stepper = functools.cache(lambda: start_stepper(build_task, effort))
-    on_main(lambda: refuse_foreign(run.record, FORMAT))
+    accelerator, started = start_accelerator(options.device), time.monotonic()
+    stepper = functools.cache(lambda: start_stepper(build_task, options))
+    on_main(run.refuse_foreign)
     if not on_main(run.record.exists):
         stepper()  # A misspelt encoder or a failed download must not claim the folder.
     with ExitStack() as held:
-        claim = claimed(run.record, FORMAT, {"kind": kind, "seed": effort.seed, **identity}, oysterforge=VERSION)
-        record = on_main(lambda: held.enter_context(claim))
-        steps = extended_count(run.root, "--steps", effort.steps, record.get("steps", 0))
-        if accelerator.is_main_process:
-            held.enter_context(run.released_if_fruitless())
-        steps = steps or _affordable_steps(build_task, effort, started) or preset_steps
-        if steps != record.get("steps"):
-            on_main(lambda: write_json(run.record, record | {"steps": steps}))
+        on_main(lambda: held.enter_context(run.claimed({"kind": kind, "seed": options.seed, **identity})))
+        steps = on_main(lambda: run.extended_counts({"steps": options.steps}).get("steps")) or options.steps
+        steps = steps or _affordable_steps(build_task, options, started) or preset_steps
+        on_main(lambda: run.counts == {"steps": steps} or run.update_record(counts={"steps": steps}))
         if on_main(run.finished_steps) == steps:
-            accelerator.print(f"The {kind} in {run.root} is already trained for {steps} steps.")
+            on_main(lambda: log.info(f"The {kind} in {run.root} is already trained for {steps} steps."))
         else:
             try:
                 _take_steps(run, stepper(), steps, f"Training the {kind}")
@@ -67,16 +62,16 @@ def train(
             if accelerator.is_main_process:
                 run.write_model(kind, steps, *stepper().task.export())
         if accelerator.is_main_process:
-            run.remove_features()
+            run.discard([run.features])
     accelerator.end_training()
 
 
-def _affordable_steps(build_task: Callable[[], Task], effort: Effort, started: float) -> int | None:
-    if not effort.minutes:
+def _affordable_steps(build_task: Callable[[], Task], options: TrainingOptions, started: float) -> int | None:
+    if not options.minutes:
         return None
-    seconds = effort.minutes * 60
-    pace = measure_pace(build_task, effort, seconds)
-    return on_main(lambda: pace.steps_within(MARGIN * seconds - (time.monotonic() - started)))
+    seconds = options.minutes * 60
+    timing = measure_timing(build_task, options, seconds)
+    return on_main(lambda: timing.steps_within(MARGIN * seconds - (time.monotonic() - started)))
 
 
 def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> None:

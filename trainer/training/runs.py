@@ -1,32 +1,26 @@
 """The folder that a training command writes, and the finished model in it."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from ...shared.digests import file_digest
 from ...shared.errors import UserError
-from ...shared.files import read_record, replacing, write_json
-from ...shared.outputs import file_digest
+from ...shared.files import replacing
+from ...shared.formats import HISTORY, MODEL, TRAINING, FolderFormat
+from ...shared.outputs import OutputFolder
 from .tensors import packed, read_tensors
-
-FORMAT = 1
 
 History = list[dict[str, float]]
 """Rows of named figures, each with its `step`."""
 
 
 @dataclass(frozen=True)
-class RunFolder:
-    root: Path
-
-    @property
-    def record(self) -> Path:
-        return self.root / "training.json"
+class RunFolder(OutputFolder):
+    format: FolderFormat = TRAINING
+    scratch = ("features", "samples", "history.json")
 
     @property
     def checkpoint(self) -> Path:
@@ -57,36 +51,20 @@ class RunFolder:
     def sample(self, name: str) -> Path:
         return self.samples / f"{name}.jpg"
 
-    def remove_features(self) -> None:
-        shutil.rmtree(self.features, ignore_errors=True)
-
-    @contextmanager
-    def released_if_fruitless(self) -> Iterator[None]:
-        """A mistake that shows before anything is learnt leaves the folder free for the corrected command."""
-        try:
-            yield
-        except UserError:
-            if not self.checkpoint.exists() and not self.weights.exists():
-                self.remove_features()
-                shutil.rmtree(self.samples, ignore_errors=True)
-                self.history.unlink(missing_ok=True)
-                self.record.unlink()
-            raise
-
     def finished_steps(self) -> int:
-        return read_record(self.model, FORMAT).get("steps", 0) if self.model.exists() else 0
+        return MODEL.read(self.model).get("steps", 0) if self.model.exists() else 0
 
     def write_history(self, history: History) -> None:
-        write_json(self.history, {"format": FORMAT, "rows": history})
+        HISTORY.write(self.history, {"rows": history})
 
     def read_history(self) -> History:
-        return read_record(self.history, FORMAT)["rows"]
+        return HISTORY.read(self.history)["rows"]
 
     def write_model(self, kind: str, steps: int, network: nn.Module, settings: dict[str, Any]) -> None:
         """An earlier model stays until both files are written, and its record never lies beside the new weights."""
         with replacing(self.model) as model, replacing(self.weights) as weights:
             weights.write_bytes(packed(network.state_dict()))
-            write_json(model, {"format": FORMAT, "kind": kind, "steps": steps, **settings})
+            MODEL.write(model, {"kind": kind, "steps": steps, **settings})
             self.model.unlink(missing_ok=True)
 
     def read_model(self, kind: str) -> dict[str, Any]:
@@ -94,7 +72,7 @@ class RunFolder:
             if self.record.is_file():
                 raise UserError(f"{self.root} has not finished training. Run its training command again to resume.")
             raise UserError(f"{self.root} has no model.json. Choose the folder that a {kind} was trained into.")
-        model = read_record(self.model, FORMAT)
+        model = MODEL.read(self.model)
         if model.get("kind") != kind:
             raise UserError(f"{self.root} holds a {model.get('kind')}. Choose a folder that holds a {kind}.")
         return model

@@ -7,8 +7,8 @@ import torch
 from accelerate import Accelerator, DistributedType
 from torch import Tensor, nn
 
-from .effort import Effort
 from .hardware import start_accelerator
+from .options import TrainingOptions
 from .task import Part, Task
 
 STEPS_BEFORE_RECORDING = 3
@@ -77,7 +77,7 @@ class Stepper:
         return losses
 
 
-def start_stepper(build_task: Callable[[], Task], effort: Effort) -> Stepper:
-    accelerator = start_accelerator(effort.device)
-    torch.manual_seed(effort.seed)
-    return Stepper(build_task(), accelerator, effort.seed, effort.compiled)
+def start_stepper(build_task: Callable[[], Task], options: TrainingOptions) -> Stepper:
+    accelerator = start_accelerator(options.device)
+    torch.manual_seed(options.seed)
+    return Stepper(build_task(), accelerator, options.seed, options.compiled)

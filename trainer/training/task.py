@@ -25,7 +25,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Pace:
+class StepTiming:
     """Seconds on this machine."""
 
     step: float
@@ -59,9 +59,9 @@ class Task(ABC):
     def prepare(self, steps: int) -> None:  # noqa: B027 (most tasks need not know)
         """Told the length of the run, before any example is drawn."""
 
-    def pace(self, time_step: Callable[[], float], seconds: float) -> Pace:
+    def timing(self, time_step: Callable[[], float], seconds: float) -> StepTiming:
         """What a run costs. Asked of a throwaway copy, which may take about `seconds` for each thing that it times."""
-        return Pace(time_step())
+        return StepTiming(time_step())
 
     def validate(self) -> dict[str, float]:
         """Figures for the training curves. Must not change the weights."""

@@ -10,14 +10,13 @@ import safetensors.torch
 from torch import Tensor
 
 from ...shared.errors import UserError
-from ...shared.files import check_format, replacing
-
-FORMAT = 1
+from ...shared.files import replacing
+from ...shared.formats import TENSORS
 
 
 def packed(tensors: Mapping[str, Tensor], **notes: Any) -> bytes:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    return safetensors.torch.save(plain, {"notes": json.dumps({"format": FORMAT, **notes})})
+    return safetensors.torch.save(plain, {"notes": json.dumps(TENSORS.stamped(notes))})
 
 
 def write_packed(path: Path, contents: bytes) -> None:
@@ -32,5 +31,4 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
     except (safetensors.SafetensorError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it, or train again in a new folder.") from error
-    check_format(notes.get("format"), FORMAT, path)
-    return tensors, notes
+    return tensors, TENSORS.migrated(notes, path)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ...shared import dataset
 from ...shared.dataset import DatasetFolder
+from ...shared.digests import digest, fingerprint
 from ...shared.errors import UserError
-from ...shared.files import read_record, replacing, write_json
+from ...shared.files import replacing
+from ...shared.formats import DRIFT, TRANSLATED
 from ...shared.labels import sheet
-from ...shared.outputs import claimed, describe_contents, digest
-from ...shared.version import VERSION
+from ...shared.outputs import OutputFolder
 from ..data.folders import spread
 from ..data.images import find_images, read_image, write_image
 from ..data.scaling import at_side
@@ -22,18 +22,18 @@ from ..training.runs import RunFolder
 from .drift import measure_drift
 from .translator import Translator
 
-LABELS = (DatasetFolder.mask, DatasetFolder.instances, DatasetFolder.depth, DatasetFolder.frame)
+LABELS = (DatasetFolder.mask, DatasetFolder.instances, DatasetFolder.ignore, DatasetFolder.depth, DatasetFolder.frame)
 
 
 class TranslatedFolder(DatasetFolder):
     def drift(self, name: str) -> Path:
         return self.root / "drift" / f"{name}.json"
 
-    def set_aside(self, name: str) -> Path:
+    def drifted(self, name: str) -> Path:
         return self.root / "set-aside" / f"{name}.png"
 
     def picture(self, name: str) -> Path:
-        return self.set_aside(name) if self.set_aside(name).exists() else self.image(name)
+        return self.drifted(name) if self.drifted(name).exists() else self.image(name)
 
 
 @dataclass(frozen=True)
@@ -60,31 +60,31 @@ def translate_dataset(
     identity["translators"] = [*record.get("translators", []), RunFolder(model).weights_digest() + "-back" * reverse]
     if original.transect.exists():
         translator = translator.steadied([sample.load_image() for sample in spread(samples, 12)])
-    with claimed(copy.record, dataset.FORMAT, identity | {"keeps_drifted": keep_drifted}):
-        waiting = [s for s in samples if not (copy.frame(s.name).exists() or copy.set_aside(s.name).exists())]
+    with copy.claimed(identity | {"keeps_drifted": keep_drifted}):
+        waiting = [s for s in samples if not (copy.frame(s.name).exists() or copy.drifted(s.name).exists())]
         for sample in tqdm(waiting, "Translating", unit="frame"):
             name, before = sample.name, sample.load_image()
             after = translator(before, name)
             drift = measure_drift(before, after, sample.load_labels().instances)
-            write_json(copy.drift(name), {"format": dataset.FORMAT, **drift.record()})
+            DRIFT.write(copy.drift(name), drift.record())
             if drift.reasons() and not keep_drifted:
-                write_image(copy.set_aside(name), after)
+                write_image(copy.drifted(name), after)
                 continue
             write_image(copy.image(name), after)
             for layer in LABELS:
                 _carry_over(layer(original, name), layer(copy, name))
         _carry_over(original.transect, copy.transect)
         _write_contact_sheet(copy, [(original.image(name), copy.picture(name)) for name in spread(names, 12)])
-    reasons = Counter(reason for name in names for reason in read_record(copy.drift(name), dataset.FORMAT)["reasons"])
-    return Summary(copy.complete_frames(), [name for name in names if copy.set_aside(name).exists()], dict(reasons))
+    reasons = Counter(reason for name in names for reason in DRIFT.read(copy.drift(name))["reasons"])
+    return Summary(copy.complete_frames(), [name for name in names if copy.drifted(name).exists()], dict(reasons))
 
 
 def translate_photos(model: Path, source: Path, out: Path, device: str = "auto", reverse: bool = False) -> int:
     """Translate pictures without labels into `out/images`. Returns their number."""
     photos, copy, translator = find_images(source), DatasetFolder(out), Translator.load(model, device, reverse)
     identity = {"model": RunFolder(model).weights_digest(), "reverse": reverse}
-    identity |= {"names": digest([ascii([*photos]).encode()]), "images": describe_contents(photos.values())}
-    with claimed(out / "translated.json", dataset.FORMAT, identity, oysterforge=VERSION):
+    identity |= {"names": digest([ascii([*photos]).encode()]), "images": fingerprint(photos.values())}
+    with OutputFolder(out, TRANSLATED).claimed(identity):
         for name in tqdm([name for name in photos if not copy.image(name).exists()], "Translating", unit="frame"):
             write_image(copy.image(name), translator(read_image(photos[name]), name))
         _write_contact_sheet(copy, [(photos[name], copy.image(name)) for name in spread(list(photos), 12)])

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from ...shared.digests import file_digest
 from ...shared.errors import UserError
-from ...shared.outputs import describe_contents, describe_files, file_digest
-from ..data.folders import located, split_of, spread
+from ..data.folders import located, split_of
 from ..data.images import find_images
 from ..labels.labelled import images_to_learn_from, open_labelled
-
-MOST_COMPARED = 1000
 
 
 def frames_by_split(origin: Path) -> dict[str, list[Path]]:
@@ -38,8 +36,3 @@ def refuse_learnt(model: Path, learnt: Collection[str], test: Sequence[Path]) ->
         raise UserError(
             f"{model} learnt from test frames, which would spoil a score. Leave it out, or train it without them."
         )
-
-
-def describe_frames(paths: Sequence[Path]) -> str:
-    """Of a large set, only some are read."""
-    return f"{describe_files(paths)}; {describe_contents(spread(paths, MOST_COMPARED))}"

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ...shared.digests import file_digest
 from ...shared.errors import UserError
-from ...shared.outputs import file_digest
+from ...shared.formats import KID
 from ..data.folders import spread
 from ..data.images import find_images, read_image
 from ..data.scaling import at_side, side_of
@@ -19,7 +20,6 @@ from .frames import frames_by_split
 from .kid import CROP, NETWORK, CropFeatures, resampled_kid, with_interval
 from .translator import KIND, Translator
 
-FORMAT = 1
 FEWEST_FRAMES = 5
 MOST_CROPS = 8  # Of one frame.
 RENDERS = "renders"
@@ -67,7 +67,7 @@ def score_translator(
     scores = {
         split: {"frames": len(paths), "rows": _compare(rows, of_real(split, paths))} for split, paths in unseen.items()
     }
-    return {"format": FORMAT, "network": NETWORK, "crop": CROP, "splits": scores}
+    return {"format": KID.version, "network": NETWORK, "crop": CROP, "splits": scores}
 
 
 def _compare(rows: dict[str, np.ndarray], real: np.ndarray) -> dict[str, dict[str, list[float]]]:

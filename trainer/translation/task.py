@@ -9,19 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...shared.digests import file_digest, fingerprint
 from ...shared.labels import sheet
-from ...shared.outputs import claimed, file_digest
-from ...shared.version import VERSION
 from ..data.folders import spread
-from ..training import runs
-from ..training.effort import Effort
 from ..training.loop import train
+from ..training.options import TrainingOptions
 from ..training.pictures import random_tile
 from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
 from .examples import Domain, Pairs, palettes_of
-from .frames import describe_frames
 from .losses import least_squares, seabed_loss, structure_loss
 from .methods import Contrastive, Cycle, Outcome
 from .recipes import Recipe
@@ -112,13 +109,13 @@ def _translated(translator: Translator, pictures: Sequence[np.ndarray]) -> list[
     return [translator(picture, str(number)) for number, picture in enumerate(pictures)]
 
 
-def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, effort: Effort) -> None:
-    run, data = RunFolder(out), {"source": describe_frames(source.paths), "target": describe_frames(target.paths)}
+def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, options: TrainingOptions) -> None:
+    run, data = RunFolder(out), {"source": fingerprint(source.paths), "target": fingerprint(target.paths)}
     identity = {"recipe": asdict(recipe), "data": data}
     if recipe.directions:
         steps = recipe.schedule(max(len(source), len(target)))
-        train(run, KIND, identity, lambda: Translation(source, target, recipe), effort, steps)
+        train(run, KIND, identity, lambda: Translation(source, target, recipe), options, steps)
         return
     model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
-    with claimed(run.record, runs.FORMAT, {"kind": KIND, **identity}, oysterforge=VERSION):
+    with run.claimed({"kind": KIND, **identity}):
         run.write_model(KIND, 0, model, model_settings(model, source, target, recipe))

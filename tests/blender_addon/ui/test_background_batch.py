@@ -19,7 +19,6 @@ from oysterforge.shared.errors import UserError
 from oysterforge.shared.files import files_in
 from oysterforge.shared.labels import id_colours
 from oysterforge.shared.launch import batch_command
-from oysterforge.shared.outputs import sole_use
 
 
 def watch(until=lambda job: False):
@@ -101,7 +100,7 @@ def test_a_failure_in_the_background_is_told_with_its_remedy(state, ops):
 
 def test_a_batch_and_an_export_keep_out_of_a_folder_in_use(scene, state, ops):
     ops.scatter()
-    with sole_use(output_folder(scene)):
+    with DatasetFolder(output_folder(scene)).locked():
         with pytest.raises(RuntimeError, match="in use"):
             ops.export()
         ops.render_batch()

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from oysterforge import blender_addon
-from oysterforge.blender_addon import storage
 from oysterforge.blender_addon.storage import STORE, scene_settings
 from oysterforge.blender_addon.ui import panels
 from oysterforge.blender_addon.ui.properties import output_folder
 from oysterforge.shared.errors import UserError
+from oysterforge.shared.formats import BLEND
 from oysterforge.shared.settings import SECTIONS, SPECS, Settings
 from oysterforge.shared.settings_files import load_preset, load_settings, preset_names
 
@@ -112,7 +112,7 @@ def test_a_saved_file_holds_every_setting_and_reads_without_the_add_on(scene, tm
 
 
 def test_a_newer_file_is_refused_until_its_settings_are_replaced(scene, state, ops):
-    scene[STORE]["format"] = storage.FORMAT + 1
+    scene[STORE]["format"] = BLEND.version + 1
     with pytest.raises(RuntimeError, match="Upgrade oysterforge"):
         ops.scatter()
     ops.load_preset(preset="reef")

@@ -3,13 +3,13 @@ import pytest
 
 from oysterforge.blender_addon.pictures import write_picture
 from oysterforge.blender_addon.ui import viewer
-from oysterforge.shared.dataset import FORMAT, DatasetFolder
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import write_json
 
 
 def add_frame(folder, name, grey, photo=None):
     """Plain grey, with one oyster. Given a photo's path, it is stored as a prediction is."""
-    write_json(folder.record, {"format": FORMAT})
+    folder.format.write(folder.record, {})
     write_picture(photo or folder.image(name), np.full((20, 30 + grey, 3), grey, np.uint8))
     instances = np.zeros((20, 30 + grey), np.uint16)
     instances[2:6, 3:9] = 300

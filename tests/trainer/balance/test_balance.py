@@ -138,7 +138,7 @@ def test_more_steps_replace_the_copies_and_other_inputs_are_refused(command, ref
     first = copy.read_bytes()
     command(*words, "--steps", 2)
     assert copy.read_bytes() != first and len(check_copies(survey, tmp_path)) == 4
-    assert [path.read_bytes() for path in (tmp_path / ".replaced").rglob(copy.name)] == [first]
+    assert [path.read_bytes() for path in (tmp_path / "earlier").rglob(copy.name)] == [first]
     assert "other inputs: to was yolo" in refusal(*words, "--to", "voc")
 
 

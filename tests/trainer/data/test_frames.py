@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from mishaps import finishes_as_if_unbroken
 
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.errors import UserError
-from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.cli import main
 from oysterforge.trainer.commands.options import seconds
 from oysterforge.trainer.data.frames import extract_frames
@@ -43,13 +43,13 @@ def test_frames_are_sharp_and_spread(transect, seabed, tmp_path, count):
         assert np.abs(read_image(path).astype(int) - seabed((round(time * 10) - 50) * 30)).mean() < 6
 
 
-def test_hovering_and_coming_back_give_no_duplicates(film, seabed, tmp_path, capsys):
+def test_hovering_and_coming_back_give_no_duplicates(film, seabed, tmp_path, caplog):
     drift = np.random.default_rng(0).integers(0, 12, 100)
     places = np.repeat([0, 400, 800, 1200, 0], 20)
     pictures = [cv2.putText(seabed(left).copy(), "3.2 m", (2, 14), 0, 0.5, (255,) * 3) for left in places + drift]
     extract_frames([film(tmp_path / "a.mkv", pictures)], tmp_path / "out", 20)
     assert sorted(places[round(time * 10)] for time in times_in(tmp_path / "out")) == [0, 400, 800, 1200]
-    assert "found 4 of 20" in capsys.readouterr().err
+    assert "found 4 of 20" in caplog.text
 
 
 def test_a_long_noisy_descent_is_neither_picked_nor_the_standard_of_sharpness(film, seabed, tmp_path):
@@ -95,5 +95,5 @@ def test_a_foreign_or_busy_folder_is_left_alone(transect, put, tmp_path, refusal
     own = put("mine/notes.txt", "mine")
     assert "other files" in refusal("frames", transect, "--out", own.parent)
     assert list(own.parent.iterdir()) == [own]
-    with sole_use(tmp_path / "busy"):
+    with DatasetFolder(tmp_path / "busy").locked():
         assert "in use" in refusal("frames", transect, "--out", tmp_path / "busy")

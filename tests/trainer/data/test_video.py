@@ -71,14 +71,14 @@ def test_chapters_make_one_dive(film, tmp_path, put, names):
         ("a.mp4", {"movflags": "frag_keyframe"}),
     ],
 )
-def test_a_cut_off_file_is_read_as_far_as_it_goes(film, tmp_path, texture, capsys, name, options):
+def test_a_cut_off_file_is_read_as_far_as_it_goes(film, tmp_path, texture, caplog, name, options):
     path = film(tmp_path / name, [texture(48, 64, seed) for seed in range(60)], options=options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
     dive = dive_of(path)
     assert 30 <= len(list(dive.frames())) <= 38
     assert 3 <= dive.duration <= 4
     if options in ({}, {"movflags": "faststart"}):  # The others claim no length.
-        assert "is cut off" in capsys.readouterr().err
+        assert "is cut off" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
@@ -88,10 +88,10 @@ def test_seeking_reaches_frames_that_are_stored_after_the_next_keyframe(film, tm
     assert [read(dive.frames_at([time]))[0] for _, time in expected] == expected
 
 
-def test_a_spoilt_last_chapter_is_named_and_the_rest_is_read(film, put, tmp_path, capsys):
+def test_a_spoilt_last_chapter_is_named_and_the_rest_is_read(film, put, tmp_path, caplog):
     put("GX020001.MP4", film(tmp_path / "GX010001.MP4", numbered(20)).read_bytes()[:1000])
     assert len(list(dive_of(tmp_path).frames())) == 20
-    assert "GX020001.MP4 cannot be read" in capsys.readouterr().err
+    assert "GX020001.MP4 cannot be read" in caplog.text
 
 
 def test_a_recording_that_joins_a_live_stream_between_keyframes(film, tmp_path):

@@ -149,13 +149,13 @@ def test_splits_given_as_lists_and_as_folders_of_any_name(put, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "text"), [("a.txt", YOLO), ("x.json", coco({"segmentation": [FLAT]}))])
-def test_what_has_no_partner_is_named_and_borrows_none_from_another_dive(put, tmp_path, capsys, name, text):
+def test_what_has_no_partner_is_named_and_borrows_none_from_another_dive(put, tmp_path, caplog, name, text):
     put("dive1/b.jpg")
     put("dive1/b.txt", "")
     put(f"dive1/{name}", text)
     put("dive2/a.jpg")
     assert [sample.name for sample in read_labelled(tmp_path).samples] == ["dive1/b"]
-    told = capsys.readouterr().err
+    told = caplog.text
     assert str(tmp_path / "dive1" / name) in told
     assert str(tmp_path / "dive2" / "a.jpg") in told
 
@@ -181,7 +181,7 @@ def test_the_user_picks_among_classes_even_if_a_part_shows_only_one(put, tmp_pat
     assert np.array_equal(only_labels(tmp_path, "live oyster,rock").instances, PIXELS)
 
 
-def test_boxes_are_never_masks(put, tmp_path, capsys):
+def test_boxes_are_never_masks(put, tmp_path, caplog):
     box = "0 0.75 0.75 0.25 0.5"
     put("a.jpg")
     put("a.txt", box)
@@ -192,7 +192,7 @@ def test_boxes_are_never_masks(put, tmp_path, capsys):
     assert np.array_equal(instances, PIXELS)
     assert ignore[30:, 50:70].all()
     assert ignore.sum() == 600
-    assert "Boxes are not masks" in capsys.readouterr().err
+    assert "Boxes are not masks" in caplog.text
 
 
 def test_blank_masks_do_not_pass_boxes_off_as_outlines(put, tmp_path):

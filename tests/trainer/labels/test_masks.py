@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oysterforge.shared.dataset import FORMAT, DatasetFolder
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.files import write_json
 from oysterforge.trainer.data.images import find_images, write_image
@@ -172,7 +172,7 @@ def test_a_mask_of_another_size_is_named(put, tmp_path, two_oysters):
 def test_a_dataset_folder_gives_its_finished_frames_with_their_ids(tmp_path, texture, two_oysters):
     dataset = DatasetFolder(tmp_path)
     ids = np.array([0, 255, 40_000])[two_oysters]
-    write_json(dataset.record, {"format": FORMAT})
+    dataset.format.write(dataset.record, {})
     write_image(dataset.contact_sheet, texture())
     for name in ("000000", "000001"):
         write_image(dataset.image(name), texture())

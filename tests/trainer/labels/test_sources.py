@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from oysterforge.shared.files import write_text
-from oysterforge.shared.outputs import claim_folder
+from oysterforge.shared.files import write_json, write_text
 from oysterforge.trainer.data.images import find_images, write_image
 from oysterforge.trainer.labels.labelled import read_labelled
 
@@ -19,7 +18,7 @@ def photo(path, label=None):
 def test_our_own_output_inside_a_source_is_neither_photo_nor_label(record, tmp_path):
     photo(tmp_path / "a.jpg", tmp_path / "a.txt")
     photo(tmp_path / "b.jpg")
-    claim_folder(tmp_path / "found" / record, 1, {}, oysterforge="0.1.0")
+    write_json(tmp_path / "found" / record, {"format": 1, "oysterforge": "0.1.0"})
     write_image(tmp_path / "found" / "instances" / "b.png", np.ones((20, 20), np.uint16))
     photo(tmp_path / "found" / "samples" / "c.jpg")
     assert list(find_images(tmp_path)) == ["a", "b"]
@@ -33,7 +32,7 @@ def test_the_images_folder_of_a_split_dataset_keeps_its_splits(tmp_path):
     assert not read_labelled(tmp_path / "images" / "test").splits
 
 
-def test_photos_that_cannot_be_read_are_named(tmp_path, capsys):
+def test_photos_that_cannot_be_read_are_named(tmp_path, caplog):
     photo(tmp_path / "a.jpg")
     (tmp_path / "IMG_2.HEIC").touch()
-    assert list(find_images(tmp_path)) == ["a"] and "IMG_2.HEIC" in capsys.readouterr().err
+    assert list(find_images(tmp_path)) == ["a"] and "IMG_2.HEIC" in caplog.text

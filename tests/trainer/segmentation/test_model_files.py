@@ -10,9 +10,9 @@ import torch
 
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.labels.labelled import Labels
+from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import SHIPPED
-from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.pretrained import pretrained
 from oysterforge.trainer.training.runs import RunFolder
@@ -42,7 +42,9 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
     command("predict", tmp_path / "frames", "--model", run.root, "--out", then.root)
     command("predict", tmp_path / "frames", "--model", run.root, "--out", now.root)
     stored = {name: Labels(then.read_instances(name), np.zeros((64, 64), bool)) for name in then.complete_frames()}
-    figures = Tally.total(Tally.of_frame(now.read_instances(name), one) for name, one in stored.items()).figures()
+    figures = MatchStatistics.total(
+        MatchStatistics.of_frame(now.read_instances(name), one) for name, one in stored.items()
+    ).figures()
     assert figures["frames"] == 7 and figures["f1"] > 0.94 and figures["iou"] > 0.96
     assert now.read_oysters("000000")[0]["confidence"] == pytest.approx(0.7301, abs=0.03)
 

@@ -15,15 +15,15 @@ from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.labels.labelled import Labels, read_labelled
 from oysterforge.trainer.segmentation import paper
 from oysterforge.trainer.segmentation.card import Card
+from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
-from oysterforge.trainer.segmentation.scores import Tally
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.hardware import side_by_side
 
 
 def agreement(instances, wanted):
-    return Tally.of_frame(instances, Labels(wanted, np.zeros(wanted.shape, bool))).figures()
+    return MatchStatistics.of_frame(instances, Labels(wanted, np.zeros(wanted.shape, bool))).figures()
 
 
 def test_the_shipped_models_are_small_and_fit_their_presets():

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from oysterforge.trainer.segmentation import proposals
+from oysterforge.trainer.segmentation.detections import Canvas, Detections
 from oysterforge.trainer.segmentation.finder import OVERLAP, WINDOW, _spans
 from oysterforge.trainer.segmentation.gate import Gate
-from oysterforge.trainer.segmentation.instances import Canvas, Found
 from oysterforge.trainer.segmentation.paper import jaccard_loss
 from oysterforge.trainer.segmentation.sighting import _survivors
 
@@ -61,7 +61,7 @@ def test_windows_take_each_oyster_once_and_whole(seed):
         for across, inner_across in _spans(width, scale):
             assert max(truth[down, across].shape) * scale < WINDOW + 2
             ids = np.union1d(truth[down, across], 0)
-            seen = Found(np.searchsorted(ids, truth[down, across]), ids[1:].astype(float), 0)
+            seen = Detections(np.searchsorted(ids, truth[down, across]), ids[1:].astype(float), 0)
             canvas.add(seen, (down, across), (inner_down, inner_across))
     found = canvas.found()
     assert len(found.confidences) == len(np.unique(truth)) - 1

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from oysterforge.trainer.labels.labelled import Labels
-from oysterforge.trainer.segmentation.scores import Tally
+from oysterforge.trainer.segmentation.metrics import MatchStatistics
 
 
 def labels(rows, ignore=None):
@@ -30,7 +30,7 @@ def labels(rows, ignore=None):
     ],
 )
 def test_scores(predicted, labelled, expected):
-    figures = Tally.of_frame(np.array(predicted), labelled).figures()
+    figures = MatchStatistics.of_frame(np.array(predicted), labelled).figures()
     assert (
         tuple(figures[name] for name in ("iou", "f1", "precision", "recall", "count_error", "count_bias")) == expected
     )
@@ -73,7 +73,7 @@ def test_average_precision_is_that_of_pycocotools(seed):
     truths = list(map(discs, centres))
     guesses = [discs(np.vstack([one[1:] + random.normal(0, 1.5, one[1:].shape), [[9, 9]]])) for one in centres]
     confidences = [random.random(12) for _ in guesses]
-    ours = Tally.total(map(Tally.of_frame, guesses, map(labels, truths), confidences)).figures()
+    ours = MatchStatistics.total(map(MatchStatistics.of_frame, guesses, map(labels, truths), confidences)).figures()
 
     theirs = COCOeval(as_coco(truths), as_coco(guesses, confidences), "segm")
     theirs.evaluate()

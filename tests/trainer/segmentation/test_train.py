@@ -18,12 +18,12 @@ from oysterforge.trainer.labels.splits import split_for_training
 from oysterforge.trainer.segmentation import calibration, sources
 from oysterforge.trainer.segmentation.encoder import Encoder
 from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts
-from oysterforge.trainer.segmentation.pace import ViewsPace
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.segmentation.sources import TrainingData
+from oysterforge.trainer.segmentation.timing import CachedTiming
 from oysterforge.trainer.segmentation.training import segmentation_task
-from oysterforge.trainer.training.effort import Effort
+from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 
 DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
@@ -52,7 +52,7 @@ def test_views_grow_with_the_run_and_the_data(reef, frames, steps, views):
 
 @pytest.mark.parametrize("seconds", [20, 100, 270])
 def test_a_budget_pays_for_encoding_too(reef, seconds):
-    pace = ViewsPace(0.04, overhead=3, view=0.1, room=1000, data=data_of(reef, DEFAULT), recipe=DEFAULT)
+    pace = CachedTiming(0.04, overhead=3, view=0.1, room=1000, data=data_of(reef, DEFAULT), recipe=DEFAULT)
     steps = pace.steps_within(seconds)
     assert 3 + steps * 0.04 + min(2 * steps, 336) * 0.1 == pytest.approx(seconds, abs=0.3)
     assert pace.steps_within(10**5) == 6000
@@ -195,7 +195,7 @@ def test_a_large_set_of_renders_is_not_read_whole(make_reef, command, tiny_paper
 def styles(reef, green_reef, tmp_path_factory):
     folder, colours = tmp_path_factory.mktemp("styles"), {"white": reef, "green": green_reef}
     pictures = {colour: sort_pictures(sorted(data.glob("images/*")), {}) for colour, data in colours.items()}
-    train_styles(folder, pictures, Effort(steps=1))
+    train_styles(folder, pictures, TrainingOptions(steps=1))
     return folder
 
 

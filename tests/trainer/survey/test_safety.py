@@ -10,8 +10,8 @@ from mishaps import finishes_as_if_unbroken
 from mishaps import run as run_struck
 from red_shells import RedShells
 
+from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json, write_json
-from oysterforge.shared.outputs import sole_use
 from oysterforge.trainer.data import limits
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.survey import mosaic
@@ -74,7 +74,7 @@ def test_a_foreign_folder_is_refused_at_once_and_left_as_it_was(video, refusal, 
 def test_a_busy_folder_other_footage_and_a_record_that_leads_outside_are_refused(video, run, refusal, tmp_path):
     run(video)
     out = tmp_path / "out"
-    with sole_use(out):
+    with DatasetFolder(out).locked():
         assert "in use" in refusal("survey", "--out", out)
     assert "other inputs" in refusal("survey", shutil.copy(video, tmp_path / "other.mp4"), "--out", out)
     write_json(out / "survey.json", read_json(out / "survey.json") | {"footage": [["../../x", ""]]})

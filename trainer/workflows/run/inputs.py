@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ....shared.digests import fingerprint, video_fingerprint
 from ....shared.errors import UserError
-from ....shared.outputs import describe_contents, describe_files
-from ....shared.render_options import settings_arguments
 from ...data.folders import spread
 from ...data.frames import extract_frames
 from ...labels.footage import find_footage
 from ...labels.labelled import Sample, read_labelled
 from ...labels.leakage import refuse_overlap
 from ...labels.splits import Splits, images_of, split_for_training
-from ...rendering import render
+from ...rendering import render_scene
 from ...segmentation.sources import TrainingData
 from ...translation.examples import Domain, Oysters, frame_domains
 from ...translation.recipes import Recipe
@@ -22,7 +21,7 @@ from .request import Request
 FOOTAGE_FRAMES = 120
 STAND_IN_TARGETS = 10
 STAND_IN_TESTS = 12
-STAND_IN_SETTINGS = ("--set=water.type=custom", "--set=water.colour=0.3,0.5,0.33", "--set=water.turbidity=0.8,1.6")
+STAND_IN_SETTINGS = {"water.type": "custom", "water.colour": (0.3, 0.5, 0.33), "water.turbidity": (0.8, 1.6)}
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class Inputs:
 
     def identity(self) -> dict[str, str]:
         real = images_of(self.labelled.train, self.labelled.valid, self.labelled.test)
-        photos = describe_contents(self.footage.values())
-        return {"real": describe_contents(real), "photos": photos, "videos": describe_files(self.videos)}
+        photos = fingerprint(self.footage.values())
+        return {"real": fingerprint(real), "photos": photos, "videos": video_fingerprint(self.videos)}
 
 
 def read_inputs(request: Request) -> Inputs:
@@ -68,8 +67,8 @@ def with_video_frames(inputs: Inputs, request: Request) -> Inputs:
 
 def stand_in(request: Request) -> Inputs:
     """Other reefs in murkier water. The translator sees some, and the rest are the test."""
-    own = "--count", str(STAND_IN_TARGETS + STAND_IN_TESTS), "--seed", str(request.effort.seed + 1)
-    render(request.out.stand_in, [*settings_arguments(request.scene), *STAND_IN_SETTINGS, *own])
+    scene = request.scene.changed(STAND_IN_SETTINGS | {"batch.seed": request.training.seed + 1})
+    render_scene(request.out.stand_in, scene, STAND_IN_TARGETS + STAND_IN_TESTS)
     samples = read_labelled(request.out.stand_in).samples
     seen, test = samples[:STAND_IN_TARGETS], samples[STAND_IN_TARGETS:]
     return Inputs(Splits(valid=seen, test=test), examples=seen)

@@ -1,26 +1,29 @@
 """Turning a run's minutes into frame and step counts."""
 
+import logging
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, replace
 
-from ....shared.outputs import extended_count
+from ....shared.render_options import SceneOptions
 from ...labels.splits import images_of
-from ...rendering import render
-from ...segmentation.pace import ViewsPace
+from ...rendering import render_scene
+from ...segmentation.timing import CachedTiming
 from ...segmentation.training import segmentation_task
-from ...training.budget import MARGIN, measure_pace, timing_seconds
+from ...training.budget import MARGIN, measure_timing, timing_seconds
 from ...training.runs import RunFolder
 from ...translation.task import Translation
-from ..planning import FEWEST_STEPS, MOST_FRAMES, plan_file, read_counts, rendering_pace, set_aside, write_counts
+from ..planning import FEWEST_STEPS, MOST_FRAMES, time_rendering
 from .inputs import Inputs, training_data, translation_domains
 from .request import Request
 
+log = logging.getLogger(__name__)
 RENDER_SHARE = 0.3
 TRANSLATION_SHARE = 0.08
 MOST_TRANSLATION_STEPS = 20_000
-PROBE_FRAMES = (10, 40)  # Fewest and most frames rendered to learn the pace; one for each minute of the budget.
+PROBE_FRAMES = (10, 40)  # Fewest and most frames rendered to learn the timing; one for each minute of the budget.
 CLOSING_SECONDS = 3  # Saving the models and writing the report.
+COUNTED_OPTIONS = ("count", "translation-steps", "steps")  # In the order of a plan's fields.
 FRAME_HANDLING_SECONDS = 0.015  # Reading and writing one frame's files.
 
 
@@ -40,23 +43,20 @@ class Plan:
     segmentation_steps: int
 
 
-def settled_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: float) -> Plan:
+def settled_plan(request: Request, inputs: Inputs, scene: SceneOptions, started: float) -> Plan:
     """A resumed run follows its stored plan, as far as higher counts do not extend it."""
     out = request.out
-    if not plan_file(out.root).exists():
-        write_counts(out.root, _measured_plan(request, inputs, scene, started))
-    stored = Plan(**read_counts(out.root))
-    plan = Plan(
-        extended_count(out.root, "--count", request.frames, stored.frames),
-        extended_count(out.root, "--translation-steps", request.translation_steps, stored.translation_steps),
-        extended_count(out.root, "--steps", request.effort.steps, stored.segmentation_steps),
-    )
-    if plan != stored:
-        render(out.synthetic, [*scene, f"--count={stored.frames}"])  # Refuses another scene before anything changes.
-        if replace(plan, segmentation_steps=stored.segmentation_steps) != stored:
-            set_aside(out.root, stored, out.learnt_from_renders)
-        write_counts(out.root, plan)
-    return plan
+    if not out.counts:
+        measured = astuple(_measured_plan(request, inputs, scene, started))
+        out.update_record(counts=dict(zip(COUNTED_OPTIONS, measured, strict=True)))
+    asked = request.frames, request.translation_steps, request.training.steps
+    stored, counts = out.counts, out.extended_counts(dict(zip(COUNTED_OPTIONS, asked, strict=True)))
+    if counts != stored:
+        render_scene(out.synthetic, scene, stored["count"])  # Refuses another scene before anything changes.
+        if counts | {"steps": stored["steps"]} != stored:
+            out.set_aside(out.learnt_from_renders)
+        out.update_record(counts=counts)
+    return Plan(*(counts[option] for option in COUNTED_OPTIONS))
 
 
 def share_out(seconds: float, costs: Costs, request: Request, frames_done: int) -> Plan:
@@ -68,32 +68,32 @@ def share_out(seconds: float, costs: Costs, request: Request, frames_done: int) 
         affordable = min(int(TRANSLATION_SHARE * seconds / costs.translation_step), MOST_TRANSLATION_STEPS)
         translation_steps = request.translation_steps or max(affordable, FEWEST_STEPS)
     seconds -= (frames - frames_done) * costs.frame + translation_steps * costs.translation_step
-    steps = request.effort.steps or max(costs.segmentation_steps(frames, seconds), FEWEST_STEPS)
+    steps = request.training.steps or max(costs.segmentation_steps(frames, seconds), FEWEST_STEPS)
     return Plan(frames, translation_steps, steps)
 
 
-def _measured_plan(request: Request, inputs: Inputs, scene: Sequence[str], started: float) -> Plan:
-    out, effort, budget = request.out, request.effort, request.minutes * 60
-    if request.frames and effort.steps and (request.translation_steps or not request.translator):
-        return Plan(request.frames, request.translation_steps or 0, effort.steps)
-    print(f"Measuring this machine, to plan {request.minutes:g} minutes.")
+def _measured_plan(request: Request, inputs: Inputs, scene: SceneOptions, started: float) -> Plan:
+    out, options, budget = request.out, request.training, request.minutes * 60
+    if request.frames and options.steps and (request.translation_steps or not request.translator):
+        return Plan(request.frames, request.translation_steps or 0, options.steps)
+    log.info(f"Measuring this machine, to plan {request.minutes:g} minutes.")
     probes = min(max(int(request.minutes), PROBE_FRAMES[0]), PROBE_FRAMES[1])
-    rendering = rendering_pace(out.synthetic, scene, probes, request.frames)
+    rendering = time_rendering(out.synthetic, scene, probes, request.frames)
 
     translation = translating = 0
     if translator := request.translator:
         domains = translation_domains(request, translator, inputs)
-        translation = measure_pace(lambda: Translation(*domains, translator), effort, budget / 3).step
+        translation = measure_timing(lambda: Translation(*domains, translator), options, budget / 3).step
         translating = translation / translator.batch_size / 2  # Applying it to a frame costs about half a tile.
 
     data, cache = training_data(request, inputs, [out.synthetic]), RunFolder(out.model).features
-    task = segmentation_task(data, request.segmenter, effort.device, request.start_model, cache)
-    pace = measure_pace(lambda: task, effort, budget)
+    task = segmentation_task(data, request.segmenter, options.device, request.start_model, cache)
+    timing = measure_timing(lambda: task, options, budget)
 
     def segmentation_steps(frames: int, seconds: float) -> int:
         rendered = replace(data.synthetic[0], samples=range(frames))  # Only their number counts.
         planned = replace(data, synthetic=[rendered] * (2 if translator else 1))
-        return (replace(pace, data=planned) if isinstance(pace, ViewsPace) else pace).steps_within(seconds)
+        return (replace(timing, data=planned) if isinstance(timing, CachedTiming) else timing).steps_within(seconds)
 
     predicted = [*images_of(inputs.labelled.test), *inputs.footage.values()]
     predicting = task.seconds_to_predict(predicted, 2 * timing_seconds(budget))

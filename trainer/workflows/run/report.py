@@ -15,8 +15,8 @@ from ...data.images import read_image
 from ...data.scaling import at_side
 from ...labels.labelled import Sample, read_labelled
 from ...pages import chart_url, picture_url, render_page
+from ...segmentation.metrics import MEANINGS, Figures, show
 from ...segmentation.prediction import PredictionFolder, prediction_names
-from ...segmentation.scores import MEANINGS, Figures, show
 from ...training.runs import History, RunFolder
 from ...translation.apply import TranslatedFolder
 from .inputs import Inputs

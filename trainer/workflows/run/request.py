@@ -1,24 +1,24 @@
 """What a run is asked to do, and where its results go. No heavy imports: the command line reads this."""
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....shared.formats import RUN, FolderFormat
+from ....shared.outputs import OutputFolder
+from ....shared.render_options import SceneOptions
 from ...segmentation import recipes as segmentation
-from ...training.effort import Effort
+from ...training.options import TrainingOptions
 from ...translation import recipes as translation
 
-FORMAT = 1
 DEMO_MINUTES = 3.5
 DEFAULT_MINUTES = 15
 
 
 @dataclass(frozen=True)
-class RunLayout:
-    root: Path
+class RunLayout(OutputFolder):
+    format: FolderFormat = RUN
 
-    record = property(lambda self: self.root / "run.json")
     fitted = property(lambda self: self.root / "fitted.toml")
     footage = property(lambda self: self.root / "footage")
     stand_in = property(lambda self: self.root / "stand-in")
@@ -43,8 +43,8 @@ class Request:
     out: RunLayout
     segmenter: segmentation.Recipe
     translator: translation.Recipe | None
-    effort: Effort  # Its steps are the segmenter's, and its minutes the whole run's.
-    scene: argparse.Namespace  # The options of `add_settings_options`.
+    training: TrainingOptions  # Its steps are the segmenter's, and its minutes the whole run's.
+    scene: SceneOptions
     start_model: Path | None = None
     real: Path | None = None
     classes: Sequence[str] = ()
@@ -60,4 +60,4 @@ class Request:
 
     @property
     def minutes(self) -> float:
-        return self.effort.minutes or (DEMO_MINUTES if self.is_demo else DEFAULT_MINUTES)
+        return self.training.minutes or (DEMO_MINUTES if self.is_demo else DEFAULT_MINUTES)

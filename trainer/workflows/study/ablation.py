@@ -1,6 +1,5 @@
 """The paper's Table II: what each parameter of the shell model, and the scale, does to the score on real frames."""
 
-import argparse
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -11,12 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
-from ....shared.render_options import settings_arguments
-from ....shared.settings_files import assignment
+from ....shared.render_options import SceneOptions
+from ....shared.settings import Settings
 from ...labels.labelled import read_labelled
 from ...segmentation.recipes import PRESETS
 from ...segmentation.sources import TrainingData
-from ..planning import rendering_pace
+from ..planning import time_rendering
 from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
 from .request import PARAMETERS, Request
 from .results import BLUE, GREY, MEASURES, Results, by_seed, markdown, publish, with_spread
@@ -38,23 +37,23 @@ def label_of(value: Value) -> str:
 class Ablation(Study):
     def __init__(self, request: Request, parameters: Sequence[str], with_real: bool) -> None:
         super().__init__(request)
-        preset = request.scene.preset or (None if request.scene.blend else "paper")
-        options = argparse.Namespace(**vars(request.scene) | {"preset": preset})
-        self.settings = scene_identity(options)
+        scene = request.scene
+        scene = scene if scene.base or scene.blend else replace(scene, base=Settings.load("paper"))
+        self.settings = scene_identity(scene)
         self.recipe = replace(sized(PRESETS[PROBE], request.side, request.batch_size), views=VIEWS)
         self.with_real = with_real
         self.parameters = [name for name in PARAMETERS if name in parameters]
 
         # A value that the scene has anyway is the same trial for every parameter.
-        base = [f"--size={request.side}", *settings_arguments(options)]
+        base = self.at_side(scene)
         self.names: dict[str, dict[Value, str]] = defaultdict(dict)
-        self.scenes: dict[str, list[str]] = {}
+        self.scenes: dict[str, SceneOptions] = {}
         for parameter in self.parameters:
             _, key, values = PARAMETERS[parameter]
             for value in values:
-                is_base = np.array_equal(value, self.settings[key]) and not options.blend
+                is_base = np.array_equal(value, self.settings[key]) and not scene.blend
                 name = self.names[parameter][value] = BASE if is_base else f"{parameter}-{label_of(value)}"
-                self.scenes[name] = base if is_base else [*base, f"--set={assignment(key, value)}"]
+                self.scenes[name] = base if is_base else base.changed({key: value})
 
     def run(self) -> None:
         identity = {"study": "ablation", "scene": self.settings, "recipe": asdict(self.recipe)}
@@ -75,15 +74,15 @@ class Ablation(Study):
     def _data(self, name: str, seed: int, frames: int) -> TrainingData:
         """A seed draws the same layouts for every value, as far as the value allows."""
         folder = self._folder(name, seed)
-        render_frames(folder, [*self.scenes[name], f"--seed={seed}"], frames)
+        render_frames(folder, self.scenes[name].changed({"batch.seed": seed}), frames)
         renders = at_size(read_labelled(folder).samples[:frames], self.request.side)
         return TrainingData.survey(self.real.train if self.with_real else (), [renders], (), self.recipe)
 
     def _new_plan(self) -> Plan:
         request, (name, scene), seed = self.request, next(iter(self.scenes.items())), self.seeds[0]
-        if request.frames and request.effort.steps:
-            return Plan(request.frames, {PROBE: request.effort.steps})
-        start, each, _ = rendering_pace(self._folder(name, seed), [*scene, f"--seed={seed}"], PROBE_FRAMES)
+        if request.frames and request.training.steps:
+            return Plan(request.frames, {PROBE: request.training.steps})
+        start, each, _ = time_rendering(self._folder(name, seed), scene.changed({"batch.seed": seed}), PROBE_FRAMES)
         seconds = self.seconds_left / (len(self.scenes) * len(self.seeds)) - start
         frames = request.frames or min(max(int(RENDER_SHARE * seconds / each), PROBE_FRAMES), MOST_FRAMES)
         steps = self.steps_within(seconds - frames * each, self._data(name, seed, frames), self.recipe)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ....shared.errors import UserError
-from ....shared.render_options import settings_arguments
+from ....shared.render_options import SceneOptions
 from ...labels.labelled import Sample, read_labelled
 from ...labels.splits import images_of
 from ...segmentation.recipes import PRESETS, Recipe
@@ -22,7 +22,7 @@ from ...translation.examples import frame_domains
 from ...translation.frames import refuse_learnt
 from ...translation.task import train_translator
 from ...translation.translator import KIND
-from ..planning import MOST_FRAMES, rendering_pace
+from ..planning import MOST_FRAMES, time_rendering
 from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
 from .request import MODELS, Request
 from .results import BLUE, GREY, MEASURES, ORANGE, Results, by_seed, markdown, publish, with_spread
@@ -60,10 +60,10 @@ class Recipes(Study):
         self.models = [model for model in MODELS if model in models]
         self.recipes = {model: recipe_of(model, request) for model in MODELS}
         self.renders, self.translator = synthetic or request.out / "synthetic", translator or request.out / "translator"
-        self.scene = None if synthetic else [f"--size={request.side}", *settings_arguments(request.scene)]
+        self.scene = None if synthetic else self.at_side(request.scene)
         self.trains_translator = not translator
         if synthetic:
-            if request.frames or settings_arguments(request.scene):
+            if request.frames or request.scene != SceneOptions():
                 raise UserError("--synthetic is used as it is. Leave it out, or else --count and the scene's options.")
             renders = read_labelled(synthetic).samples
             refuse_test_copies([renders], self.real.test)
@@ -104,12 +104,12 @@ class Recipes(Study):
             render_frames(self.renders, self.scene, count)
         renders = read_labelled(self.renders).samples
         if self.trains_translator:
-            steps = None if RunFolder(self.translator).record.exists() else request.effort.steps
-            minutes = TRANSLATION_SHARE * (request.effort.minutes or 0)
-            effort = replace(request.effort, steps=steps, minutes=minutes, seed=0)
+            steps = None if RunFolder(self.translator).record.exists() else request.training.steps
+            minutes = TRANSLATION_SHARE * (request.training.minutes or 0)
+            options = replace(request.training, steps=steps, minutes=minutes, seed=0)
             domains = frame_domains(images_of(renders), images_of(self.real.train))
-            train_translator(self.translator, *domains, translation.PRESETS["default"], effort)
-        summary = translate_dataset(self.translator, self.renders, translated, request.effort.device)
+            train_translator(self.translator, *domains, translation.PRESETS["default"], options)
+        summary = translate_dataset(self.translator, self.renders, translated, request.training.device)
         if not summary.kept:
             raise UserError(f"{self.translator} broke the labels of every frame. Give another --translator.")
         return at_size(renders, request.side), at_size(read_labelled(translated).samples, request.side)
@@ -120,12 +120,12 @@ class Recipes(Study):
         if self.scene and not begun:
             frames = request.frames
             if not frames:
-                affordable = int(RENDER_SHARE * budget / rendering_pace(self.renders, self.scene, PROBE_FRAMES).frame)
+                affordable = int(RENDER_SHARE * budget / time_rendering(self.renders, self.scene, PROBE_FRAMES).frame)
                 frames = min(max(affordable, PROBE_FRAMES), MOST_FRAMES)
             render_frames(self.renders, self.scene, frames)
         renders = self._synthetic_frames(0)[0]
         seconds = self.seconds_left / (len(self.seeds) * len(self.models) * len(ROWS))
-        models = MODELS if request.effort.steps else self.models
+        models = MODELS if request.training.steps else self.models
         steps = {m: self.steps_within(seconds, self._data(m, "both", renders), self.recipes[m]) for m in models}
         return Plan(len(renders), steps)
 

@@ -1,13 +1,12 @@
 """What a study is asked to do. No heavy imports: the command line reads this."""
 
-import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...training.effort import Effort
+from ....shared.render_options import SceneOptions
+from ...training.options import TrainingOptions
 
-FORMAT = 1
 MODELS = ("unet", "fpn", "default")
 
 # Table II: each parameter's setting, and its values with the IoU that the paper found for them.
@@ -36,8 +35,8 @@ class Request:
     classes: Sequence[str]
     split: str  # The one to score on.
     side: int  # Every frame is rendered at, or resized to, the area of a square of this side.
-    seeds: int  # How many, from the effort's seed up.
+    seeds: int  # How many, from the training's seed up.
     frames: int | None
     batch_size: int | None
-    effort: Effort  # Its steps are each training's, and its minutes the whole study's.
-    scene: argparse.Namespace  # The options of `add_settings_options`.
+    training: TrainingOptions  # Its steps are each training's, and its minutes the whole study's.
+    scene: SceneOptions

@@ -1,15 +1,17 @@
 """A study's figures over seeds, and the files that it leaves."""
 
+import logging
 import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ....shared.files import replacing, write_json, write_text
-from .request import FORMAT
+from ....shared.files import replacing, write_text
+from ....shared.formats import SCORES
 from .trials import Scores
 
+log = logging.getLogger(__name__)
 Results = Mapping[str, Mapping[int, Scores]]
 """By the name of a trial, then by seed."""
 
@@ -33,10 +35,10 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def publish(out: Path, results: Results, table: str, size: str, plot: Figure) -> None:
-    write_json(out / RESULTS, {"format": FORMAT, "size": size, "trials": results})
+    SCORES.write(out / RESULTS, {"size": size, "trials": results})
     write_text(out / TABLE, f"{table}\n\n{size}\n")
     for axes in plot.axes:
         axes.spines[["top", "right"]].set_visible(False)
     with replacing(out / PLOT) as partial:
         plot.savefig(partial, dpi=130)
-    print(f"\n{table}\n\n{size}\n")
+    log.info(f"\n{table}\n\n{size}\n")

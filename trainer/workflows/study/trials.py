@@ -6,21 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ....shared.files import read_record, write_json
+from ....shared.formats import SCORES
 from ....shared.labels import resized_labels
 from ...data.scaling import at_side
 from ...labels.labelled import Labels, Sample
+from ...segmentation.metrics import Figures
 from ...segmentation.paper import STRIDE
 from ...segmentation.prediction import evaluate
 from ...segmentation.recipes import Recipe
-from ...segmentation.scores import Figures
 from ...segmentation.segmenter import Segmenter
 from ...segmentation.sources import TrainingData
 from ...segmentation.training import train_segmenter
-from ...training.effort import Effort
+from ...training.options import TrainingOptions
 from ...training.pictures import PictureCache
 from ...training.runs import RunFolder
-from .request import FORMAT
 
 Scores = dict[str, Figures]
 """By scene, and for `all`."""
@@ -38,7 +37,7 @@ class Resized(Sample):
 
     def load_labels(self) -> Labels:
         def load() -> np.ndarray:
-            return np.stack([resized_labels(one, *self.load_image().shape[:2]) for one in Sample.load_labels(self)])
+            return np.stack([resized_labels(one, *self.load_image().shape[:2]) for one in Sample.load_labels(self)[:2]])
 
         instances, ignore = self.kept.get((self.image, "labels"), load)
         return Labels(instances, ignore > 0)
@@ -56,13 +55,13 @@ def sized(recipe: Recipe, side: int, batch_size: int | None = None) -> Recipe:
 
 
 def score_trial(
-    folder: Path, data: TrainingData, recipe: Recipe, effort: Effort, scored: Sequence[Sample], cache: Path
+    folder: Path, data: TrainingData, recipe: Recipe, options: TrainingOptions, scored: Sequence[Sample], cache: Path
 ) -> Scores:
     """Train and score, unless that is done. The model stays, without its checkpoint."""
     record = folder / "scores.json"
     if not record.exists():
-        train_segmenter(folder, data, recipe, effort, cache=cache)
-        scores = evaluate(Segmenter.load(folder, effort.device, cache=cache), scored)
-        write_json(record, {"format": FORMAT, "scores": scores})
+        train_segmenter(folder, data, recipe, options, cache=cache)
+        scores = evaluate(Segmenter.load(folder, options.device, cache=cache), scored)
+        SCORES.write(record, {"scores": scores})
     RunFolder(folder).checkpoint.unlink(missing_ok=True)
-    return read_record(record, FORMAT)["scores"]
+    return SCORES.read(record)["scores"]

@@ -3,7 +3,7 @@
 from bisect import bisect
 from dataclasses import dataclass
 
-from ..training.task import Pace
+from ..training.task import StepTiming
 from .examples import view_counts
 from .recipes import Recipe
 from .sources import TrainingData
@@ -12,7 +12,7 @@ LONGEST_SCHEDULES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class ViewsPace(Pace):
+class CachedTiming(StepTiming):
     """Its `step` is one whose views are encoded already."""
 
     view: float  # To cut and encode one.

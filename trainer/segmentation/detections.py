@@ -18,18 +18,18 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
-class Found:
+class Detections:
     instances: np.ndarray  # (H, W), numbered from 1.
     confidences: np.ndarray  # Of each oyster in turn, from 0 to 1.
-    doubt: float  # Higher where the model is less sure of the frame.
+    uncertainty: float  # Higher where the model is less sure of the frame.
 
     @property
     def areas(self) -> np.ndarray:
         return np.bincount(self.instances.ravel(), minlength=len(self.confidences) + 1)[1:]
 
-    def only(self, kept: np.ndarray) -> "Found":
+    def only(self, kept: np.ndarray) -> "Detections":
         numbers = np.concatenate([[0], np.cumsum(kept) * kept]).astype(np.int32)
-        return Found(numbers[self.instances], self.confidences[kept], self.doubt)
+        return Detections(numbers[self.instances], self.confidences[kept], self.uncertainty)
 
 
 def outlined(owners: np.ndarray, sureness: np.ndarray, threshold: float, height: int, width: int) -> np.ndarray:
@@ -43,9 +43,9 @@ class Canvas:
     def __init__(self, height: int, width: int) -> None:
         self._instances = np.zeros((height, width), np.int32)
         self._confidences: list[float] = []
-        self._doubts: list[float] = []
+        self._uncertainties: list[float] = []
 
-    def add(self, found: Found, window: tuple[slice, slice], core: tuple[slice, slice]) -> None:
+    def add(self, found: Detections, window: tuple[slice, slice], core: tuple[slice, slice]) -> None:
         """Oysters centred outside the core are left to the window that sees them whole."""
         target, count = self._instances[window], len(found.confidences) + 1
         places = np.nonzero(found.instances)
@@ -58,7 +58,7 @@ class Canvas:
         numbers = ((len(self._confidences) + np.cumsum(kept)) * kept).astype(np.int32)
         np.copyto(target, numbers[found.instances], where=target == 0)
         self._confidences.extend(found.confidences[kept[1:]])
-        self._doubts.append(found.doubt)
+        self._uncertainties.append(found.uncertainty)
 
-    def found(self) -> Found:
-        return Found(self._instances, np.array(self._confidences), float(np.mean(self._doubts)))
+    def found(self) -> Detections:
+        return Detections(self._instances, np.array(self._confidences), float(np.mean(self._uncertainties)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Effort:
+class TrainingOptions:
     """`steps` wins over `minutes`, and that over the preset's own schedule."""
 
     steps: int | None = None

@@ -25,7 +25,7 @@ AP_RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Tally:
+class MatchStatistics:
     frames: int = 0
     intersection: float = 0
     union: float = 0
@@ -36,7 +36,9 @@ class Tally:
     finds: tuple[tuple[float, float], ...] = ()  # Each found oyster's confidence and best IoU.
 
     @classmethod
-    def of_frame(cls, predicted: np.ndarray, labels: Labels, confidences: np.ndarray | None = None) -> "Tally":
+    def of_frame(
+        cls, predicted: np.ndarray, labels: Labels, confidences: np.ndarray | None = None
+    ) -> "MatchStatistics":
         """`confidences` are those of the instances from 1 up. Without them, all are alike."""
         counted = ~labels.ignore
         ours, theirs = predicted[counted].astype(np.int64), labels.instances[counted]
@@ -54,7 +56,7 @@ class Tally:
         return cls(1, intersection, union, int((best > 0.5).sum()), found, labelled, abs(found - labelled), finds)
 
     @classmethod
-    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def total(cls, tallies: Iterable["MatchStatistics"]) -> "MatchStatistics":
         tallies = list(tallies)
         sums = {field.name: sum(getattr(one, field.name) for one in tallies) for field in fields(cls)[:-1]}
         return cls(**sums, finds=tuple(chain.from_iterable(one.finds for one in tallies)))

@@ -1,0 +1,62 @@
+"""From each stored format to its next version. Nothing else in the product knows what an older release wrote."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .files import read_json
+
+Record = dict[str, Any]
+UNKNOWN = "unknown"  # Stands for what an older record cannot tell about its inputs. The next run fills it in.
+
+
+def _everywhere(change: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        value = {key: _everywhere(change, item) for key, item in value.items()}
+    elif isinstance(value, list):
+        value = [_everywhere(change, item) for item in value]
+    return change(value)
+
+
+def _input_2(value: Any) -> Any:
+    """Version 1 had several kinds of fingerprint. What each shares with today's is kept."""
+    if isinstance(value, str) and (frames := re.fullmatch(r"(\d+) frames \w+, labels (\w+)", value)):
+        return {"frames": int(frames[1]), "pictures": UNKNOWN, "labels": frames[2]}
+    if isinstance(value, str) and (files := re.fullmatch(r"(\d+) files, \w+; ((\d+) files, \w+)", value)):
+        return files[2] if files[1] == files[3] else UNKNOWN
+    return value
+
+
+def inputs_2(record: Record, _: Path) -> Record:
+    return _everywhere(_input_2, record)
+
+
+def training_2(record: Record, path: Path) -> Record:
+    record = inputs_2(record, path)
+    return record | {"counts": {"steps": record.pop("steps")} if "steps" in record else {}}
+
+
+def _planned(path: Path) -> Record:
+    plan = path.with_name("plan.json")
+    return read_json(plan)["counts"] if plan.exists() else {}
+
+
+def run_2(record: Record, path: Path) -> Record:
+    names = {"frames": "count", "translation_steps": "translation-steps", "segmentation_steps": "steps"}
+    return inputs_2(record, path) | {"counts": {names[name]: count for name, count in _planned(path).items()}}
+
+
+def study_2(record: Record, path: Path) -> Record:
+    plan = _planned(path)
+    counts = plan and {"count": plan["frames"], **{f"steps:{model}": n for model, n in plan["steps"].items()}}
+    return inputs_2(record, path) | {"counts": counts}
+
+
+def frames_2(record: Record, _: Path) -> Record:
+    count = record.pop("count")
+    return record | {"counts": {"count": count}}
+
+
+def balanced_2(record: Record, _: Path) -> Record:
+    return record | {"colours": dict.fromkeys(record["colours"], UNKNOWN)}
