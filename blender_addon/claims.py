@@ -12,7 +12,7 @@ from ..shared.digests import digest
 from ..shared.errors import FolderConflict
 from ..shared.settings import SPECS, Settings
 from .devices import has_denoiser
-from .fingerprints import looks_digest, objects_digest
+from .fingerprints import materials_digest, objects_digest
 from .own_parts import Supplies
 
 
@@ -51,7 +51,7 @@ def _record(
         "blender": bpy.app.version_string,
         "denoised": settings.render.denoise and has_denoiser(),
     }
-    own = {"own_objects": objects_digest(supplies.own), "own_materials": looks_digest(supplies.own)}
+    own = {"own_objects": objects_digest(supplies.own), "own_materials": materials_digest(supplies.own)}
     (notes if hand_arranged else identity).update({key: own[key] for key in own if not stored or key in stored})
     return identity, notes
 

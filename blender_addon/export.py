@@ -11,7 +11,7 @@ from ..shared.dataset import DatasetFolder, frame_name
 from ..shared.formats import TRANSECT
 from ..shared.ground import Region
 from ..shared.labels import overlay, resized_labels, sheet
-from ..shared.plan import frame_view
+from ..shared.layout import frame_view
 from ..shared.settings import Settings
 from .cycles_render import labelled_rendering
 from .frame import capture_frame, describe_oyster, write_frame
@@ -36,15 +36,15 @@ def render_frames(
     workers: int = 1,
 ) -> Iterator[int]:
     """Build, render and write each frame, and yield its index."""
-    plan = None
+    layout = None
     with labelled_rendering(scene, settings, worker, workers):
         for done, index in enumerate(indices, 1):
-            if plan and settings.transect.enabled:
-                aim(scene.camera, frame_view(settings, plan, index))
+            if layout and settings.transect.enabled:
+                aim(scene.camera, frame_view(settings, layout, index))
             else:
-                plan = build_frame(scene, settings, index, supplies)
+                layout = build_frame(scene, settings, index, supplies)
                 if settings.transect.enabled:
-                    _write_transect(folder, scene, plan.region)
+                    _write_transect(folder, scene, layout.region)
             write_frame(folder, frame_name(index), capture_frame(scene, settings, index), settings.render.depth)
             if _GLIBC and done % _FRAMES_BETWEEN_TRIMS == 0:
                 _GLIBC.malloc_trim(0)

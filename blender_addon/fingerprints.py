@@ -10,11 +10,11 @@ import numpy as np
 from bpy.types import ID, Image, Node, Object, bpy_struct
 
 from ..shared.digests import digest, fingerprint
-from ..shared.plan import OwnParts
+from ..shared.layout import OwnParts
 from .narrowing import mesh_of, present
 from .objects import mesh_arrays, own_rendered_objects, world_pose
 
-_NO_PART_OF_THE_LOOK = frozenset({"rna_type", "select", "frame_current", "animation_data", "show_cone", "use_nodes"})
+_IRRELEVANT_PROPERTIES = frozenset({"rna_type", "select", "frame_current", "animation_data", "show_cone", "use_nodes"})
 _OF_AN_OBJECT = ("color", "is_holdout", "is_shadow_catcher", "visible_camera", "visible_diffuse", "visible_shadow")
 _Light = bpy.types.PointLight | bpy.types.SunLight | bpy.types.SpotLight | bpy.types.AreaLight
 _SHAPED = ("MESH", "CURVE", "SURFACE", "FONT")
@@ -38,8 +38,8 @@ def objects_digest(own: OwnParts) -> str:
         if obj.type == "CAMERA":
             continue
         data = obj.data
-        looks = (data.energy, *data.color) if isinstance(data, _Light) else [s.name for s in obj.material_slots]
-        parts.append(repr((obj.name, looks, _rounded(world_pose(obj)))).encode())
+        shading = (data.energy, *data.color) if isinstance(data, _Light) else [s.name for s in obj.material_slots]
+        parts.append(repr((obj.name, shading, _rounded(world_pose(obj)))).encode())
         if obj.type == "MESH":
             parts.append(mesh_arrays(obj, depsgraph)[0].tobytes())
     if own.view:
@@ -47,19 +47,19 @@ def objects_digest(own: OwnParts) -> str:
     return digest(parts) if parts else ""
 
 
-def looks_digest(own: OwnParts) -> str:
+def materials_digest(own: OwnParts) -> str:
     """Of their materials, images, lights, faces, UVs and paint, and of what they instance. Empty without any."""
-    depsgraph, looks = bpy.context.evaluated_depsgraph_get(), _Looks()
+    depsgraph, appearances = bpy.context.evaluated_depsgraph_get(), _Appearances()
     shown = {obj for obj in own_rendered_objects() if obj.type != "CAMERA"}
     models = {bpy.data.objects[model.name] for model in (*own.oysters, *own.clutter)}
-    parts = [looks.of(obj.evaluated_get(depsgraph)) for obj in shown | models]
+    parts = [appearances.of(obj.evaluated_get(depsgraph)) for obj in shown | models]
     for instance in depsgraph.object_instances if shown else ():
         if instance.is_instance and present(instance.parent).original in shown:
-            parts.append(f"{looks.of(present(instance.object))} {_rounded(np.array(instance.matrix_world))}")
+            parts.append(f"{appearances.of(present(instance.object))} {_rounded(np.array(instance.matrix_world))}")
     return digest(part.encode() for part in sorted(parts)) if parts else ""
 
 
-class _Looks:
+class _Appearances:
     """Follows whatever a surface's colour comes from. Names, and the layout of the node editor, are left out."""
 
     def __init__(self) -> None:
@@ -145,7 +145,7 @@ def _surface(obj: Object) -> Iterator[bytes]:
 
 def _properties(owner: bpy_struct, less: type[bpy_struct] | None = None) -> list[object]:
     """The values that a user can set, other than those that every `less` has."""
-    left_out = _NO_PART_OF_THE_LOOK.union(less.bl_rna.properties.keys() if less else ())
+    left_out = _IRRELEVANT_PROPERTIES.union(less.bl_rna.properties.keys() if less else ())
     return [
         getattr(owner, entry.identifier)
         for entry in owner.bl_rna.properties

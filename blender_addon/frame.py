@@ -12,10 +12,10 @@ from ..shared.errors import UserError
 from ..shared.files import write_json
 from ..shared.formats import FRAME
 from ..shared.labels import describe_instances, is_label
+from ..shared.layout import reef_number, stream
 from ..shared.mesh import transformed
 from ..shared.optics import Lens, Optics
 from ..shared.oyster import STATES
-from ..shared.plan import reef_number, stream
 from ..shared.reef import unit_frame
 from ..shared.settings import Settings
 from ..shared.view import View, pixel_centres

@@ -16,7 +16,7 @@ import bpy
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError, exit_status
 from ..shared.launch import ERROR_FOLLOWS, BatchProcess
-from ..shared.plan import check_limits
+from ..shared.layout import check_limits
 from ..shared.progress import Progress
 from ..shared.render_options import SceneOptions, add_render_options, shard_frames
 from ..shared.settings import Settings

@@ -1,4 +1,4 @@
-"""The user's own surface, camera, collections and photos, as plain data for the reef's plan."""
+"""The user's own surface, camera, collections and photos, as plain data for the reef's layout."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +10,8 @@ from mathutils.bvhtree import BVHTree
 
 from ..shared.errors import UserError, suggestion
 from ..shared.ground import Region
+from ..shared.layout import OwnParts
 from ..shared.mesh import pose_matrix, transformed
-from ..shared.plan import OwnParts
 from ..shared.reef import Model
 from ..shared.settings import Settings
 from ..shared.textures import texture_photos

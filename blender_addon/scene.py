@@ -1,4 +1,4 @@
-"""A reef's plan as Blender objects, in a collection of their own."""
+"""A reef's layout as Blender objects, in a collection of their own."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +10,8 @@ from mathutils import Euler, Matrix
 
 from ..shared.clutter import ROCK
 from ..shared.errors import UserError
+from ..shared.layout import Layout, draw_layout, frame_view, reef_number, stream
 from ..shared.mesh import Mesh
-from ..shared.plan import ReefPlan, frame_view, plan_reef, reef_number, stream
 from ..shared.reef import Model, Placed
 from ..shared.settings import Settings
 from ..shared.textures import VARIANTS
@@ -28,13 +28,13 @@ _SENSOR_MM = 36
 _NAME = "Oysterforge reef"
 
 
-def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies | None = None) -> ReefPlan:
+def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies | None = None) -> Layout:
     """Replace the generated reef by that of a frame. The user's own objects stay, and bad settings change nothing."""
     existing = reef_collection(scene)
     if existing and existing not in rendered_collections():
         raise UserError(f"The collection '{existing.name}' is disabled in renders. Enable it in the Outliner.")
     number, supplies = reef_number(settings, index), supplies or gather(scene, settings)
-    plan = plan_reef(settings, number, supplies.own)
+    layout = draw_layout(settings, number, supplies.own)
     rng = stream(settings, number, "materials")
     drop_spare_textures()
     seabed_image = _textures("seabed", supplies.seabed_photos, 1, rng)[0]
@@ -44,16 +44,16 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
     bump = settings.render.bump
     materials = [shell_material(image, seabed_image, bump) for image in shell_images]
     silt = rng.uniform(*settings.reef.silt)
-    if plan.seabed:
+    if layout.seabed:
         material = seabed_material(seabed_image, bump, mirrored=bool(supplies.seabed_photos))
-        marked(new_mesh_object("Seabed", plan.seabed, material, collection))
-    _add_oysters(plan.oysters, materials, silt, collection, rng)
-    if plan.clutter:
+        marked(new_mesh_object("Seabed", layout.seabed, material, collection))
+    _add_oysters(layout.oysters, materials, silt, collection, rng)
+    if layout.clutter:
         material = shell_material(seabed_image, seabed_image, bump)
-        for kind, mesh in plan.clutter.items():
+        for kind, mesh in layout.clutter.items():
             obj = marked(new_mesh_object(kind.replace("_", " ").capitalize(), mesh, material, collection))
             obj.color = (1, 1, 1, 1 - silt * (0.9 if kind in ROCK else 0.3))
-    _place("Clutter", plan.own_clutter, [], collection)
+    _place("Clutter", layout.own_clutter, [], collection)
 
     own_camera = settings.camera.object
     camera = (
@@ -63,9 +63,9 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
     )
     scene.camera = camera
     if not own_camera:
-        aim(camera, frame_view(settings, plan, index))
-    _light(scene, collection, frame_conditions(settings, index), plan.altitude)
-    return plan
+        aim(camera, frame_view(settings, layout, index))
+    _light(scene, collection, frame_conditions(settings, index), layout.altitude)
+    return layout
 
 
 def frame_conditions(settings: Settings, index: int) -> Conditions:

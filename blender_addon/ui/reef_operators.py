@@ -13,7 +13,7 @@ from mathutils import Vector
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.plan import ReefPlan
+from ...shared.layout import Layout
 from ...shared.settings import SPECS, Settings
 from .. import obstacles
 from ..claims import claimed_dataset
@@ -52,12 +52,12 @@ class OYSTERFORGE_OT_scatter(ObstacleOperator):
     def run(self, context: Context) -> None:
         scene, state = context.scene, state_of(context.scene)
         index = max(state.frame + self.step, 0)
-        plan = build_frame(scene, settings_in_use(scene), index)
+        layout = build_frame(scene, settings_in_use(scene), index)
         state.frame = index
         state.scattered_with = _digest(scene)
-        self.report({"INFO"}, f"Frame {index}: {len(plan.oysters) or 'a bare frame, with no'} oysters")
+        self.report({"INFO"}, f"Frame {index}: {len(layout.oysters) or 'a bare frame, with no'} oysters")
         self.hide_offered(scene)
-        _bring_into_view(context, plan)
+        _bring_into_view(context, layout)
 
 
 class OYSTERFORGE_OT_remove_reef(SceneOperator):
@@ -127,13 +127,13 @@ def _digest(scene: Scene) -> str:
     return str(zlib.crc32(repr((state_of(scene).frame, values)).encode()))
 
 
-def _bring_into_view(context: Context, plan: ReefPlan) -> None:
+def _bring_into_view(context: Context, layout: Layout) -> None:
     """Leave the view alone if it already shows the reef at a useful size."""
     area = context.area
     if not area or area.type != "VIEW_3D" or view_of(area).view_perspective == "CAMERA":
         return
-    low, high = plan.region.bounds
-    centre, width = Vector((*(low + high) / 2, plan.view.position[2] - plan.altitude)), float(np.max(high - low))
+    low, high = layout.region.bounds
+    centre, width = Vector((*(low + high) / 2, layout.view.position[2] - layout.altitude)), float(np.max(high - low))
     seen_centre, seen_width = visible_extent(area)
     if not 0.4 < seen_width / width < 2.5 or (seen_centre - centre).length > width / 2:
         look_at(context, centre, width, OBLIQUE)

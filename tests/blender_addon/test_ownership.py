@@ -10,7 +10,7 @@ import pytest
 from oysterforge.blender_addon import obstacles, own_parts
 from oysterforge.blender_addon.claims import claimed_dataset
 from oysterforge.blender_addon.export import render_frames
-from oysterforge.blender_addon.fingerprints import looks_digest
+from oysterforge.blender_addon.fingerprints import materials_digest
 from oysterforge.blender_addon.materials import empty_node_tree
 from oysterforge.blender_addon.objects import own_rendered_objects, oysters_in
 from oysterforge.blender_addon.own_parts import gather
@@ -129,7 +129,7 @@ def things(scene, tmp_path):
 
 def looks():
     bpy.context.view_layer.update()
-    return looks_digest(gather(bpy.context.scene, FEW).own)
+    return materials_digest(gather(bpy.context.scene, FEW).own)
 
 
 EDITS = {

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from oysterforge.shared.clutter import KINDS
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.ground import Region
+from oysterforge.shared.layout import OwnParts, check_limits, draw_layout, frame_view
 from oysterforge.shared.mesh import transformed
-from oysterforge.shared.plan import OwnParts, check_limits, frame_view, plan_reef
 from oysterforge.shared.reef import Model
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import load_preset
@@ -19,8 +19,8 @@ from oysterforge.shared.view import pixel_centres
 FULL = Settings().changed({"reef.bare_share": 0})
 
 
-def plan(settings, number=0, **own):
-    return plan_reef(settings, number, OwnParts(**own))
+def layout(settings, number=0, **own):
+    return draw_layout(settings, number, OwnParts(**own))
 
 
 def bodies(reef):
@@ -37,7 +37,7 @@ class Disc:
 
 
 def test_the_papers_scene_has_fifty_valves_of_which_some_are_in_view():
-    reef = plan(load_preset("paper"))
+    reef = layout(load_preset("paper"))
     centres = reef.view.project(np.array([oyster.pose[:3, 3] for oyster in reef.oysters]))
     assert len(reef.oysters) == 50 and 3 < ((centres > 0) & (centres < 256)).all(1).sum() < 30
     assert not reef.clutter and not reef.seabed.vertices[:, 2].any()
@@ -45,7 +45,7 @@ def test_the_papers_scene_has_fifty_valves_of_which_some_are_in_view():
 
 
 def test_scale_is_shell_length_over_frame_width():
-    view = plan(load_preset("paper").changed({"camera.scale": 25, "reef.bare_share": 1})).view
+    view = layout(load_preset("paper").changed({"camera.scale": 25, "reef.bare_share": 1})).view
     ends = view.project(np.array([np.zeros(3), view.pose[:3, 0] * 0.088]))
     assert np.linalg.norm(ends[1] - ends[0]) == pytest.approx(64, rel=1e-3)
 
@@ -59,7 +59,7 @@ def test_nothing_floats(number):
         "seabed.rubble_mm": 0,
         "clutter.presence": 0,
     }
-    shells = bodies(plan(FULL.changed(changes), number))
+    shells = bodies(layout(FULL.changed(changes), number))
     for i, shell in enumerate(shells):
         nearest = KDTree(np.concatenate(shells[:i] + shells[i + 1 :])).query(shell)[0].min()
         assert shell[:, 2].min() < 1e-6 or nearest < 0.01  # Vertices are about a centimetre apart
@@ -68,18 +68,18 @@ def test_nothing_floats(number):
 
 def test_upright_oysters_point_their_lips_up():
     for share, low, high in ((1, 0.7, 1), (0, -0.2, 0.2)):
-        reef = plan(FULL.changed({"reef.upright_share": share, "shell.empty_share": 0, "reef.count": 80}))
+        reef = layout(FULL.changed({"reef.upright_share": share, "shell.empty_share": 0, "reef.count": 80}))
         assert low < np.mean([oyster.pose[2, 0] for oyster in reef.oysters]) < high
 
 
 def test_density_is_per_square_metre():
-    reef = plan(FULL.changed({"reef.density": 150}))
+    reef = layout(FULL.changed({"reef.density": 150}))
     assert len(reef.oysters) == pytest.approx(150 * reef.region.area, abs=0.51)
 
 
 def test_patchiness_gathers_oysters():
     def unevenness(patchiness):
-        reef = plan(FULL.changed({"reef.count": 400, "reef.upright_share": 0, "reef.patchiness": patchiness}))
+        reef = layout(FULL.changed({"reef.count": 400, "reef.upright_share": 0, "reef.patchiness": patchiness}))
         return np.histogram2d(*np.array([oyster.pose[:2, 3] for oyster in reef.oysters]).T, bins=6)[0].var()
 
     assert unevenness(1) > 2 * unevenness(0)
@@ -87,11 +87,11 @@ def test_patchiness_gathers_oysters():
 
 def test_a_share_of_frames_is_bare():
     settings = Settings().changed({"reef.bare_share": 0.3, "reef.count": 1, "clutter.presence": 0})
-    assert np.mean([not plan(settings, number).oysters for number in range(150)]) == pytest.approx(0.3, abs=0.1)
+    assert np.mean([not layout(settings, number).oysters for number in range(150)]) == pytest.approx(0.3, abs=0.1)
 
 
 def test_every_kind_of_clutter_is_a_closed_solid():
-    clutter = plan(FULL.changed({"clutter.presence": 1} | {f"clutter.{kind}": 100 for kind in KINDS})).clutter
+    clutter = layout(FULL.changed({"clutter.presence": 1} | {f"clutter.{kind}": 100 for kind in KINDS})).clutter
     assert set(clutter) == set(KINDS)
     for mesh in clutter.values():
         solid = trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False)
@@ -99,12 +99,12 @@ def test_every_kind_of_clutter_is_a_closed_solid():
 
 
 def test_water_does_not_move_the_reef():
-    first, second = plan(FULL), plan(FULL.changed({"water.type": "ocean", "camera.noise": 0.1}))
+    first, second = layout(FULL), layout(FULL.changed({"water.type": "ocean", "camera.noise": 0.1}))
     np.testing.assert_array_equal([o.pose for o in first.oysters], [o.pose for o in second.oysters])
 
 
 def test_oysters_stay_on_the_users_surface():
-    reef = plan(FULL.changed({"reef.count": 100, "reef.upright_share": 0}), surface=Disc())
+    reef = layout(FULL.changed({"reef.count": 100, "reef.upright_share": 0}), surface=Disc())
     centres = np.array([oyster.pose[:3, 3] for oyster in reef.oysters])
     assert reef.seabed is None and len(centres) == 100
     assert np.abs(centres[:, 2] - Disc().height(centres[:, :2])).max() < 0.1
@@ -113,14 +113,14 @@ def test_oysters_stay_on_the_users_surface():
 
 def test_scans_in_any_units_get_the_set_length():
     scan = Model("scan", np.array(trimesh.creation.icosphere(2).vertices) * (3, 40, 20) + 500)
-    reef = plan(FULL.changed({"shell.length_mm": 80, "shell.spat_share": 0, "reef.count": 5}), oysters=[scan])
+    reef = layout(FULL.changed({"shell.length_mm": 80, "shell.spat_share": 0, "reef.count": 5}), oysters=[scan])
     for body in bodies(reef):
         assert np.linalg.norm(body[:, None] - body, axis=-1).max() == pytest.approx(0.08, rel=0.01)
 
 
 def test_a_transect_sees_only_its_reef_and_can_drift_back():
     settings = FULL.changed({"transect.enabled": True, "transect.length_m": 1, "transect.surge": 2, "camera.tilt": 20})
-    reef = plan(settings)
+    reef = layout(settings)
     views = [frame_view(settings, reef, index) for index in range(120)]
     along = np.array([view.position[1] for view in views])
     assert np.ptp(along) == pytest.approx(1, abs=0.05) and np.diff(along[:30]).min() < 0
@@ -131,20 +131,20 @@ def test_a_transect_sees_only_its_reef_and_can_drift_back():
 
 
 def test_rays_lead_back_to_their_pixels():
-    view, pixels = plan(FULL).view, pixel_centres(7, 5).reshape(-1, 2).astype(float)
+    view, pixels = layout(FULL).view, pixel_centres(7, 5).reshape(-1, 2).astype(float)
     np.testing.assert_allclose(view.project(view.position + 0.4 * view.rays(pixels)), pixels, atol=1e-6)
 
 
 def test_too_many_oysters_are_refused():
     with pytest.raises(UserError, match=r"limit is 20,000.*reef\.density"):
-        plan(FULL.changed({"reef.density": 5000, "camera.scale": 1}))
+        layout(FULL.changed({"reef.density": 5000, "camera.scale": 1}))
 
 
 def test_planning_keeps_nothing_of_past_frames():
-    plan(FULL)
+    layout(FULL)
     tracemalloc.start()
     for number in range(1, 15):
-        plan(FULL, number)
+        layout(FULL, number)
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 500_000
@@ -160,7 +160,7 @@ def test_planning_keeps_nothing_of_past_frames():
 def test_a_reef_beyond_the_limits_is_refused(changes, message):
     settings = Settings().changed({"reef.bare_share": 0, "reef.density": 0.1, "clutter.presence": 0} | changes)
     with pytest.raises(UserError, match=message):
-        plan_reef(settings, 0, OwnParts(clutter=[Model("Can", np.eye(3))]))
+        draw_layout(settings, 0, OwnParts(clutter=[Model("Can", np.eye(3))]))
 
 
 def test_a_batch_is_refused_at_once_only_if_one_of_its_frames_is_beyond_the_limit():
@@ -174,4 +174,4 @@ def test_a_batch_is_refused_at_once_only_if_one_of_its_frames_is_beyond_the_limi
     first = next(index for index in range(1000) if is_refused([index]))
     assert first > 3 and not is_refused(range(first)) and is_refused(range(1000))
     with pytest.raises(UserError, match="limit is 20,000"):
-        plan_reef(settings, first, OwnParts())
+        draw_layout(settings, first, OwnParts())

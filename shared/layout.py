@@ -30,7 +30,7 @@ class OwnParts:
 
 
 @dataclass(frozen=True)
-class ReefPlan:
+class Layout:
     region: Region
     seabed: Mesh | None  # None on the user's own surface
     oysters: list[Placed]
@@ -50,13 +50,13 @@ def stream(settings: Settings, number: int, purpose: str) -> np.random.Generator
     return np.random.default_rng([settings.batch.seed, number, zlib.crc32(purpose.encode())])
 
 
-def frame_view(settings: Settings, plan: ReefPlan, index: int) -> View:
+def frame_view(settings: Settings, layout: Layout, index: int) -> View:
     if not settings.transect.enabled:
-        return plan.view
-    return plan.view.moved(transect_offset(settings.transect, plan.altitude, index, stream(settings, 0, "path")))
+        return layout.view
+    return layout.view.moved(transect_offset(settings.transect, layout.altitude, index, stream(settings, 0, "path")))
 
 
-def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
+def draw_layout(settings: Settings, number: int, own: OwnParts) -> Layout:
     rng = stream(settings, number, "reef")
     terrain, view, target, level, region, covered, count = _site(settings, number, own, rng)
     ground: Ground = own.surface or terrain
@@ -89,7 +89,7 @@ def plan_reef(settings: Settings, number: int, own: OwnParts) -> ReefPlan:
     if not own.view:
         view = _clear_of_pile(view, pile, target, level, shell_length, rng)
     seabed = None if own.surface else terrain.mesh(region, rng.uniform(*settings.seabed.texture_m), rng.random(2))
-    return ReefPlan(region, seabed, oysters, clutter, own_clutter, view, altitude)
+    return Layout(region, seabed, oysters, clutter, own_clutter, view, altitude)
 
 
 def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> None:
