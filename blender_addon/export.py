@@ -3,9 +3,9 @@
 import ctypes
 import platform
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from ..shared.dataset import DatasetFolder, frame_name
 from ..shared.formats import TRANSECT
@@ -15,6 +15,7 @@ from ..shared.layout import frame_view
 from ..shared.settings import Settings
 from .cycles_render import labelled_rendering
 from .frame import capture_frame, describe_oyster, write_frame
+from .narrowing import present
 from .objects import mesh_arrays, number_oysters, rendered_objects
 from .own_parts import Supplies
 from .pictures import read_photo, read_picture, write_picture
@@ -28,7 +29,7 @@ _FRAMES_BETWEEN_TRIMS = 5
 
 def render_frames(
     folder: DatasetFolder,
-    scene: Any,
+    scene: Scene,
     settings: Settings,
     supplies: Supplies,
     indices: Iterable[int],
@@ -40,7 +41,7 @@ def render_frames(
     with labelled_rendering(scene, settings, worker, workers):
         for done, index in enumerate(indices, 1):
             if layout and settings.transect.enabled:
-                aim(scene.camera, frame_view(settings, layout, index))
+                aim(present(scene.camera), frame_view(settings, layout, index))
             else:
                 layout = build_frame(scene, settings, index, supplies)
                 if settings.transect.enabled:
@@ -61,7 +62,7 @@ def write_contact_sheet(folder: DatasetFolder) -> None:
         write_picture(folder.contact_sheet, sheet(tiles, columns=8))
 
 
-def _write_transect(folder: DatasetFolder, scene: Any, region: Region) -> None:
+def _write_transect(folder: DatasetFolder, scene: Scene, region: Region) -> None:
     """Every oyster of the reef, seen or not."""
     depsgraph, rendered = bpy.context.evaluated_depsgraph_get(), rendered_objects()
     oysters = [

@@ -7,15 +7,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError, exit_status
-from ..shared.launch import ERROR_FOLLOWS, BatchProcess
+from ..shared.launch import BatchProcess, send_failure
 from ..shared.layout import check_limits
 from ..shared.progress import Progress
 from ..shared.render_options import SceneOptions, add_render_options, shard_frames
@@ -25,13 +25,13 @@ from .cycles_render import SAMPLES_WITHOUT_DENOISER
 from .devices import gpus, has_denoiser
 from .export import render_frames, write_contact_sheet
 from .lifetime import stoppable
+from .narrowing import current_context
 from .obstacles import batch_warnings
 from .own_parts import Supplies, gather
 from .storage import scene_settings
 
-_PIXELS_WORTH_A_WORKER = 6 * 256**2  # Starting one takes about as long as this much rendering
-_MOST_AUTOMATIC_WORKERS = 8
-_ROOM_IN_A_PIPE = 3000  # Bytes, on every system. The parent reads only once this process has ended.
+_MIN_PIXELS_PER_WORKER = 6 * 256**2  # Starting one takes about as long as this much rendering
+_MAX_AUTOMATIC_WORKERS = 8
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -40,25 +40,22 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)  # This is a `BatchProcess`
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # One of --workers, whose parent has the lock
     options = parser.parse_args(arguments)
-    to_parent, refusal = _without_blender_chatter(), io.StringIO()
+    to_parent = _silence_stdout()
 
     def run() -> None:
         try:
-            with stoppable(options.attached) as tidying:
-                _render(options, tidying)
-        except (UserError, OSError):
-            if options.attached:  # The parent tells it as its own
-                sys.stderr = refusal
+            with stoppable(options.attached) as cleanup:
+                _render(options, cleanup)
+        except (UserError, OSError) as error:
+            if options.attached:  # The parent reports it as its own
+                send_failure(to_parent, error)
+                sys.stderr = io.StringIO()
             raise
 
-    status = exit_status(run)
-    if message := refusal.getvalue():
-        with suppress(OSError):  # The parent may have gone
-            os.write(to_parent, (ERROR_FOLLOWS + message).encode(errors="replace")[:_ROOM_IN_A_PIPE])
-    return status
+    return exit_status(run)
 
 
-def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
+def _render(options: argparse.Namespace, cleanup: ExitStack) -> None:
     scene = _open_scene(options.blend)
     settings = SceneOptions.from_arguments(options).settings(scene_settings(scene))
     folder, frames = DatasetFolder(options.out), shard_frames(options.shard, settings.batch.count)
@@ -79,17 +76,17 @@ def _render(options: argparse.Namespace, tidying: ExitStack) -> None:
             _say(f"This Blender has no denoiser, so each frame takes {SAMPLES_WITHOUT_DENOISER} times the samples.")
         pending = len(folder.missing(frames))
         workers = min(settings.batch.workers or _automatic_workers(settings, pending, len(cards)), pending or 1)
-        with tidying.enter_context(ExitStack()) as stopping:
+        with cleanup.enter_context(ExitStack()) as stopping:
             children = [_start_worker(options, settings, worker, workers, stopping) for worker in range(1, workers)]
-            _render_beside(children, folder, scene, settings, supplies, frames)
+            _render_with_workers(children, folder, scene, settings, supplies, frames)
         write_contact_sheet(folder)
     _say(folder.summary(len(frames)))
 
 
-def _render_beside(
+def _render_with_workers(
     children: Sequence[BatchProcess],
     folder: DatasetFolder,
-    scene: Any,
+    scene: Scene,
     settings: Settings,
     supplies: Supplies,
     frames: range,
@@ -115,7 +112,7 @@ def _render_beside(
     show_progress()
 
 
-def _open_scene(blend: Path | None) -> Any:
+def _open_scene(blend: Path | None) -> Scene:
     if blend:
         try:  # The active view layer is stored with the interface
             bpy.ops.wm.open_mainfile(filepath=str(blend.resolve()), load_ui=True, use_scripts=False)
@@ -123,14 +120,14 @@ def _open_scene(blend: Path | None) -> Any:
             raise UserError(f"Cannot open {blend} ({str(error).strip()}). Check the path and the file.") from None
     elif not bpy.data.filepath:  # The start-up file's cube would bury the reef
         bpy.data.batch_remove(list(bpy.data.objects))
-    return bpy.context.scene
+    return current_context().scene
 
 
 def _automatic_workers(settings: Settings, frames: int, cards: int) -> int:
     """Building a scene uses one core, so small frames go faster in separate processes than on several threads."""
-    render: Any = bpy.context.scene.render
-    worthwhile = frames * settings.render.width * settings.render.height // _PIXELS_WORTH_A_WORKER
-    return max(1, min(cards or min(render.threads, _MOST_AUTOMATIC_WORKERS), worthwhile, frames))
+    render = current_context().scene.render
+    worthwhile = frames * settings.render.width * settings.render.height // _MIN_PIXELS_PER_WORKER
+    return max(1, min(cards or min(render.threads, _MAX_AUTOMATIC_WORKERS), worthwhile, frames))
 
 
 def _start_worker(
@@ -145,7 +142,7 @@ def _start_worker(
     return child
 
 
-def _without_blender_chatter() -> int:
+def _silence_stdout() -> int:
     """Cycles prints dozens of lines a frame, from C. Returns what was standard output."""
     sys.stdout.flush()
     original = os.dup(1)

@@ -1,10 +1,12 @@
 """Settings in the .blend file. They are one custom property of the scene, which reads the same without the add-on."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import bpy
+from bpy.types import Scene
 
 from ..shared.errors import UserError
 from ..shared.formats import BLEND
@@ -13,14 +15,14 @@ from ..shared.settings import SPECS, Settings
 STORE = "oysterforge_settings"
 
 
-def scene_settings(scene: Any) -> Settings:
+def scene_settings(scene: Scene) -> Settings:
     """The scene's settings, checked and with whole paths. A scene that has none gives the defaults."""
     values = _values(scene)
     folders = {key: absolute_folder(values[key]) for key in values if SPECS[key].kind == "folder"}
     return Settings().changed(values | folders, _source(scene))
 
 
-def is_readable(scene: Any) -> bool:
+def is_readable(scene: Scene) -> bool:
     """For code that draws, and so cannot report."""
     try:
         scene_settings(scene)
@@ -29,7 +31,7 @@ def is_readable(scene: Any) -> bool:
     return True
 
 
-def stored_value(scene: Any, key: str) -> Any:
+def stored_value(scene: Scene, key: str) -> Any:
     """One setting as it was entered. Objects and collections are given by their present names."""
     value = scene.get(STORE, {}).get(key, SPECS[key].default)
     if value is None:  # What it pointed to was deleted
@@ -39,7 +41,7 @@ def stored_value(scene: Any, key: str) -> Any:
     return value if isinstance(value, str | int | float) else _tuples(value)
 
 
-def store(scene: Any, changes: dict[str, Any]) -> None:
+def store(scene: Scene, changes: dict[str, Any]) -> None:
     """Change settings. All the others are written too, so that a later release's defaults leave this file alone."""
     Settings().changed(changes, _source(scene))
     if STORE not in scene:
@@ -73,20 +75,20 @@ def rebased_folder(folder: str, old_file: str, new_file: str) -> str:
     return f"//{os.path.relpath(whole, new)}" if Path(whole).drive == new.drive else whole
 
 
-def _values(scene: Any) -> dict[str, Any]:
+def _values(scene: Scene) -> dict[str, Any]:
     if STORE not in scene:
         return {}
     _check_version(scene)
     return {key: stored_value(scene, key) for key in SPECS}
 
 
-def _check_version(scene: Any) -> None:
+def _check_version(scene: Scene) -> None:
     BLEND.migrated({"format": scene[STORE].get("format")}, _source(scene))
 
 
-def _tuples(values: Any) -> tuple[Any, ...]:
+def _tuples(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(value if isinstance(value, int | float) else _tuples(value) for value in values)
 
 
-def _source(scene: Any) -> str:
+def _source(scene: Scene) -> str:
     return f"The scene '{scene.name}'"

@@ -17,6 +17,12 @@ class FolderConflict(UserError):
     """The output folder holds something else, so a new one is a remedy."""
 
 
+def explanation(error: UserError | OSError) -> str:
+    """The message, with a remedy where the system gives none."""
+    remedy = ". Check the path, its permissions and the free space, then run again."
+    return str(error) + remedy * isinstance(error, OSError)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or all of them when none is near."""
     names = list(known)
@@ -47,11 +53,8 @@ def exit_status(command: Callable[[], object]) -> int:
     logger.addHandler(console)
     try:
         command()
-    except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    except OSError as error:
-        print(f"error: {error}. Check the path, its permissions and the free space, then run again.", file=sys.stderr)
+    except (UserError, OSError) as error:
+        print(f"error: {explanation(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(STOPPED, file=sys.stderr)

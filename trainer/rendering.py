@@ -34,9 +34,8 @@ def rendering(
     if (status := batch.process.returncode) == INTERRUPTED:
         raise KeyboardInterrupt
     if status:
-        raise UserError(
-            batch.error
-            or f"Blender ended with status {status}, perhaps for want of memory. "
+        raise batch.error or UserError(
+            f"Blender ended with status {status}, perhaps for want of memory. "
             f"The finished frames in {out} are kept: run the same command again to resume."
         )
 

@@ -8,7 +8,7 @@ import bpy
 from bpy.props import BoolProperty
 from bpy.types import Event, Object, Scene
 
-from ...shared.errors import UserError
+from ...shared.errors import FolderConflict, UserError, explanation
 from ...shared.settings import Settings
 from .. import obstacles
 from ..narrowing import Context, current_context, present
@@ -37,10 +37,8 @@ class Operator(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> Status:
         try:
             self.run(current_context())
-        except UserError as error:
-            self.report({"ERROR"}, in_lines(with_button(str(error))))
-        except OSError as error:
-            self.report({"ERROR"}, in_lines(f"{error}. Check the path, its permissions and the free space."))
+        except (UserError, OSError) as error:
+            self.report({"ERROR"}, in_lines(explanation_with_button(error)))
         else:
             redraw()
             return {"FINISHED"}
@@ -95,9 +93,9 @@ class ObstacleOperator(SceneOperator):
             self.report({"WARNING"}, warning)
 
 
-def with_button(message: str) -> str:
+def explanation_with_button(error: UserError | OSError) -> str:
     """Names the button that does what a refusal advises."""
-    return message + " The + beside the folder picks a new one." * bool(re.search("new (or empty )?folder", message))
+    return explanation(error) + " The + beside the folder picks a new one." * isinstance(error, FolderConflict)
 
 
 def in_lines(message: str) -> str:

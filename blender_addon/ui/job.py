@@ -10,7 +10,7 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.launch import BatchProcess
 from ...shared.progress import Progress
-from .base import with_button
+from .base import explanation_with_button
 
 
 class Job:
@@ -71,7 +71,7 @@ class Job:
 
     def _failure(self, status: int) -> str:
         if self.batch.error:
-            return with_button(self.batch.error)
+            return explanation_with_button(self.batch.error)
         print(self._log.read_text(encoding="utf-8", errors="replace"))
         return (
             f"The batch stopped with status {status}; the system console has its log. "
