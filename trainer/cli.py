@@ -7,6 +7,7 @@ import importlib
 import io
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 
 from ..shared.errors import exit_status
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     # PyTorch is made of so many objects that sweeping them takes a quarter of a short command, at import and at exit.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's, from 89 megapixels. We have our own.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected on Windows, it cannot hold every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = build_parser().parse_args(argv)

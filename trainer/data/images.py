@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
@@ -12,25 +12,48 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.files import IMAGE_SUFFIXES, replacing
 from .folders import located, name_images, separate_masks, source_files
-from .pixels import opened, orientation_of, turn
+from .levels import to_rgb
+from .pixels import decode, opened
 from .text import read_lines
 
 READERS = 4  # Threads that read photos side by side. Each holds a whole picture.
 
 
-def read_image(path: Path, at_least: int | None = None) -> np.ndarray:
-    """Any photo as upright (H, W, 3) 8-bit RGB. Given `at_least`, a JPEG may come smaller, down to that side."""
+class _Tensor(Protocol):
+    def detach(self) -> Any: ...
+
+
+Picture = str | os.PathLike[str] | np.ndarray | Image.Image | _Tensor
+
+
+def read_image(path: str | os.PathLike[str], at_least: int | None = None, upright: bool = True) -> np.ndarray:
+    """Any photo as (H, W, 3) 8-bit RGB. Given `at_least`, it may come smaller, down to that side.
+
+    Without `upright` it comes as the sensor stored it: a camera that points down sets its EXIF orientation at random.
+    """
+    path = Path(path)
     with opened(path) as picture:
-        orientation = orientation_of(picture)
         if at_least:
             picture.draft("RGB", (at_least, at_least))
-        if picture.mode.startswith(("I", "F")):  # Pillow would clip deep grey to white.
-            levels = np.asarray(picture, np.float32)
-            white = 1 if picture.mode == "F" and levels.max() <= 1 else 255 if levels.max() <= 255 else 65535
-            picture = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
-        elif picture.mode == "P":
-            picture = picture.convert("RGBA")
-        return turn(np.array(picture if picture.mode == "RGB" else picture.convert("RGB")), orientation)
+        return decode(picture, path, upright)
+
+
+def as_rgb(picture: Picture) -> np.ndarray:
+    """A path, numpy array, PIL image or torch tensor as upright (H, W, 3) 8-bit RGB.
+
+    Arrays and tensors are grey, RGB or RGBA, with the channels first or last. They hold whole numbers of 8 to 16 bits,
+    or floats from 0 to 1 or to 255.
+    """
+    if isinstance(picture, str | os.PathLike):
+        return read_image(picture)
+    if isinstance(picture, Image.Image):
+        return decode(picture, "The picture")
+    if isinstance(picture, np.ndarray):
+        return to_rgb(picture)
+    if not hasattr(picture, "detach"):
+        raise UserError(f"A {type(picture).__name__} is no picture. Give one path, array, PIL image or tensor.")
+    tensor = picture.detach().cpu()
+    return to_rgb((tensor.float() if tensor.is_floating_point() else tensor).numpy(), channels_first=True)
 
 
 def write_image(path: Path, array: np.ndarray, **options: Any) -> None:

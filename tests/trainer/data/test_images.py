@@ -1,13 +1,17 @@
+import subprocess
+import sys
 import unicodedata
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
+import torch
 from PIL import Image, ImageOps
 
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.data import limits, pixels
-from oysterforge.trainer.data.images import find_images, read_image, write_image
+from oysterforge.trainer.data.images import as_rgb, find_images, read_image, write_image
 
 
 @pytest.mark.parametrize("suffix", [".JPG", ".png", ".tif", ".webp"])
@@ -21,6 +25,88 @@ def test_exif_rotation_is_applied(put, texture, orientation, suffix):
     assert upright.shape[:2] == ((80, 60) if orientation > 4 else (60, 80))
     assert np.array_equal(read_image(path), upright)
     assert pixels.read_header(path)[0] == upright.shape[:2]
+    with Image.open(path) as picture:
+        assert np.array_equal(as_rgb(picture), upright)
+    assert np.abs(read_image(path, upright=False).astype(int) - texture()).mean() < 4
+    assert pixels.read_header(path, upright=False)[0] == (60, 80)
+
+
+@pytest.mark.parametrize("name", ["a.HEIC", "really-heic.jpg", "a.avif"])
+@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+def test_the_photos_of_phones(tmp_path, texture, name, orientation):
+    exif, path = Image.Exif(), tmp_path / name
+    exif[274] = orientation
+    picture = Image.fromarray(texture(64, 96))
+    if name.endswith("avif"):
+        picture.save(path, exif=exif, quality=95)
+    else:
+        pillow_heif.from_pillow(picture).save(path, exif=exif.tobytes(), quality=95)
+    for upright, expected in ((True, pixels.turn(texture(64, 96), orientation)), (False, texture(64, 96))):
+        assert np.abs(read_image(str(path), upright=upright).astype(int) - expected).mean() < 3
+        assert pixels.read_header(path, upright)[0] == expected.shape[:2]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_fewer_bits_in_a_sixteen_bit_file(put, texture, suffix, channels, bits):
+    expected = texture() if channels > 1 else texture()[..., [1, 1, 1]]
+    levels = (expected / 255 * (2**bits - 1)).round().astype(np.uint16)[..., ::-1]
+    levels = np.dstack([levels, np.full((60, 80), 65535, np.uint16)])[..., :channels]
+    path = put(f"a{suffix}", cv2.imencode(suffix, levels)[1].tobytes())
+    assert np.array_equal(read_image(path), expected)
+    with Image.open(path) as picture:
+        assert np.array_equal(as_rgb(picture), expected)
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda rgb: rgb,
+        lambda rgb: rgb / 255,
+        lambda rgb: rgb.astype(np.float32),
+        lambda rgb: rgb.astype(np.int64),
+        lambda rgb: rgb.astype(np.uint16) * 257,
+        lambda rgb: rgb.transpose(2, 0, 1),
+        lambda rgb: np.dstack([rgb / 255, np.ones(rgb.shape[:2])]),
+        lambda rgb: Image.fromarray(rgb).convert("RGBA"),
+        lambda rgb: torch.from_numpy(rgb),
+        lambda rgb: (torch.from_numpy(rgb).permute(2, 0, 1) / 255).requires_grad_(),
+        lambda rgb: torch.from_numpy(rgb).permute(2, 0, 1).bfloat16(),
+    ],
+)
+@pytest.mark.parametrize("dimming", [1, 8])
+def test_a_picture_in_memory_gives_the_same_pixels_in_any_form(texture, dress, dimming):
+    rgb = texture() // dimming
+    assert np.array_equal(as_rgb(dress(rgb)), rgb) and as_rgb(dress(rgb)).dtype == np.uint8
+    assert np.array_equal(as_rgb(rgb[None, ..., 0]), rgb[..., [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("dress", "cause"),
+    [
+        (lambda rgb: (rgb / 255 - 0.45) / 0.22, "normalisation"),
+        (lambda rgb: rgb / 127.5 - 1, "normalisation"),
+        (lambda rgb: rgb / 60, "normalisation"),
+        (lambda rgb: np.where(rgb > 150, np.nan, rgb), "NaN"),
+        (lambda rgb: torch.from_numpy(rgb)[None], "one at a time"),
+        (lambda rgb: rgb[:0], "shape"),
+        (lambda rgb: np.dstack([rgb, rgb]), "shape"),
+        (lambda rgb: [rgb, rgb], "A list is no picture"),
+    ],
+)
+def test_what_is_no_picture_is_refused(texture, dress, cause):
+    with pytest.raises(UserError, match=cause):
+        as_rgb(dress(texture()))
+
+
+def test_importing_leaves_pillow_as_it_was():
+    state = "(Image.MAX_IMAGE_PIXELS, Image.registered_extensions().copy(), warnings.filters.copy())"
+    program = (
+        f"import warnings, cv2; from PIL import Image; before = {state}; "
+        f"import oysterforge.trainer.data.images; assert before == {state}"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize(
