@@ -38,7 +38,7 @@ def fit_labels(samples: Sequence[Sample]) -> dict[str, Any]:
     """How large oysters appear, and the density that gives their cover."""
     scales, covers = [], []
     for sample in spread(samples, MOST_FRAMES):
-        instances, ignore = sample.load_labels()
+        instances, ignore, _ = sample.load_labels()
         lengths = [_length(instances[box] == number) for number, box in enumerate(find_objects(instances), 1) if box]
         if lengths:
             # Most oysters are partly hidden or cut by the frame, so the longer ones tell the size.

@@ -23,7 +23,7 @@ def cut_textures(samples: Sequence[Sample], out: Path) -> dict[str, Path]:
     """Write the largest squares inside and between oysters. Returns the folder for each section that got any."""
     squares: dict[str, list[np.ndarray]] = {"shell": [], "seabed": []}
     for sample in spread(samples, MOST_FRAMES):
-        image, (instances, ignore) = sample.load_image(), sample.load_labels()
+        image, (instances, ignore, _) = sample.load_image(), sample.load_labels()
         # The renderer adds water and exposure of its own, so take the frame's out.
         image = (image * (128 / (image.mean((0, 1)) + 1))).clip(0, 255).astype(np.uint8)
         largest = np.bincount(instances[instances > 0], minlength=2)[1:].argmax() + 1

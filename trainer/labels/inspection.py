@@ -128,7 +128,7 @@ def write_sheet(path: Path, samples: Sequence[Sample]) -> None:
 def _tile(sample: Sample) -> np.ndarray:
     """Outlines in colour, boxes in yellow, points and lines in magenta, and what is ignored in white."""
     shapes, size = sample.load_shapes()
-    instances, ignore = sample.load_labels()
+    instances, ignore, _ = sample.load_labels()
     scale = _TILE / max(size)
     small = max(round(size.width * scale), 1), max(round(size.height * scale), 1)
     pixels = cv2.resize(read_image(sample.image, at_least=_TILE), small, interpolation=cv2.INTER_AREA)

@@ -25,7 +25,7 @@ from ..data.images import find_images, is_dataset_folder
 from . import formats
 from .annotation import Annotation
 from .catalogue import NO_LABELS, Catalogue
-from .formats import legends, masks, yolo
+from .formats import legends, masks, rendered, yolo
 from .problems import Problems
 from .sample import Labels, Sample
 from .shapes import IGNORE, OYSTER, bottom_first
@@ -44,6 +44,7 @@ class LabelledData:
     classes: list[str]
     problems: Problems
     backgrounds: Sequence[Sample] = ()  # A YOLO set's photos without a label file. They are not learnt or scored.
+    states: Sequence[str] = ()  # Of rendered oysters. They are classes of their own once they are picked.
 
     @property
     def splits(self) -> dict[str, list[Sample]]:
@@ -75,12 +76,15 @@ class LabelledData:
                     )
         if not names or len(unnamed) == len(self.samples):
             return self
+        known = [*self.classes, *self.states]
+        if self.states and set(names).isdisjoint(known):
+            return self
         for name in names:
-            if name not in self.classes:
-                raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, self.classes)}")
+            if name not in known:
+                raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, known)}")
         picked = frozenset(names)
         samples = [replace(s, classes=picked) if s.annotation.names_classes else s for s in self.samples]
-        kept = [name for name in self.classes if name in picked or (unnamed and name == OYSTER)]
+        kept = [name for name in known if name in picked or (unnamed and name == OYSTER)]
         return replace(self, samples=samples, classes=kept)
 
     def checked(self, source: Path) -> "LabelledData":
@@ -104,7 +108,7 @@ class LabelledData:
         """Whether there are objects, but none with pixels. Only loading shows that a mask beside boxes is blank."""
         has_objects = False
         for sample in self.samples:
-            if sample.annotation.outlined.isdisjoint(self.classes):
+            if sample.annotation.outlined.isdisjoint(self.classes) and not self.states:
                 has_objects |= not sample.annotation.classes.isdisjoint(self.classes)
             elif shapes := [shape for shape in sample.load_shapes()[0] if shape.label != IGNORE]:
                 if bottom_first(shapes):
@@ -170,10 +174,9 @@ def _without_collecting_garbage() -> Iterator[None]:
 def open_labelled(source: Path) -> LabelledData:
     """All that a source holds, with every class and kind of shape. What is wrong with it is in `problems`."""
     if is_dataset_folder(source):
-        folder = DatasetFolder(source)
-        images = find_images(source).items()
-        samples = [Sample(name, image, masks.annotate(folder.instances(name))) for name, image in images]
-        return LabelledData(samples, [OYSTER], Problems())
+        folder, images = DatasetFolder(source), find_images(source)
+        samples = list(map(Sample, images, images.values(), rendered.read(folder, images)))
+        return LabelledData(samples, [OYSTER], Problems(), states=rendered.labelled_states(folder))
     if source.is_file() and source.suffix.lower() not in IMAGE_SUFFIXES | {".txt"}:
         return _open_label_file(source)
     if not source.is_dir():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from ..data.pixels import opened, orientation_of, turn
 
@@ -30,6 +31,11 @@ def read_mask(path: Path, ids: bool = False) -> np.ndarray:
 def values_in(mask: np.ndarray) -> list[int]:
     flat = mask.ravel()
     return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()  # Runs are few; pixels are many.
+
+
+def windows_of(ids: np.ndarray) -> dict[int, tuple[slice, ...]]:
+    """The rows and columns that each value above 0 lies in."""
+    return {number: window for number, window in enumerate(ndimage.find_objects(ids), 1) if window}
 
 
 def pack(colours: np.ndarray) -> np.ndarray:

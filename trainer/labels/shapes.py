@@ -105,6 +105,7 @@ class Region:
     left: int = 0
     id: int = 0
     original: Original = _MADE_HERE
+    attributes: Mapping[str, Any] | None = None  # Of a rendered oyster: its state, visibility and size.
 
     @property
     def area(self) -> float:
@@ -215,8 +216,19 @@ def bottom_first(shapes: Iterable[Shape]) -> list[Outline | Region]:
     return sorted((shape for shape in shapes if isinstance(shape, Outline | Region)), key=lambda shape: -shape.area)
 
 
+def by_instance_id(shapes: Iterable[Shape]) -> dict[int, Outline | Region]:
+    """The shapes that have pixels, in painting order."""
+    numbered = enumerate(bottom_first(shapes), 1)
+    return {shape.id if isinstance(shape, Region) and shape.id else number: shape for number, shape in numbered}
+
+
 def paint_instances(shapes: Iterable[Shape], size: Size) -> np.ndarray:
     instances = np.zeros(size, np.int32)
-    for number, shape in enumerate(bottom_first(shapes), 1):
-        shape.paint(instances, shape.id if isinstance(shape, Region) and shape.id else number)
+    for number, shape in by_instance_id(shapes).items():
+        shape.paint(instances, number)
     return instances
+
+
+def state_of(shape: Shape) -> str | None:
+    """Live, gaping or empty, for a rendered oyster."""
+    return shape.attributes.get("state") if isinstance(shape, Region) and shape.attributes else None

@@ -103,7 +103,7 @@ def test_splits_repeated_names_empty_images_and_turned_photos_survive(put, tmp_p
 def test_regions_to_ignore_survive_or_their_loss_is_told(put, tmp_path, capsys, two_oysters, to):
     put("in/images/a.jpg")
     put("in/masks/a.png", np.array([0, 1, 255], np.uint8)[two_oysters])
-    instances, ignore = read_labelled(convert(tmp_path / "in", to, tmp_path / "out")).samples[0].load_labels()
+    instances, ignore, _ = read_labelled(convert(tmp_path / "in", to, tmp_path / "out")).samples[0].load_labels()
     assert np.array_equal(instances, two_oysters == 1)
     assert np.array_equal(ignore, (two_oysters == 2) & (to != "yolo"))
     assert ("no regions to ignore" in capsys.readouterr().err) == (to == "yolo")

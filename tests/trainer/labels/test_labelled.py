@@ -89,7 +89,8 @@ def test_every_format_gives_the_same_oyster(put, tmp_path, capsys, kind, from_wi
     put("telemetry.csv", "Tiefe;°C\n1;2".encode("cp1252"))
     put(name, "\ufeff" + text.replace("\n", "\r\n") if from_windows else text)
     for source in (tmp_path, tmp_path / "images", tmp_path / "images/a.jpg", put("some.txt", "images\\a.jpg")):
-        instances, ignore = only_labels(source)
+        instances, ignore, classes = only_labels(source)
+        assert list(classes) == [1]
         assert np.array_equal(instances, PIXELS)
         assert not ignore.any()
     assert not capsys.readouterr().err
@@ -188,7 +189,7 @@ def test_boxes_are_never_masks(put, tmp_path, caplog):
     with pytest.raises(UserError, match="only boxes"):
         read_labelled(tmp_path)
     put("a.txt", f"{box}\n{YOLO}")
-    instances, ignore = only_labels(tmp_path)
+    instances, ignore, _ = only_labels(tmp_path)
     assert np.array_equal(instances, PIXELS)
     assert ignore[30:, 50:70].all()
     assert ignore.sum() == 600
@@ -219,7 +220,7 @@ def test_labelme_groups_ignore_regions_and_embedded_image(put, tmp_path, texture
     shapes = [{"group_id": 0}, shifted(35, 0) | {"group_id": 0}, shifted(0, 25) | {"label": "__ignore__"}]
     put("data/a.json", labelme(*shapes, shifted(35, 25), imageData=base64.b64encode(photo.read_bytes()).decode()))
     (sample,) = read_labelled(tmp_path / "data").samples
-    instances, ignore = sample.load_labels()
+    instances, ignore, _ = sample.load_labels()
     assert np.bincount(instances.ravel())[1:].tolist() == [1200, 600]
     assert np.array_equal(ignore, np.roll(PIXELS, 25, axis=0))
     assert np.array_equal(sample.load_image(), texture())
@@ -229,7 +230,7 @@ def test_a_real_crowd_is_ignored(put, tmp_path):
     put("a.jpg")
     crowd = {"segmentation": {"size": [60, 80], "counts": [2400, 2400]}, "iscrowd": 1, "area": 2400}
     put("x.json", coco({"segmentation": [FLAT], "area": 600}, crowd))
-    instances, ignore = only_labels(tmp_path)
+    instances, ignore, _ = only_labels(tmp_path)
     assert np.array_equal(instances, PIXELS)
     assert ignore.sum() == 2400
 

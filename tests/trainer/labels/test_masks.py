@@ -46,7 +46,7 @@ BINARY = {
 def test_every_kind_of_mask_gives_the_same_oysters(put, tmp_path, two_oysters, kind):
     put("images/a.jpg")
     put("masks/a.png", BINARY[kind](two_oysters > 0))
-    instances, ignore = labels_in(tmp_path)
+    instances, ignore, _ = labels_in(tmp_path)
     assert instances.dtype == np.int32
     assert np.array_equal(instances, two_oysters)
     assert not ignore.any()
@@ -56,7 +56,7 @@ def test_every_kind_of_mask_gives_the_same_oysters(put, tmp_path, two_oysters, k
 def test_lossy_and_soft_edged_masks_are_black_and_white(put, tmp_path, two_oysters, name):
     put("images/a.jpg")
     put(f"masks/{name}", cv2.GaussianBlur((two_oysters > 0).astype(np.uint8) * 255, (0, 0), 0.7))
-    instances, ignore = labels_in(tmp_path)
+    instances, ignore, _ = labels_in(tmp_path)
     assert np.count_nonzero(instances != two_oysters) <= 8  # The corners.
     assert not ignore.any()
 
@@ -179,6 +179,6 @@ def test_a_dataset_folder_gives_its_finished_frames_with_their_ids(tmp_path, tex
         write_image(dataset.instances(name), ids)
     write_json(dataset.frame("000000"), {})
     assert list(find_images(tmp_path)) == ["000000"]
-    (sample,) = read_labelled(tmp_path, ["live"]).samples
+    (sample,) = read_labelled(tmp_path).samples
     assert np.array_equal(sample.load_labels().instances, ids)
     assert np.array_equal(labels_in(tmp_path / "images").instances, ids)

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from ....shared.errors import UserError
 from ...data.folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, without_suffix
 from ...data.pixels import Size
 from ..annotation import Annotation, Drawing, check_objects, parsing, within_limits
 from ..catalogue import Catalogue
-from ..mask_files import BORDER, COLOURED, read_mask, values_in
+from ..mask_files import BORDER, COLOURED, read_mask, values_in, windows_of
 from ..shapes import IGNORE, OYSTER, Region
 from . import legends
 from .legends import UNNAMED, Legend
@@ -91,7 +90,7 @@ def _patches(mask: np.ndarray, file: Path, legend: Legend) -> Iterator[Region]:
             continue
         count, patches = cv2.connectedComponents(pixels.view(np.uint8))
         check_objects(found := found + count - 1)
-        for number, window in _windows(patches).items():
+        for number, window in windows_of(patches).items():
             yield Region(label, patches[window] == number, window[0].start, window[1].start)
 
 
@@ -101,7 +100,7 @@ def _objects(ids: np.ndarray, file: Path, classes: Path | None, legend: Legend) 
         stored = np.union1d(0, values_in(ids))
         check_objects(len(stored) - 1)
         ids = np.searchsorted(stored, ids)
-    windows = _windows(ids)
+    windows = windows_of(ids)
     check_objects(len(windows))
     mask, meanings = None, {}
     if classes and legend.names:
@@ -118,7 +117,3 @@ def _objects(ids: np.ndarray, file: Path, classes: Path | None, legend: Legend) 
             values, counts = np.unique(mask[window][pixels], return_counts=True)
             label = meanings.get(int(values[counts.argmax()]), IGNORE)
         yield Region(label, pixels, window[0].start, window[1].start, number)
-
-
-def _windows(ids: np.ndarray) -> dict[int, tuple[slice, ...]]:
-    return {number: window for number, window in enumerate(ndimage.find_objects(ids), 1) if window}

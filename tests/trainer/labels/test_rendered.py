@@ -1,0 +1,37 @@
+"""Folders that `render` wrote: their oysters' states, and what they ignore."""
+
+import numpy as np
+import pytest
+
+from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.shared.files import write_json
+from oysterforge.trainer.data.images import write_image
+from oysterforge.trainer.labels.labelled import read_labelled
+
+
+@pytest.fixture
+def renders(tmp_path, texture, two_oysters):
+    """Two frames of a live and a gaping oyster. The first ignores its top left corner."""
+    folder = DatasetFolder(tmp_path / "renders")
+    folder.format.write(folder.record, {})
+    oysters = [
+        {"id": 7, "state": "live", "visible": 0.75, "size_mm": [80, 50, 20]},
+        {"id": 14, "state": "gaping", "visible": 1, "size_mm": [60, 40, 25]},
+    ]
+    for seed, name in enumerate(("000000", "000001")):
+        write_image(folder.image(name), texture(seed=seed))
+        write_image(folder.instances(name), two_oysters.astype(int) * 7)
+        write_json(folder.frame(name), {"format": 1, "oysters": oysters})
+    write_image(folder.ignore("000000"), np.pad(np.ones((9, 9), bool), ((0, 51), (0, 71))))
+    return folder.root
+
+
+def test_every_state_is_an_oyster_until_some_are_picked(renders, two_oysters):
+    data = read_labelled(renders)
+    first, second = (sample.load_labels() for sample in data.samples)
+    assert (data.classes, first.classes) == (["oyster"], {7: "live", 14: "gaping"})
+    assert (first.ignore.sum(), second.ignore.sum()) == (81, 0)
+    gaping = read_labelled(renders, ["gaping"])
+    labels = gaping.samples[0].load_labels()
+    assert (gaping.classes, labels.classes) == (["gaping"], {14: "gaping"})
+    assert np.array_equal(labels.instances > 0, two_oysters == 2)
