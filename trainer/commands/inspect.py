@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,38 +22,9 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    if arguments.sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
-        raise UserError(f"--sheet {arguments.sheet} is no picture's name. End it in .jpg or .png.")
+    from ..labels.inspection import inspect
 
-    from ..labels.inspection import check_sheet_path, describe, examine, write_sheet
-    from ..labels.labelled import open_labelled
-
-    check_sheet_path(arguments.sheet)
-    data = open_labelled(arguments.data)
-    if not (data.samples or data.problems.errors):
-        data.checked(arguments.data)  # Names the strays, and says that there is nothing else.
-    data = data.picking(arguments.classes)
-    figures, sound = examine(data)
-    if sound:
-        write_sheet(arguments.sheet, sound)
-
-    if arguments.json:
-        print(json.dumps(figures))
-    else:
-        print(*describe(figures), "", sep="\n")
-        for heading, files in data.problems.warnings.items():
-            print(f"{heading}:", *_some(files), sep="\n  ")
-        if data.problems.errors:
-            print("Errors:", *_some(data.problems.errors), sep="\n  ")
-        elif not data.problems.warnings:
-            print("No problems found.")
-        if reason := replace(data, samples=sound).why_not_trainable():
-            print(f"For training: {arguments.data} {reason}")
-        if sound:
-            print(f"Overlays are in {arguments.sheet}.")
-    if data.problems.errors:
-        raise UserError(f"{arguments.data} cannot be used until its errors ({len(data.problems.errors)}) are mended.")
-
-
-def _some(lines: list[str], most: int = 20) -> list[str]:
-    return lines[:most] + [f"and {len(lines) - most} more, which --json lists"] * (len(lines) > most)
+    found = inspect(arguments.data, classes=arguments.classes, sheet=arguments.sheet)
+    print(json.dumps(found.figures()) if arguments.json else found)
+    if found.errors:
+        raise UserError(f"{arguments.data} cannot be used until its errors ({len(found.errors)}) are mended.")

@@ -40,8 +40,8 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
         files = source_files(source) if source.is_dir() else [source]
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
-        elif labels := _labels_in(source):
-            samples += [sample for sample in labels.trainable(source, classes).samples if sample.split != "test"]
+        elif (labels := _labels_in(source)) is not None:
+            samples += [sample for sample in labels.trainable(classes).samples if sample.split != "test"]
         else:
             its_videos, its_photos = find_footage(source)
             videos += its_videos

@@ -1,18 +1,22 @@
 """The files of a labelled folder, which photo each label belongs to, and what does not add up."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from ...shared.files import is_hidden
+from ..data import limits
 from ..data.folders import by_folder, separate_masks, split_of, topic, without_suffix
 from ..data.names import plain
+from ..data.text import read_bytes, read_document, read_xml
 from .problems import Problems
 
 NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
 NO_IMAGE = "Labels with no image are left out"
 AMBIGUOUS = "Labels that fit several images are left out (give the images different names)"
+_Parsed = TypeVar("_Parsed")
 
 
 class Catalogue:
@@ -27,6 +31,8 @@ class Catalogue:
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         for path in [only] if only else files:
             self._by_suffix[path.suffix.lower()].append(path)
+        self._parsed: set[Path] = set()
+        self._taken: set[Path] = set()
         self._places: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._matches: dict[tuple[Path, str], list[Path]] = {}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
@@ -39,6 +45,24 @@ class Catalogue:
 
     def files(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix[suffix]]
+
+    def parse_each(self, suffix: str, keyword: bytes, parse: Callable[[Path], Iterable[_Parsed]]) -> Iterator[_Parsed]:
+        """What `parse` makes of each file that holds the keyword. A fault in one file does not stop the others."""
+        for file in self.files(suffix):
+            with self.problems.collecting():
+                if file not in self._taken and keyword in read_bytes(file, limits.LARGEST_FILE).replace(b"\0", b""):
+                    self._parsed.add(file)
+                    for parsed in parse(file):
+                        self._taken.add(file)
+                        yield parsed
+
+    def check_unparsed(self) -> None:
+        """A file may be too damaged for any format to know it."""
+        for suffix, parse in ((".json", read_document), (".xml", read_xml)):
+            for file in self.files(suffix):
+                if file not in self._parsed:
+                    with self.problems.collecting():
+                        parse(file)
 
     def declare(self, classes: Iterable[str]) -> None:
         self.classes |= dict.fromkeys(classes)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,16 +15,18 @@ from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
 from ...shared.formats import INSPECTION
-from ...shared.labels import overlay, sheet
+from ...shared.labels import overlay
+from ...shared.labels import sheet as contact_sheet
 from ..data.folders import spread
 from ..data.images import READERS, read_image, write_image
 from ..data.pixels import Size, opened
-from .labelled import LabelledData, Sample
+from .labelled import Sample, Source, open_labelled
 from .leakage import find_copies
 from .shapes import IGNORE, Box, Mark, Shape, is_visible
 
 OUTSIDE = "Shapes that are empty or lie outside their image"
 _KINDS = ("outlines", "boxes", "marks")
+_LISTED = 20
 _TILE = 384
 _TILES = 20
 _MAKER = "oysterforge inspect"  # In a sheet's EXIF, which tells it from a picture of the user's.
@@ -36,8 +39,60 @@ class _Facts(NamedTuple):
     has_strays: bool
 
 
-def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
-    """Load every image and its labels. Returns the figures, and the samples that load."""
+@dataclass(frozen=True)
+class Inspection:
+    label_formats: dict[str, int]  # How many images each labels.
+    images: int
+    empty_images: int
+    splits: dict[str, int]
+    sizes: dict[str, int]
+    classes: dict[str, dict[str, int]]  # The images, outlines, boxes and marks of each.
+    objects_per_image: dict[str, int]  # The least, median and most.
+    object_pixels: dict[str, int]  # The same, of the longer side of an object's box.
+    warnings: dict[str, list[str]]  # The files under each heading.
+    errors: list[str]
+    for_training: str | None  # What a user must know or do to train on the set.
+    sheet: Path | None
+
+    def figures(self) -> dict[str, Any]:
+        return INSPECTION.stamped(asdict(self) | {"sheet": self.sheet and str(self.sheet)})
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        yield f"Labels       {_counted(self.label_formats)}"
+        yield f"Images       {self.images}, of which {self.empty_images} have no object"
+        if self.splits:
+            yield f"Splits       {_counted(self.splits)}"
+        yield f"Sizes        {_counted(self.sizes)}"
+        yield "Objects      {least} to {most} an image, median {median}".format(**self.objects_per_image)
+        yield "Object size  {least} to {most} pixels, median {median}".format(**self.object_pixels)
+        width = max(map(len, ["Class", *self.classes]))
+        yield f"\n{'Class':{width}}" + "".join(f"{column:>10}" for column in ("images", *_KINDS))
+        for name, counts in self.classes.items():
+            yield f"{name:{width}}" + "".join(f"{count:10}" for count in counts.values())
+        yield ""
+        for heading, lines in (self.warnings | {"Errors": self.errors}).items():
+            if lines:
+                rest = [f"and {len(lines) - _LISTED} more, which --json lists"] * (len(lines) > _LISTED)
+                yield "\n  ".join([f"{heading}:", *lines[:_LISTED], *rest])
+        if not (self.warnings or self.errors):
+            yield "No problems found."
+        if self.for_training:
+            yield f"For training: {self.for_training}"
+        if self.sheet:
+            yield f"Overlays are in {self.sheet}."
+
+
+def inspect(source: Source, *, classes: Sequence[str] = (), sheet: str | Path | None = None) -> Inspection:
+    """Load every image and its labels, and draw some into `sheet`. Errors are listed in the result, and not raised."""
+    if sheet:
+        _check_sheet_path(Path(sheet))
+    data = open_labelled(source)
+    if not (data.samples or data.problems.errors):
+        data.checked()  # Names the strays, and says that there is nothing else.
+    data = data.picking(classes)
     problems = data.problems
 
     def load(sample: Sample) -> _Facts | str:
@@ -67,20 +122,23 @@ def examine(data: LabelledData) -> tuple[dict[str, Any], list[Sample]]:
     objects = [entry for fact in facts for entry in fact.objects]
     kinds = Counter((label, kind) for label, kind, _ in objects)
     pictured = Counter(label for fact in facts for label in {label for label, _, _ in fact.objects})
-    figures = {
-        "format": INSPECTION.version,
-        "label_formats": dict(Counter(sample.annotation.format for sample in data.samples)),
-        "images": len(data.samples),
-        "empty_images": sum(not fact.objects for fact in facts),
-        "splits": {split: len(samples) for split, samples in data.splits.items()},
-        "sizes": dict(Counter(str(fact.size) for fact in facts).most_common()),
-        "classes": {c: {"images": pictured[c]} | {kind: kinds[c, kind] for kind in _KINDS} for c in data.classes},
-        "objects_per_image": _range([len(fact.objects) for fact in facts]),
-        "object_pixels": _range([side for _, kind, side in objects if kind != "marks"]),
-        "warnings": problems.warnings,
-        "errors": problems.errors,
-    }
-    return figures, sound
+    if sheet := Path(sheet) if sheet and sound else None:
+        _write_sheet(sheet, sound)
+    reason = replace(data, samples=sound).why_not_trainable()
+    return Inspection(
+        label_formats=dict(Counter(sample.annotation.format for sample in data.samples)),
+        images=len(data),
+        empty_images=sum(not fact.objects for fact in facts),
+        splits={split: len(part) for split, part in data.splits.items()},
+        sizes=dict(Counter(str(fact.size) for fact in facts).most_common()),
+        classes={c: {"images": pictured[c]} | {kind: kinds[c, kind] for kind in _KINDS} for c in data.classes},
+        objects_per_image=_range([len(fact.objects) for fact in facts]),
+        object_pixels=_range([side for _, kind, side in objects if kind != "marks"]),
+        warnings=problems.warnings,
+        errors=problems.errors,
+        for_training=reason and f"{data.source} {reason}",
+        sheet=sheet,
+    )
 
 
 def _kind(shape: Shape) -> str:
@@ -92,25 +150,14 @@ def _range(values: Sequence[float]) -> dict[str, int]:
     return {"least": least, "median": median, "most": most}
 
 
-def describe(figures: dict[str, Any]) -> Iterator[str]:
-    def counted(counts: dict[str, int]) -> str:
-        return first_few([f"{name} ({count})" for name, count in counts.items()], 4)
-
-    yield f"Labels       {counted(figures['label_formats'])}"
-    yield f"Images       {figures['images']}, of which {figures['empty_images']} have no object"
-    if figures["splits"]:
-        yield f"Splits       {counted(figures['splits'])}"
-    yield f"Sizes        {counted(figures['sizes'])}"
-    yield "Objects      {least} to {most} an image, median {median}".format(**figures["objects_per_image"])
-    yield "Object size  {least} to {most} pixels, median {median}".format(**figures["object_pixels"])
-    width = max(map(len, ["Class", *figures["classes"]]))
-    yield f"\n{'Class':{width}}" + "".join(f"{column:>10}" for column in ("images", *_KINDS))
-    for name, counts in figures["classes"].items():
-        yield f"{name:{width}}" + "".join(f"{count:10}" for count in counts.values())
+def _counted(counts: dict[str, int]) -> str:
+    return first_few([f"{name} ({count})" for name, count in counts.items()], 4)
 
 
-def check_sheet_path(path: Path) -> None:
+def _check_sheet_path(path: Path) -> None:
     """Only an earlier sheet may be replaced."""
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise UserError(f"--sheet {path} is no picture's name. End it in .jpg or .png.")
     if not path.exists():
         return
     with suppress(UserError), opened(path) as picture:
@@ -119,10 +166,10 @@ def check_sheet_path(path: Path) -> None:
     raise UserError(f"{path} exists, and is not a sheet that `inspect` drew. Give another name with --sheet.")
 
 
-def write_sheet(path: Path, samples: Sequence[Sample]) -> None:
+def _write_sheet(path: Path, samples: Sequence[Sample]) -> None:
     exif = Image.Exif()
     exif[ExifTags.Base.Software] = _MAKER
-    write_image(path, sheet([_tile(sample) for sample in spread(samples, _TILES)], columns=4), exif=exif)
+    write_image(path, contact_sheet([_tile(sample) for sample in spread(samples, _TILES)], columns=4), exif=exif)
 
 
 def _tile(sample: Sample) -> np.ndarray:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError, first_few, suggestion
@@ -30,7 +31,16 @@ from .problems import Problems
 from .sample import Labels, Sample
 from .shapes import IGNORE, OYSTER, bottom_first
 
-__all__ = ["LabelledData", "Labels", "Sample", "images_to_learn_from", "open_labelled", "read_labelled"]
+__all__ = [
+    "LabelledData",
+    "Labels",
+    "Sample",
+    "Source",
+    "images_to_learn_from",
+    "open_dataset",
+    "open_labelled",
+    "read_labelled",
+]
 
 TWICE = "Some images are labelled twice, and these files are passed over for them"
 BOXED = "Boxes are not masks, so oysters that have only a box are neither learnt nor scored"
@@ -38,32 +48,50 @@ BOXED = "Boxes are not masks, so oysters that have only a box are neither learnt
 _CHECKED, _LOADED = 1000, 8
 
 
-@dataclass(frozen=True)
-class LabelledData:
+@dataclass(frozen=True, repr=False)
+class LabelledData(Sequence[Sample]):
+    """A labelled set, which is a sequence of samples."""
+
     samples: list[Sample]
     classes: list[str]
     problems: Problems
+    source: Path = Path()
     backgrounds: Sequence[Sample] = ()  # A YOLO set's photos without a label file. They are not learnt or scored.
     states: Sequence[str] = ()  # Of rendered oysters. They are classes of their own once they are picked.
 
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.samples[index]
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    def __repr__(self) -> str:
+        splits = ", ".join(f"{split} {len(part)}" for split, part in self.splits.items())
+        images = f"{len(self):,} image{'s' * (len(self) != 1)}" + f" ({splits})" * bool(splits)
+        return f"<Labelled set {self.source}: {images}; classes: {first_few(self.classes, 10)}>"
+
     @property
-    def splits(self) -> dict[str, list[Sample]]:
+    def splits(self) -> dict[str, "LabelledData"]:
         """The splits that the source has, of train, valid and test."""
-        groups = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
-        return {split: samples for split, samples in groups.items() if samples}
+        parts = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
+        return {split: replace(self, samples=samples, backgrounds=()) for split, samples in parts.items() if samples}
 
     def with_backgrounds(self) -> "LabelledData":
         """For writing the set as YOLO again, where leaving them out would change its splits."""
         if not self.backgrounds:
             return self
         warnings = {heading: files for heading, files in self.problems.warnings.items() if heading != NO_LABELS}
-        return LabelledData([*self.samples, *self.backgrounds], self.classes, replace(self.problems, warnings=warnings))
+        problems = replace(self.problems, warnings=warnings)
+        return replace(self, samples=[*self.samples, *self.backgrounds], problems=problems, backgrounds=())
 
     def picking(self, classes: Sequence[str]) -> "LabelledData":
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
         names = [
             unicodedata.normalize("NFC", part.strip())
-            for name in classes
+            for name in ([classes] if isinstance(classes, str) else classes)
             for part in ([name] if name in self.classes else name.split(","))
         ]
         unnamed = [sample.annotation for sample in self.samples if not sample.annotation.names_classes]
@@ -87,7 +115,7 @@ class LabelledData:
         kept = [name for name in known if name in picked or (unnamed and name == OYSTER)]
         return replace(self, samples=samples, classes=kept)
 
-    def checked(self, source: Path) -> "LabelledData":
+    def checked(self, _source: Path | None = None) -> "LabelledData":
         """Tell the warnings, and stop at an error."""
         for sample in spread(self.samples, _CHECKED):
             with self.problems.collecting():
@@ -97,7 +125,7 @@ class LabelledData:
             raise UserError(errors[0] + f" `oysterforge inspect` lists {len(errors) - 1} more." * (len(errors) > 1))
         if not self.samples:
             raise UserError(
-                f"{source} holds no labelled image. Give a folder with photos and their labels: "
+                f"{self.source} holds no labelled image. Give a folder with photos and their labels: "
                 "COCO, YOLO, VOC, LabelMe, VIA, CVAT or masks."
             )
         for sample in spread(self.samples, _LOADED):
@@ -130,19 +158,27 @@ class LabelledData:
             return f"has {len(self.classes)} classes: {first_few(self.classes, 30)}. {advice}."
         return None
 
-    def trainable(self, source: Path, classes: Sequence[str] = ()) -> "LabelledData":
+    def trainable(self, classes: Sequence[str] = ()) -> "LabelledData":
         """Checked, with `classes` picked, and refused unless that leaves oyster outlines."""
-        data = self.checked(source).picking(classes)
+        data = self.checked().picking(classes)
         if reason := data.why_not_trainable():
-            raise UserError(f"{source} {reason}")
+            raise UserError(f"{self.source} {reason}")
         boxed = [str(sample.image) for sample in data.samples if not sample.annotation.boxed.isdisjoint(data.classes)]
         Problems(warnings={BOXED: boxed} if boxed else {}).tell()
         return data
 
 
-def read_labelled(source: Path, classes: Sequence[str] = ()) -> LabelledData:
+Source = str | Path | LabelledData
+
+
+def open_dataset(source: Source, classes: Sequence[str] = ()) -> LabelledData:
+    """A checked labelled set, in any format that can be read. `classes` keeps only those."""
+    return open_labelled(source).checked().picking(classes)
+
+
+def read_labelled(source: Source, classes: Sequence[str] = ()) -> LabelledData:
     """Images with oyster outlines, to train or score on. `classes` says which are oysters, where there are several."""
-    return open_labelled(source).trainable(source, classes)
+    return open_labelled(source).trainable(classes)
 
 
 def images_to_learn_from(source: Path) -> dict[str, Path]:
@@ -170,9 +206,13 @@ def _without_collecting_garbage() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collecting_garbage()
-def open_labelled(source: Path) -> LabelledData:
+def open_labelled(source: Source) -> LabelledData:
     """All that a source holds, with every class and kind of shape. What is wrong with it is in `problems`."""
+    return source if isinstance(source, LabelledData) else replace(_open(Path(source)), source=Path(source))
+
+
+@_without_collecting_garbage()
+def _open(source: Path) -> LabelledData:
     if is_dataset_folder(source):
         folder, images = DatasetFolder(source), find_images(source)
         samples = list(map(Sample, images, images.values(), rendered.read(folder, images)))
@@ -207,7 +247,7 @@ def _read_folder(
     catalogue = Catalogue(root, files, only)
     labels: dict[Path, Annotation] = {}
     passed_over: dict[Path, None] = {}
-    for photo, annotation in formats.read_all(catalogue):
+    for photo, annotation in _read_all(catalogue):
         if (first := labels.setdefault(photo, annotation)) is not annotation:
             labels[photo], other = sorted(
                 [first, annotation], key=lambda a: (not a.outlined, a.file.stem != photo.stem)
@@ -216,6 +256,14 @@ def _read_folder(
     for file in passed_over:
         catalogue.problems.warn(TWICE, file)
     return catalogue, labels
+
+
+def _read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    """Each photo with its labels. A photo comes more than once if several files label it."""
+    for name in formats.READABLE:
+        with catalogue.problems.collecting():
+            yield from formats.load(name).read(catalogue)
+    catalogue.check_unparsed()
 
 
 def _open_label_file(file: Path) -> LabelledData:

@@ -26,7 +26,8 @@ class Problems:
         try:
             yield
         except UserError as error:
-            self.errors.append(str(error))
+            if str(error) not in self.errors[-_TOLD:]:  # Several formats may try one file.
+                self.errors.append(str(error))
 
     def tell(self) -> None:
         for heading, files in self.warnings.items():

@@ -19,11 +19,15 @@ class Splits:
     test: Sequence[Sample] = ()
 
 
-def split_for_training(data: LabelledData, source: Path, make_valid: bool = True, make_test: bool = False) -> Splits:
+def split_for_training(
+    data: LabelledData, _source: Path | None = None, make_valid: bool = True, make_test: bool = False
+) -> Splits:
     """The data's own splits. Missing ones are cut from ends in `train`, so neighbouring frames stay together."""
     train = [sample for sample in data.samples if sample.split in (None, "train")]
     if not train:
-        raise UserError(f"{source} has no frames to train on, only {' and '.join(data.splits)}. Add a train folder.")
+        raise UserError(
+            f"{data.source} has no frames to train on, only {' and '.join(data.splits)}. Add a train folder."
+        )
     valid, test = data.splits.get("valid", []), data.splits.get("test", [])
     if make_test and not test:
         train, test = _cut_end(train, TEST_SHARE)
@@ -57,13 +61,13 @@ def by_scene(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
 
 
 def choose_split(
-    data: LabelledData, source: Path, wanted: str | None, order: Sequence[str]
+    data: LabelledData, _source: Path, wanted: str | None, order: Sequence[str]
 ) -> tuple[str, list[Sample]]:
     """The wanted split, or else the first of `order` that the data has, or else all of it."""
     name = wanted or next((name for name in order if data.splits.get(name)), "all")
     samples = data.samples if name == "all" else data.splits.get(name)
     if not samples:
-        raise UserError(f"{source} has no {name} split. Choose from: {', '.join([*data.splits, 'all'])}.")
+        raise UserError(f"{data.source} has no {name} split. Choose from: {', '.join([*data.splits, 'all'])}.")
     return name, list(samples)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...data.pixels import Size, checked_size
+from ...data.text import read_document
 from .. import rle
 from ..annotation import Annotation, Drawing, class_name, packed, parsing, stated_size, within_limits
 from ..catalogue import NO_IMAGE, Catalogue
@@ -26,11 +27,13 @@ _PLACE = ("segmentation", "bbox", "area", "keypoints", "num_keypoints")
 Entry = dict[str, Any]
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "images" in document and "categories" in document
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    return catalogue.parse_each(".json", b'"categories"', partial(_read_file, catalogue))
 
 
-def read(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
+    if not {"images", "categories"} <= (document := read_document(file)).keys():
+        return
     with parsing(file, FORMAT):
         names = {str(category["id"]): class_name(category["name"]) for category in document["categories"]}
         # Roboflow adds the project itself as a category, the parent of all the others.

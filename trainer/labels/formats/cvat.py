@@ -11,6 +11,7 @@ import numpy as np
 
 from ...data.folders import split_of
 from ...data.pixels import Size, checked_size
+from ...data.text import read_xml
 from .. import rle
 from ..annotation import (
     Annotation,
@@ -34,7 +35,13 @@ _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "mask", "ellipse", "polyline
 _Entry = tuple[str, dict[str, str]]  # A shape's tag and attributes.
 
 
-def read(file: Path, root: Element, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    return catalogue.parse_each(".xml", b"<annotations", partial(_read_file, catalogue))
+
+
+def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
+    if (root := read_xml(file)).tag != "annotations":
+        return
     with parsing(file, FORMAT):
         catalogue.declare(class_name(name.text) for name in root.findall("meta/*/labels/label/name"))
         for image in [*root.findall("image"), *_video_frames(root)]:

@@ -1,7 +1,7 @@
 """LabelMe: a JSON file for each image, which may hold the image too."""
 
 import ntpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,19 +30,18 @@ class LabelMeFile(NamedTuple):
     holds_image: bool
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "shapes" in document
-
-
-def parse(file: Path, document: dict[str, Any]) -> LabelMeFile:
+def _parse(file: Path) -> Iterator[LabelMeFile]:
+    if "shapes" not in (document := read_document(file)):
+        return
     with parsing(file, FORMAT):
         pieces = ((e.get("group_id"), label, _KINDS[_type(e)]) for label, e in _entries(document))
         annotation = Annotation.of(file, FORMAT, partial(_draw, file), joined_kinds(pieces))
         image_name = ntpath.basename(document.get("imagePath") or "")
-    return LabelMeFile(annotation, image_name, bool(document.get("imageData")))
+    yield LabelMeFile(annotation, image_name, bool(document.get("imageData")))
 
 
-def read(files: Sequence[LabelMeFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    files = list(catalogue.parse_each(".json", b'"shapes"', _parse))
     names = {file.annotation.file: file.image_name for file in files}
     photos = catalogue.pair_naming(names, self_contained={f.annotation.file for f in files if f.holds_image})
     return ((photos[file.annotation.file], file.annotation) for file in files if file.annotation.file in photos)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...data.folders import words
 from ...data.pixels import Size
-from ...data.text import read_table
+from ...data.text import read_document, read_table
 from ..annotation import Annotation, Drawing, Kind, class_name, packed, parsing, within_limits
 from ..catalogue import Catalogue
 from ..shapes import OYSTER, Box, Mark, Outline, Shape, as_points, ellipse, polygon, polyline
@@ -24,13 +24,11 @@ _KINDS["rect"], _KINDS["point"] = Box, Mark
 _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    first = next(iter(_images(document)), None)
-    return isinstance(first, dict) and "filename" in first and "regions" in first
-
-
-def _images(document: dict[str, Any]) -> list[Any]:
-    return _values(document.get("_via_img_metadata", document))
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    yield from catalogue.parse_each(".json", b'"regions"', partial(_read_project, catalogue))
+    for file in catalogue.files(".csv"):
+        with catalogue.problems.collecting():
+            yield from _read_sheet(catalogue, file)
 
 
 def _values(items: Any) -> list[Any]:
@@ -38,13 +36,16 @@ def _values(items: Any) -> list[Any]:
     return list(items.values() if isinstance(items, dict) else items or ())
 
 
-def read_project(file: Path, document: dict[str, Any], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def _read_project(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
+    document = read_document(file)
     with parsing(file, FORMAT):
-        images = {(i["filename"], int(i.get("size") or 0)): _values(i["regions"]) for i in _images(document)}
-        yield from _read(file, images, catalogue)
+        listed = _values(document.get("_via_img_metadata", document))
+        if listed and isinstance(listed[0], dict) and {"filename", "regions"} <= listed[0].keys():
+            images = {(i["filename"], int(i.get("size") or 0)): _values(i["regions"]) for i in listed}
+            yield from _read(file, images, catalogue)
 
 
-def read_sheet(file: Path, catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
     with file.open("rb") as stream:
         start = stream.read(4096)
     if not _SHEET_HEADER.search(start.replace(b"\0", b"")):

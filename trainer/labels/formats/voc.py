@@ -37,12 +37,14 @@ class VocFile(NamedTuple):
     image_name: str
 
 
-def parse(file: Path, root: Element) -> VocFile:
+def _parse(file: Path) -> Iterator[VocFile]:
+    if (root := read_xml(file)).tag != "annotation":
+        return
     with parsing(file, FORMAT):
         objects = [(class_name(element.findtext("name")), _kind(element)) for element in root.findall("object")]
         annotation = Annotation.of(file, FORMAT, partial(_draw, file), objects)
     name = root.findtext("filename") or root.findtext("frame") or ""
-    return VocFile(annotation, ntpath.basename(name.strip()))
+    yield VocFile(annotation, ntpath.basename(name.strip()))
 
 
 def _kind(element: Element) -> type[Outline | Box]:
@@ -81,7 +83,8 @@ def _texts(element: Element | None) -> dict[str, str]:
     return {child.tag: text for child in children if not len(child) and (text := (child.text or "").strip())}
 
 
-def read(files: Sequence[VocFile], catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
+    files = list(catalogue.parse_each(".xml", b"<annotation", _parse))
     photos = catalogue.pair_naming({file.annotation.file: file.image_name for file in files})
     painted = masks.read(catalogue)
     splits = _listed_splits(catalogue)
