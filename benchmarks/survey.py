@@ -28,7 +28,7 @@ from oysterforge.trainer.data.images import read_image
 from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.segmentation.detections import Detections
 from oysterforge.trainer.segmentation.segmenter import Segmenter
-from oysterforge.trainer.survey.request import Request
+from oysterforge.trainer.survey.options import SurveyOptions
 from oysterforge.trainer.survey.run import survey
 
 CAMERAS = (0, 0), (30, 0.1), (45, 0.2)  # Tilt and distortion.
@@ -70,7 +70,7 @@ class Truth:
         centres = np.array([oyster["pose"] for oyster in oysters])[:, :3, 3]
         ids, centred = np.array([oyster["id"] for oyster in oysters]), np.zeros(len(oysters), bool)
         seen, altitudes, footprints = set(), [], []
-        steepest = np.cos(np.radians(Request().far_field))
+        steepest = np.cos(np.radians(SurveyOptions().far_field))
         for number, name in enumerate(folder.complete_frames()):
             camera = read_json(folder.frame(name))["camera"]
             size = camera["width"], camera["height"]
@@ -127,10 +127,10 @@ def surveyed(
     write_text(
         log, "time,altitude_m\n" + "".join(f"{n / RATE},{metres:.3f}\n" for n, metres in enumerate(truth.altitudes))
     )
-    given = {"sources": [str(video)], "fov": truth.field_of_view, "fov_in": "water", "overlay": False, **camera}
-    given |= {"telemetry": str(log)} if scale == "telemetry" else {"altitude": float(np.mean(truth.altitudes))}
+    altitude = log if scale == "telemetry" else float(np.mean(truth.altitudes))
+    given = {"fov": truth.field_of_view, "fov_in": "water", "overlay": False, "altitude": altitude, **camera}
     shutil.rmtree(out, ignore_errors=True)
-    summary = survey(out, given, lambda _: model)
+    summary = survey(video, out, model=model, **given).summary
     print(f"  {summary['frames']['counted']} keyframes in {summary['segments']} segments", *summary["warnings"])
     return {
         "count": summary["oysters"],

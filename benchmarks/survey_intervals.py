@@ -16,21 +16,23 @@ import numpy as np
 from oysterforge.trainer.data.pixels import Size
 from oysterforge.trainer.labels.labelled import read_labelled
 from oysterforge.trainer.segmentation.prediction import PredictionFolder, prediction_names
-from oysterforge.trainer.survey.calibration import Calibration
-from oysterforge.trainer.survey.camera import Camera
-from oysterforge.trainer.survey.request import Request
-from oysterforge.trainer.survey.sightings import sightings_in
-from oysterforge.trainer.survey.statistics import Estimate, estimate
-from oysterforge.trainer.survey.totals import Totals
+from oysterforge.trainer.survey.camera.rectifier import Camera
+from oysterforge.trainer.survey.estimation.calibration import Calibration
+from oysterforge.trainer.survey.estimation.intervals import Estimate, estimate
+from oysterforge.trainer.survey.estimation.totals import Totals
+from oysterforge.trainer.survey.mapping.observations import observations_in
+from oysterforge.trainer.survey.options import SurveyOptions
 
 TRIALS = 4000
 QUADRATS = 100
-CHECKED = Request().check_frames
+CHECKED = SurveyOptions().check_frames
 CAMERA = Camera()
 
 
 def counted(instances: np.ndarray) -> int:
-    return sum(sighting.inside for sighting in sightings_in(instances, CAMERA.plan(Size(*instances.shape))))
+    return sum(
+        observation.inside for observation in observations_in(instances, CAMERA.rectifier(Size(*instances.shape)))
+    )
 
 
 def surveyed(frames: np.ndarray) -> tuple[Totals, Calibration]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from oysterforge.trainer.segmentation.detections import Found
+from oysterforge.trainer.segmentation.detections import Detections
 
 
 @dataclass
@@ -30,4 +30,4 @@ class RedShells:
             raise KeyboardInterrupt
         red = (image[..., 0].astype(int) - image[..., 1] > 35).view(np.uint8)
         count, instances = cv2.connectedComponents(cv2.morphologyEx(red, cv2.MORPH_OPEN, np.ones((3, 3))))
-        return Found(instances, np.full(count - 1, 0.8), float(red.mean()))
+        return Detections(instances, np.full(count - 1, 0.8), float(red.mean()))

@@ -58,7 +58,7 @@ class PaleShells:
 
 
 def survey_shells(video: str, out: str) -> None:
-    survey(Path(out), {"sources": [video], "frame_width": FRAME_WIDTH}, lambda _: PaleShells())
+    survey(video, out, frame_width=FRAME_WIDTH, model=PaleShells())
 
 
 def small_video(seconds: int, scratch: Path) -> Path:

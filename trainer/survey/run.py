@@ -1,11 +1,11 @@
 """A survey from end to end."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,64 +13,119 @@ from ...shared.errors import UserError
 from ...shared.files import write_json
 from ...shared.formats import SURVEY_SUMMARY
 from ...shared.version import VERSION
+from ..data.folders import located
 from ..data.images import read_image
 from ..data.text import write_table
-from . import tables
-from .calibration import Calibration, draw_frames
-from .corrections import Frames, export_frames, least_sure, read_corrections
-from .counting import Counting, Model, camera_of, scale_of
-from .layout import lay_out
-from .logbook import open_logbook
-from .mosaic import sheets_of, write_mosaics
-from .overlay import write_overlay
-from .report import write_report
-from .request import Request, SurveyFolder
-from .summary import CountedDive, cautions, figures, rounded, segment_starts
-from .totals import Totals, total_up
+from ..segmentation.recipes import SHIPPED
+from .estimation.calibration import Calibration, draw_frames
+from .estimation.corrections import Frames, export_frames, least_sure, read_corrections
+from .estimation.totals import Totals, total_up
+from .footage import expand
+from .mapping.association import oysters_of
+from .mapping.counting import Counting, Model, camera_of, scale_of
+from .mapping.pose_graph import optimise_poses
+from .options import SurveyFolder, SurveyOptions
+from .outputs import tables
+from .outputs.mosaic import sheets_of, write_mosaics
+from .outputs.overlay import write_overlay
+from .outputs.report import write_report
+from .outputs.summary import CountedDive, cautions, figures, rounded, segment_starts
+from .store import open_store
 
 log = logging.getLogger(__name__)
 # The options that may change once the oysters are counted.
 _FREE = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames", "overlay"}
 
 
+class SurveyResult(NamedTuple):
+    folder: SurveyFolder
+    summary: dict[str, Any]
+
+
 def survey(
-    out: Path,
-    given: dict[str, Any],
-    load_model: Callable[[Request], Model],
-    check: Path | None = None,
+    sources: str | Path | Sequence[str | Path] = (),
+    out: str | Path | None = None,
+    *,
+    frame_width: float | None = None,
+    mm_per_pixel: float | None = None,
+    altitude: float | str | Path | None = None,
+    fov: float | None = None,
+    fov_in: Literal["air", "water"] | None = None,
+    tilt: float | None = None,
+    distortion: float | None = None,
+    far_field: float | None = None,
+    video_start: Sequence[float] | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    ignore: str | Path | None = None,
+    separate: bool | None = None,
+    model: str | Path | Model | None = None,
+    fast: bool | None = None,
+    device: str = "auto",
+    check: str | Path | None = None,
     classes: Sequence[str] = (),
-) -> dict[str, Any]:
-    """Start, resume or calibrate the survey in `out`, and return its summary. `given` holds fields of `Request`."""
+    size_classes: Sequence[str] | None = None,
+    check_frames: int | None = None,
+    retrain_frames: int | None = None,
+    overlay: bool | None = None,
+) -> SurveyResult:
+    """Start, resume or calibrate the survey in `out`. An option that is left out stays as the folder remembers it."""
+    given = {name: value for name, value in locals().items() if name in asdict(SurveyOptions()) and value is not None}
+    given["sources"] = [
+        str(path) for path in expand([Path(sources)] if isinstance(sources, str | Path) else [*map(Path, sources)])
+    ]
+    if isinstance(altitude, str | Path):
+        given["telemetry"] = given.pop("altitude")
+    loaded = given.pop("model") if callable(model) else None
+    given |= {name: str(located(Path(given[name]))) for name in given.keys() & {"telemetry", "ignore", "model"}}
+    given = {name: value for name, value in given.items() if value != []}
+    check = Path(check) if check else None
+    out = Path(out) if out else _survey_around(check)
     folder = SurveyFolder(out)
     record = _stored_record(folder)
-    request = Request.of(given, record["request"])
-    if not request.sources or (check and not folder.record.exists()):
+    options = SurveyOptions.of(given, record["request"])
+    if not options.sources or (check and not folder.record.exists()):
         raise UserError(f"{out} holds no survey. Run `oysterforge survey VIDEO --out DIR` first.")
     folder.refuse_foreign()
-    is_counted = "sources" not in given and _is_done(folder, record, request, with_overlays=not check)
-    counting = None if is_counted else Counting.prepare(request, load_model)
+    is_counted = "sources" not in given and _is_done(folder, record, options, with_overlays=not check)
+
+    def load_model() -> Model:
+        from ..segmentation.segmenter import Segmenter  # Seconds to import, and --check does without it.
+
+        return loaded or Segmenter.load(Path(options.model or SHIPPED["default"]), device, options.fast)
+
+    counting = None if is_counted else Counting.prepare(options, load_model)
     identity, notes = (counting.identity, counting.notes) if counting else ({}, {})
     with folder.claimed(identity, **notes) as record, ExitStack() as stack:
-        record["request"] = asdict(request)
+        record["request"] = asdict(options)
         if counting:
             folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
             folder.update_record(**record)  # For a run that resumes without the options.
             counting.run(folder)
 
-        camera = camera_of(request, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
+        camera = camera_of(options, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
         dives = []
         for name, _ in record["footage"]:
-            book = stack.enter_context(open_logbook(folder.logbook(name), camera))
-            layout = lay_out(book, scale_of(request))
-            dives.append(CountedDive(name, name not in record["photos"], book, layout, total_up(book, layout)))
-        labelled = _exchange_frames(folder, record, request, dives, check, classes)
+            store = stack.enter_context(open_store(folder.store(name), camera))
+            graph = optimise_poses(store, scale_of(options))
+            oysters = list(oysters_of(store, graph))
+            totals = total_up(store, graph, oysters)
+            dives.append(CountedDive(name, name not in record["photos"], store, graph, oysters, totals))
+        labelled = _exchange_frames(folder, record, options, dives, check, classes)
         folder.update_record(**record)
-        summary = _publish(folder, record, request, dives, labelled)
+        summary = _publish(folder, record, options, dives, labelled)
         for source, dive in zip(counting.dives if counting else (), dives, strict=False):
-            if request.overlay and not folder.overlay(dive.name).exists():
+            if options.overlay and not folder.overlay(dive.name).exists():
                 log.info(f"The report is ready. Writing {folder.overlay(dive.name)}.")
                 write_overlay(folder.overlay(dive.name), source, dive)
-    return summary
+    return SurveyResult(folder, summary)
+
+
+def _survey_around(labels: Path | None) -> Path:
+    for folder in labels.resolve().parents if labels else ():
+        if SurveyFolder(folder).record.exists():
+            return folder
+    raise UserError("Say which folder the survey is in, or should go to: add --out DIR.")
 
 
 def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
@@ -83,10 +138,10 @@ def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
     return record
 
 
-def _is_done(folder: SurveyFolder, record: dict[str, Any], request: Request, with_overlays: bool) -> bool:
+def _is_done(folder: SurveyFolder, record: dict[str, Any], options: SurveyOptions, with_overlays: bool) -> bool:
     """Whether what is asked for needs neither the footage nor the model again."""
-    changed = {name for name, value in asdict(request).items() if value != record["request"].get(name)}
-    files = [folder.logbook, folder.overlay] if with_overlays and request.overlay else [folder.logbook]
+    changed = {name for name, value in asdict(options).items() if value != record["request"].get(name)}
+    files = [folder.store, folder.overlay] if with_overlays and options.overlay else [folder.store]
     paths = [folder.summary, *(file(name) for name, _ in record.get("footage", ()) for file in files)]
     return changed <= _FREE and all(path.exists() for path in paths)
 
@@ -94,20 +149,20 @@ def _is_done(folder: SurveyFolder, record: dict[str, Any], request: Request, wit
 def _exchange_frames(
     folder: SurveyFolder,
     record: dict[str, Any],
-    request: Request,
+    options: SurveyOptions,
     dives: Sequence[CountedDive],
     check: Path | None,
     classes: Sequence[str],
 ) -> dict[int, int]:
     """Hand out the frames to correct and take in corrections, noting both in the record. Returns counts by keyframe."""
-    keyframes = [(dive.book, frame) for dive in dives for frame in dive.layout.keyframes]
+    keyframes = [(dive.store, frame) for dive in dives for frame in dive.graph.keyframes]
 
     def named(numbers: Sequence[int]) -> Frames:
         return {keyframes[number][1].name: keyframes[number] for number in sorted(numbers)}
 
-    drawn = draw_frames(len(keyframes), max(request.check_frames, len(record["exported"]["check"])))
-    doubts = np.concatenate([dive.book.column("found", "doubt") for dive in dives])
-    for place, numbers in ((folder.check, drawn), (folder.retrain, least_sure(doubts, request.retrain_frames))):
+    drawn = draw_frames(len(keyframes), max(options.check_frames, len(record["exported"]["check"])))
+    doubts = np.array([value for dive in dives for value in dive.store.uncertainties().values()])
+    for place, numbers in ((folder.check, drawn), (folder.retrain, least_sure(doubts, options.retrain_frames))):
         exported = record["exported"][place.name] if place.exists() else []
         export_frames(place, named(numbers), exported)
         record["exported"][place.name] = sorted({*exported, *named(numbers)})
@@ -122,13 +177,13 @@ def _exchange_frames(
 def _publish(
     folder: SurveyFolder,
     record: dict[str, Any],
-    request: Request,
+    options: SurveyOptions,
     dives: Sequence[CountedDive],
     labelled: dict[int, int],
 ) -> dict[str, Any]:
-    site, is_scaled = Totals.joined([dive.totals for dive in dives]), any(dive.layout.is_scaled for dive in dives)
+    site, is_scaled = Totals.joined([dive.totals for dive in dives]), any(dive.graph.is_scaled for dive in dives)
     calibration = Calibration.of(site, labelled) if labelled else None
-    overall = figures(site, is_scaled, request, calibration)
+    overall = figures(site, is_scaled, options, calibration)
     summary = {
         "format": SURVEY_SUMMARY.version,
         "oysterforge": VERSION,
@@ -146,13 +201,13 @@ def _publish(
         "dives": [
             {
                 "name": dive.name,
-                **figures(dive.totals, is_scaled, request, calibration),
+                **figures(dive.totals, is_scaled, options, calibration),
                 "segment_starts": segment_starts(dive),
             }
             for dive in dives
         ],
     }
-    oysters = (row for dive in dives for row in tables.oyster_rows(dive, request.classes))
+    oysters = (row for dive in dives for row in tables.oyster_rows(dive, options.classes))
     write_table(folder.oysters, tables.OYSTER_COLUMNS.split(","), oysters)
     frames = (row for dive in dives for row in tables.frame_rows(dive))
     write_table(folder.frames, tables.FRAME_COLUMNS.split(","), frames)
@@ -162,6 +217,6 @@ def _publish(
     sheets = [sheets_of(dive, folder.mosaics) for dive in dives]
     for dive, own in zip(dives, sheets, strict=True):
         write_mosaics(dive, own, factor, highest)
-    write_report(folder, request, summary, dives, sheets, factor)
+    write_report(folder, options, summary, dives, sheets, factor)
     write_json(folder.summary, summary)
     return summary

@@ -5,9 +5,9 @@ import pytest
 from pytest import approx
 from scipy.ndimage import gaussian_filter1d
 
-from oysterforge.trainer.survey.calibration import Calibration, draw_frames
-from oysterforge.trainer.survey.statistics import estimate
-from oysterforge.trainer.survey.totals import Totals
+from oysterforge.trainer.survey.estimation.calibration import Calibration, draw_frames
+from oysterforge.trainer.survey.estimation.intervals import estimate
+from oysterforge.trainer.survey.estimation.totals import Totals
 
 TRIALS = 600
 

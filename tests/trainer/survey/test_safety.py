@@ -14,7 +14,7 @@ from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.data import limits
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.survey import mosaic
+from oysterforge.trainer.survey.outputs import mosaic
 
 PATCHES = {"oysterforge.trainer.segmentation.segmenter:Segmenter": RedShells}
 
@@ -42,10 +42,10 @@ def test_a_full_disk_at_the_logbook_or_the_overlay_is_one_line(video, tmp_path):
 
 
 def test_a_damaged_logbook_is_named_and_can_be_made_anew(video, run, refusal, tmp_path):
-    whole, logbook = run(video), tmp_path / "out/work/dive.sqlite"
-    logbook.write_bytes(logbook.read_bytes()[:9000])
-    assert f"{logbook} is damaged" in refusal("survey", "--out", tmp_path / "out")
-    logbook.unlink()
+    whole, store = run(video), tmp_path / "out/work/dive.sqlite"
+    store.write_bytes(store.read_bytes()[:9000])
+    assert f"{store} is damaged" in refusal("survey", "--out", tmp_path / "out")
+    store.unlink()
     assert run() == whole
 
 

@@ -11,42 +11,45 @@ from pytest import approx
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.pixels import Size
-from oysterforge.trainer.survey.camera import Camera, as_complex
+from oysterforge.trainer.survey.camera.geometry import as_complex
+from oysterforge.trainer.survey.camera.rectifier import Camera
+from oysterforge.trainer.survey.camera.scale import Scale
+from oysterforge.trainer.survey.camera.telemetry import read_altitudes
 from oysterforge.trainer.survey.footage import Photos, Video, read_ignore_mask
-from oysterforge.trainer.survey.layout import Scale
-from oysterforge.trainer.survey.sightings import sightings_in
-from oysterforge.trainer.survey.telemetry import read_altitudes
+from oysterforge.trainer.survey.mapping.observations import observations_in
 
 SIZE = Size(240, 320)
 
 
 @pytest.mark.parametrize(("tilt", "distortion"), [(0, 0), (30, 0.1), (45, 0.4)])
 def test_every_kind_of_scale_measures_the_seabed_alike(seabed, tilt, distortion):
-    plan = Camera(seabed.field_of_view(distortion), False, tilt, distortion).plan(SIZE)
+    rectifier = Camera(seabed.field_of_view(distortion), False, tilt, distortion).rectifier(SIZE)
     ground = as_complex(seabed.rays(0, 0, tilt=tilt, distortion=distortion))
     middle = ground[119:121].mean(axis=0)
-    ends = plan.from_picture(np.array([10.5 / 320 + 230.5j / 240, 250.5 / 320 + 90.5j / 240]))
+    ends = rectifier.from_picture(np.array([10.5 / 320 + 230.5j / 240, 250.5 / 320 + 90.5j / 240]))
     for scale in (
         Scale(altitude=0.5),
         Scale(frame_width=abs(middle[-1] - middle[0]) * 320 / 319),
         Scale(mm_per_pixel=1000 * abs(middle[160] - middle[159])),
     ):
-        metres = scale.metres_per_pixel(SimpleNamespace(altitude=None, size=SIZE), plan)
+        metres = scale.metres_per_pixel(SimpleNamespace(altitude=None, size=SIZE), rectifier)
         assert abs(ends[0] - ends[1]) * metres == approx(abs(ground[230, 10] - ground[90, 250]), rel=0.003)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_picture_and_plan_are_each_others_inverse(seed):
     random = np.random.default_rng(seed)
-    plan = Camera(random.uniform(30, 120), bool(seed % 2), random.uniform(0, 50), random.uniform(0, 1)).plan(SIZE)
-    assert plan.from_picture(plan.to_picture(plan.probes)) == approx(plan.probes, abs=1e-3)
-    assert max(map(plan.slant, plan.probes)) <= np.radians(60)
+    rectifier = Camera(random.uniform(30, 120), bool(seed % 2), random.uniform(0, 50), random.uniform(0, 1)).rectifier(
+        SIZE
+    )
+    assert rectifier.from_picture(rectifier.to_picture(rectifier.probes)) == approx(rectifier.probes, abs=1e-3)
+    assert max(map(rectifier.slant, rectifier.probes)) <= np.radians(60)
 
 
 def test_a_flat_port_shrinks_the_footprint():
-    in_water, in_air = (Camera(30, flat).plan(SIZE) for flat in (False, True))
+    in_water, in_air = (Camera(30, flat).rectifier(SIZE) for flat in (False, True))
     assert in_water.area * in_water.pixel**2 / (in_air.area * in_air.pixel**2) == approx(1.87, abs=0.03)
-    edge = Camera(90, True).plan(SIZE)
+    edge = Camera(90, True).rectifier(SIZE)
     assert np.sin(edge.slant(edge.from_picture(np.array(1 + 0.5j)))) == approx(np.sin(np.radians(45)) / 1.34)
 
 
@@ -138,11 +141,11 @@ def test_masks_that_would_mislead_are_refused(read_mask, seabed):
 
 def test_the_edge_rule_neither_adds_nor_loses_oysters(seabed):
     red = seabed.picture[..., 0].astype(int) - seabed.picture[..., 1] > 35
-    shells, plan = cv2.connectedComponents(red.view(np.uint8))[1], Camera().plan(Size(100, 100))
+    shells, rectifier = cv2.connectedComponents(red.view(np.uint8))[1], Camera().rectifier(Size(100, 100))
     quadrats = [shells[top : top + 100, left : left + 100] for top, left in product(range(0, 1600, 100), repeat=2)]
-    found = [sighting for quadrat in quadrats for sighting in sightings_in(quadrat, plan)]
+    found = [observation for quadrat in quadrats for observation in observations_in(quadrat, rectifier)]
     assert len(found) > 1.4 * len(seabed.centres)
-    assert sum(sighting.inside for sighting in found) == approx(len(seabed.centres), rel=0.02)
+    assert sum(observation.inside for observation in found) == approx(len(seabed.centres), rel=0.02)
 
 
 def test_only_whole_unhidden_shells_are_measured():
@@ -150,5 +153,5 @@ def test_only_whole_unhidden_shells_are_measured():
     for label, centre in enumerate([(60, 60), (160, 60), (310, 120), (100, 170), (130, 170)], 1):
         cv2.ellipse(instances, centre, (40, 25), 0, 0, 360, label, -1)
     instances[:, 150:162] *= instances[:, 150:162] != 2  # Weed lies across the second.
-    found = {sighting.label: sighting for sighting in sightings_in(instances, Camera().plan(SIZE))}
+    found = {observation.label: observation for observation in observations_in(instances, Camera().rectifier(SIZE))}
     assert [found[label].whole for label in (1, 2, 3, 4)] == [True, False, False, False]

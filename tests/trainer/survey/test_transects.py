@@ -7,7 +7,8 @@ import pytest
 from pytest import approx
 
 from oysterforge.trainer.data.images import read_image, write_image
-from oysterforge.trainer.survey import mosaic, tracking
+from oysterforge.trainer.survey.mapping import tracking
+from oysterforge.trainer.survey.outputs import mosaic
 
 OPEN_WATER = np.full((240, 320, 3), (60, 110, 100), np.uint8)
 

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..data.pixels import Size
-from .camera import Plan, as_complex, values_at
+from ...data.pixels import Size
+from ..camera.geometry import as_complex, values_at
+from ..camera.rectifier import Rectifier
 
 # A disc that is cut in half has its centroid this far from the cut, in square roots of the area that is left.
 _HALF_SHOWN = 0.34
@@ -16,10 +17,10 @@ _CONVEX = 0.9  # Of its convex hull, that a shell fills when nothing lies across
 _CROWDED = 0.25  # Of an outline, that may run along other oysters.
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     label: int
-    place: complex  # In the plan.
-    length: float  # In pixels of the plan.
+    place: complex  # In the rectified view.
+    length: float  # In pixels of the rectified view.
     slant: float
     room: float  # From the edge of the counted part.
     inside: bool  # Whether at least half of it lies in the counted part, as the rule is for a quadrat.
@@ -38,10 +39,10 @@ def outlines(instances: np.ndarray) -> Iterator[tuple[int, np.ndarray, tuple[sli
             yield label, pixels, (rows, columns), [contour[:, 0] for contour in contours]
 
 
-def sightings_in(instances: np.ndarray, plan: Plan) -> Iterator[Sighting]:
+def observations_in(instances: np.ndarray, rectifier: Rectifier) -> Iterator[Observation]:
     """The oysters of an instance map that reach into the counted part."""
     size = Size(*instances.shape)
-    room, counted = plan.room(size), plan.counted_in_picture(size)
+    room, counted = rectifier.room(size), rectifier.counted_in_picture(size)
 
     for label, pixels, window, contours in outlines(instances * (room > 0)):
         if not counted[window][pixels > 0].any():
@@ -50,11 +51,11 @@ def sightings_in(instances: np.ndarray, plan: Plan) -> Iterator[Sighting]:
         area = moments["m00"]
         centroid = np.array([moments["m10"] / area + window[1].start, moments["m01"] / area + window[0].start])
         hull = cv2.convexHull(np.concatenate(contours))[:, 0]
-        points = plan.from_picture(as_complex((np.vstack([centroid, centroid + 0.5, hull]) + 0.5) / size[::-1]))
+        points = rectifier.from_picture(as_complex((np.vstack([centroid, centroid + 0.5, hull]) + 0.5) / size[::-1]))
         place, corners = complex(points[0]), points[2:]
         # A contour runs through the middles of pixels, a little inside the outline.
         length = float(np.abs(corners[:, None] - corners).max() + abs(points[1] - place))
-        margin = float(values_at(plan.margin, points[:1])[0])
+        margin = float(values_at(rectifier.margin, points[:1])[0])
 
         clearances = room[window][pixels > 0] - 0.5
         is_cut = clearances.min() < max(size) / 200  # A model's outlines may stop just short of the edge.
@@ -64,4 +65,4 @@ def sightings_in(instances: np.ndarray, plan: Plan) -> Iterator[Sighting]:
         rim = cv2.dilate(pixels, np.ones((5, 5))) > pixels
         is_convex = sum(map(cv2.contourArea, contours)) > _CONVEX * cv2.contourArea(hull)
         whole = inside and not is_cut and is_convex and np.mean(instances[window][rim] > 0) < _CROWDED
-        yield Sighting(label, place, length, plan.slant(place), margin, bool(inside), bool(whole))
+        yield Observation(label, place, length, rectifier.slant(place), margin, bool(inside), bool(whole))

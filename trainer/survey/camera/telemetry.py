@@ -10,11 +10,11 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ...shared.errors import UserError
-from ..data.folders import words
-from ..data.names import plain
-from ..data.text import find_table
-from .footage import Footage, Photos, Video
+from ....shared.errors import UserError
+from ...data.folders import words
+from ...data.names import plain
+from ...data.text import find_table
+from ..footage import Footage, Photos, Video
 
 log = logging.getLogger(__name__)
 _LONGEST_GAP = 5  # Seconds between two readings that are still joined.

@@ -14,13 +14,13 @@ from av.error import FFmpegError
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
-from ...shared.files import replacing
-from ...shared.labels import id_colours
-from ..data.pixels import Size
-from .camera import Plan, as_complex, pairs, values_at
-from .footage import Footage, Shot
-from .registration import Similarity
-from .sightings import outlines
+from ....shared.files import replacing
+from ....shared.labels import id_colours
+from ...data.pixels import Size
+from ..camera.geometry import Similarity, as_complex, pairs, values_at
+from ..camera.rectifier import Rectifier
+from ..footage import Footage, Shot
+from ..mapping.observations import observations_in, outlines
 from .summary import CountedDive
 
 _SIDE = 960
@@ -82,21 +82,22 @@ class Painter:
     """Outlines come from the nearest keyframes, and are carried along with the seabed."""
 
     def __init__(self, dive: CountedDive) -> None:
-        self.book, self.layout = dive.book, dive.layout
+        self.store, self.graph = dive.store, dive.graph
+        self._oysters = {oyster.key: (number, oyster.is_counted) for number, oyster in enumerate(dive.oysters, 1)}
         self._outlines = lru_cache(8)(self._trace)
         self._so_far, self._furthest = np.cumsum([0, *dive.totals.counts]), -1
 
     def paint(self, shot: Shot) -> np.ndarray:
-        picture, plan = shot.rgb(longest_side=_SIDE), self.book.camera.plan(shot.size)
-        status, number, pose = self._look(shot.time)
-        self.draw(picture, plan, pose, [] if number is None else [number, *self.layout.near(number)[:2]])
+        picture, rectifier = shot.rgb(longest_side=_SIDE), self.store.camera.rectifier(shot.size)
+        status, number, pose = self._pose_at(shot.time)
+        self.draw(picture, rectifier, pose, [] if number is None else [number, *self.graph.near(number)[:2]])
         self._furthest = max(self._furthest, -1 if number is None else number)
-        state = f"skipped: {status}" if number is None else f"segment {self.layout.segments[number]}"
+        state = f"skipped: {status}" if number is None else f"segment {self.graph.segments[number]}"
         _write(picture, f"{self._so_far[self._furthest + 1]} oysters   {state}", (8, len(picture) - 10), 0.6)
         return picture
 
-    def draw(self, picture: np.ndarray, plan: Plan, pose: Similarity, keyframes: list[int]) -> None:
-        if (left_out := ~plan.counted_in_picture(Size(*picture.shape[:2]))).any():
+    def draw(self, picture: np.ndarray, rectifier: Rectifier, pose: Similarity, keyframes: list[int]) -> None:
+        if (left_out := ~rectifier.counted_in_picture(Size(*picture.shape[:2]))).any():
             cv2.copyTo(picture // 3, left_out.view(np.uint8), picture)
         found = sorted((outline for number in keyframes for outline in self._outlines(number)), key=lambda o: o.room)
         shown = {outline.oyster: outline for outline in found}.values()  # The one furthest from an edge.
@@ -104,8 +105,8 @@ class Painter:
             return
         # All rings at once: there are a hundred in each of tens of thousands of frames.
         places, starts = pose.inverse(np.concatenate(rings)), np.cumsum([0, *map(len, rings[:-1])])
-        pixels = (pairs(plan.to_picture(places)).clip(-1, 2) * picture.shape[1::-1]).astype(np.int32)
-        in_view = np.logical_or.reduceat(values_at(plan.counted, places), starts).tolist()
+        pixels = (pairs(rectifier.to_picture(places)).clip(-1, 2) * picture.shape[1::-1]).astype(np.int32)
+        in_view = np.logical_or.reduceat(values_at(rectifier.counted, places), starts).tolist()
         placed = zip(np.split(pixels, starts[1:]), in_view, strict=True)
         for outline in shown:
             points, are_in_view = zip(*islice(placed, len(outline.rings)), strict=True)
@@ -115,33 +116,30 @@ class Painter:
                 left, top, width, height = cv2.boundingRect(max(points, key=len))
                 _write(picture, str(outline.oyster), (left + width // 2 - 8, top + height // 2 + 4), 0.4)
 
-    def _look(self, time: float) -> tuple[str, int | None, Similarity]:
-        """The status, keyframe and pose at a time between two looks."""
-        query = "select time, status, keyframe, factor, shift from looks where time {} limit 1"
-        before, after = (
-            self.book.sql(query.format(side), [time - 1e-6]).fetchone()
-            for side in ("< ? order by time desc", ">= ? order by time")
-        )
-        end, status, number, *placing = after or before
+    def _pose_at(self, time: float) -> tuple[str, int | None, Similarity]:
+        """The status, keyframe and pose at a time between two tracked frames."""
+        *earlier, (end, _, _, status, number, factor, shift) = self.store.frames_around(time)
         if number is None:
             return status, None, Similarity()
-        pose, segments = self.layout.poses[number].after(Similarity(*placing)), self.layout.segments
-        if before and after and before[2] is not None and segments[before[2]] == segments[number]:
-            earlier = self.layout.poses[before[2]].after(Similarity(*before[3:]))
-            share = (end - time) / (end - before[0])
-            pose = Similarity(*(now + (then - now) * share for now, then in zip(pose, earlier, strict=True)))
+        pose, segments = self.graph.poses[number].after(Similarity(factor, shift)), self.graph.segments
+        for before in earlier:
+            if before.keyframe is not None and segments[before.keyframe] == segments[number]:
+                start = self.graph.poses[before.keyframe].after(Similarity(before.factor, before.shift))
+                share = (end - time) / (end - before.time)
+                pose = Similarity(*(now + (then - now) * share for now, then in zip(pose, start, strict=True)))
         return status, number, pose
 
     def _trace(self, number: int) -> list[_Outline]:
-        frame, pose = self.layout.keyframes[number], self.layout.poses[number]
-        instances, plan = self.book.instances(frame), self.book.plan(frame)
-        query = "select label, number, counted, room from sightings s join oysters on key = oyster where s.keyframe = ?"
-        known = {label: tuple(rest) for label, *rest in self.book.sql(query, [number])}
-        traced = []
-        for label, _, _, contours in outlines(instances * plan.counted_in_picture(Size(*instances.shape))):
-            if label in known:
+        frame, pose = self.graph.keyframes[number], self.graph.poses[number]
+        instances, rectifier = self.store.instances(frame), self.store.rectifier(frame)
+        keys, traced = self.store.oyster_keys(frame), []
+        rooms = {seen.label: seen.room for seen in observations_in(instances, rectifier)}
+        for label, _, _, contours in outlines(instances * rectifier.counted_in_picture(Size(*instances.shape))):
+            if known := self._oysters.get(keys.get(label, -1)):
                 rings = ((cv2.approxPolyDP(ring, 1, True)[:, 0] + 0.5) / instances.shape[::-1] for ring in contours)
-                traced.append(_Outline(*known[label], rings=[pose(plan.from_picture(as_complex(r))) for r in rings]))
+                traced.append(
+                    _Outline(*known, rooms[label], [pose(rectifier.from_picture(as_complex(r))) for r in rings])
+                )
         return traced
 
 

@@ -1,5 +1,6 @@
 """What the user asks of a survey, and the folder that it is written to. No heavy imports: `--help` reads this."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,12 +9,23 @@ from ...shared.errors import UserError
 from ...shared.formats import SURVEY, FolderFormat
 from ...shared.outputs import OutputFolder
 
+_RANGES = {
+    "frame_width": (0.02, 20),
+    "mm_per_pixel": (0.001, 50),
+    "altitude": (0.05, 10),
+    "fov": (5, 170),
+    "tilt": (0, 75),
+    "distortion": (0, 3),
+    "far_field": (10, 80),
+    "check_frames": (1, 10**6),
+    "retrain_frames": (1, 10**6),
+}
 SCALES = ("mm_per_pixel", "frame_width", "altitude", "telemetry")
 
 
 @dataclass(frozen=True)
-class Request:
-    """Paths are absolute text, so that the request can be stored and need not be typed again."""
+class SurveyOptions:
+    """Paths are absolute text, so that the options can be stored and need not be typed again."""
 
     sources: list[str] = field(default_factory=list)
     start: float | None = None
@@ -45,6 +57,14 @@ class Request:
         return cls(**stored | given)
 
     def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise UserError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value:g}.")
+        if sum(getattr(self, name) is not None for name in SCALES) > 1:
+            raise UserError("One scale is not allowed with another. Give --frame-width, --mm-per-pixel or --altitude.")
+        for text in self.size_classes:
+            if not re.fullmatch(r"(.+=)?\d+(\.\d+)?", text):
+                raise UserError(f"'{text}' is no size class. Write its lower limit in mm, as 76 or market=76.")
         if self.fov and not self.fov_in:
             raise UserError(
                 f"Is --fov {self.fov:g} the angle in air or in water? Add `--fov-in air` for the maker's figure behind "
@@ -67,47 +87,19 @@ class Request:
         return classes if not classes[0][1] else [("", 0), *classes]
 
 
+def _inside(name: str) -> Any:
+    return property(lambda folder: folder.root / name)
+
+
 @dataclass(frozen=True)
 class SurveyFolder(OutputFolder):
     format: FolderFormat = SURVEY
+    summary, report = _inside("summary.json"), _inside("report.html")
+    oysters, frames = _inside("oysters.csv"), _inside("frames.csv")
+    check, retrain, mosaics = _inside("check"), _inside("retrain"), _inside("mosaics")
+    work, ignore = _inside("work"), _inside("work/ignore.png")
 
-    @property
-    def summary(self) -> Path:
-        return self.root / "summary.json"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def oysters(self) -> Path:
-        return self.root / "oysters.csv"
-
-    @property
-    def frames(self) -> Path:
-        return self.root / "frames.csv"
-
-    @property
-    def check(self) -> Path:
-        return self.root / "check"
-
-    @property
-    def retrain(self) -> Path:
-        return self.root / "retrain"
-
-    @property
-    def mosaics(self) -> Path:
-        return self.root / "mosaics"
-
-    @property
-    def work(self) -> Path:
-        return self.root / "work"
-
-    @property
-    def ignore(self) -> Path:
-        return self.work / "ignore.png"
-
-    def logbook(self, dive: str) -> Path:
+    def store(self, dive: str) -> Path:
         return self.work / f"{dive}.sqlite"
 
     def overlay(self, dive: str) -> Path:

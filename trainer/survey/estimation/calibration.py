@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .statistics import Error, Estimate, estimate, ratio
+from .intervals import Error, Estimate, estimate, ratio
 from .totals import Totals
 
 _FEWEST_FINDS = 3  # Checked frames in which the survey has oysters. With fewer, its counts say nothing.

@@ -13,24 +13,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...shared.errors import UserError
-from ...shared.files import images_in, replacing, write_text
-from ..data import limits
-from ..data.folders import holds_photos
-from ..data.names import plain
-from ..data.pixels import Size
-from ..labels.export import Page
-from ..labels.formats import coco, labelme
-from ..labels.labelled import Sample, open_labelled
-from ..labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
-from ..labels.tracing import polygons_of
-from .camera import as_complex, values_at
-from .logbook import Keyframe, Logbook
-from .sightings import outlines, sightings_in
+from ....shared.errors import UserError
+from ....shared.files import images_in, replacing, write_text
+from ...data import limits
+from ...data.folders import holds_photos
+from ...data.names import plain
+from ...data.pixels import Size
+from ...labels.export import Page
+from ...labels.formats import coco, labelme
+from ...labels.labelled import Sample, open_labelled
+from ...labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
+from ...labels.tracing import polygons_of
+from ..camera.geometry import as_complex, values_at
+from ..mapping.observations import observations_in, outlines
+from ..store import DiveStore, Keyframe
 
 log = logging.getLogger(__name__)
 FEWEST_CHECKED = 5
-Frames = Mapping[str, tuple[Logbook, Keyframe]]  # By name.
+Frames = Mapping[str, tuple[DiveStore, Keyframe]]  # By name.
 Correction = tuple[int, bool]  # The user's count, and whether the outlines are still the model's.
 
 
@@ -45,10 +45,10 @@ def export_frames(folder: Path, frames: Frames, exported: Sequence[str]) -> None
     if set(exported).issuperset(frames):
         return
     pages = [_page(folder / f"{name}.jpg", *source) for name, source in frames.items()]
-    for page, (name, (book, frame)) in zip(pages, frames.items(), strict=True):
+    for page, (name, (store, frame)) in zip(pages, frames.items(), strict=True):
         if name not in exported and not page.image.with_suffix(".json").exists():
             with replacing(page.image) as partial:
-                partial.write_bytes(book.jpeg(frame))
+                partial.write_bytes(store.jpeg(frame))
             labelme.write_page(page)
     # Outside the folder, where it would label each picture a second time.
     file = folder.with_name(f"{folder.name}-for-cvat.json")
@@ -85,16 +85,16 @@ def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequen
     return counts
 
 
-def _page(image: Path, book: Logbook, frame: Keyframe) -> Page:
-    instances = book.instances(frame)
-    size, plan = Size(*instances.shape), book.plan(frame)
-    labels = {label for (label,) in book.sql("select label from sightings where keyframe = ?", [frame.id])}
+def _page(image: Path, store: DiveStore, frame: Keyframe) -> Page:
+    instances = store.instances(frame)
+    size, rectifier = Size(*instances.shape), store.rectifier(frame)
+    labels = store.oyster_keys(frame)
     regions = [
         Region(OYSTER, pixels, rows.start, columns.start)
-        for label, pixels, (rows, columns), _ in outlines(instances * plan.shown(size))
+        for label, pixels, (rows, columns), _ in outlines(instances * rectifier.shown(size))
         if label in labels
     ]
-    regions.append(Region(IGNORE, ~plan.counted_in_picture(size)))
+    regions.append(Region(IGNORE, ~rectifier.counted_in_picture(size)))
     shapes = (_editable(region, max(size) / 500) for region in regions if region.area)
     return Page(image, None, size, [shape for shape in shapes if shape.parts])
 
@@ -105,17 +105,17 @@ def _editable(region: Region, tolerance: float) -> Outline:
     return Outline(region.label, tuple(part.astype(float) for part in parts if len(part) > 2))
 
 
-def _count(sample: Sample, book: Logbook, frame: Keyframe) -> Correction:
+def _count(sample: Sample, store: DiveStore, frame: Keyframe) -> Correction:
     """By the survey's own rule for the edge. A point or a box marks an oyster as well as an outline does."""
     shapes, size = sample.load_shapes()
-    shapes, plan = [shape for shape in shapes if shape.label != IGNORE], book.plan(frame)
+    shapes, rectifier = [shape for shape in shapes if shape.label != IGNORE], store.rectifier(frame)
     if any(isinstance(shape, Mark) and sum(map(len, shape.parts)) > 1 for shape in shapes):
         raise UserError(f"{sample.annotation.file} has a line or a set of points. Give each oyster a shape of its own.")
     centres = np.array([shape.bounds.reshape(2, 2).mean(axis=0) for shape in shapes if isinstance(shape, Mark | Box)])
-    marked = values_at(plan.counted_in_picture(size), as_complex(centres.reshape(-1, 2) - 0.5))
+    marked = values_at(rectifier.counted_in_picture(size), as_complex(centres.reshape(-1, 2) - 0.5))
     instances = paint_instances(shapes, size)
-    count = int(marked.sum()) + sum(sighting.inside for sighting in sightings_in(instances, plan))
-    given = [shape for shape in _page(sample.image, book, frame).shapes if shape.label != IGNORE]
+    count = int(marked.sum()) + sum(observation.inside for observation in observations_in(instances, rectifier))
+    given = [shape for shape in _page(sample.image, store, frame).shapes if shape.label != IGNORE]
     changed = np.count_nonzero((paint_instances(given, size) > 0) != (instances > 0))
     return count, bool(len(given) == len(shapes) and changed <= 0.002 * np.count_nonzero(instances))
 

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...shared.files import write_text
-from ..data.folders import spread
-from ..data.images import read_image
-from ..pages import chart_url, picture_url, render_page
+from ....shared.files import write_text
+from ...data.folders import spread
+from ...data.images import read_image
+from ...pages import chart_url, picture_url, render_page
+from ..estimation.totals import PATCH_M2, Totals
+from ..footage import at_most
+from ..options import SurveyFolder, SurveyOptions
 from .charts import patch_chart, size_chart
-from .footage import at_most
 from .mosaic import Sheet
 from .overlay import Painter
-from .request import Request, SurveyFolder
 from .summary import THRESHOLDS, CountedDive
-from .totals import PATCH_M2, Totals
 
 _SHEETS, _FRAMES = 8, 6  # In the report, so that it stays small enough to send by email.
 
 
 def write_report(
     folder: SurveyFolder,
-    request: Request,
+    options: SurveyOptions,
     summary: dict[str, Any],
     dives: Sequence[CountedDive],
     sheets: Sequence[Sequence[Sheet]],
@@ -33,11 +33,11 @@ def write_report(
     # Scraps from where registration came and went would crowd out the transect.
     longest = max((len(sheet.keyframes) for _, sheet in every_sheet), default=0)
     shown = spread([(dive, sheet) for dive, sheet in every_sheet if len(sheet.keyframes) > longest / 5], _SHEETS)
-    keyframes = spread([(dive, frame.id) for dive in dives for frame in dive.layout.keyframes], _FRAMES)
+    keyframes = spread([(dive, frame.id) for dive in dives for frame in dive.graph.keyframes], _FRAMES)
     page = render_page(
         "survey.html",
         name=folder.root.resolve().name,
-        request=request,
+        options=options,
         survey=summary,
         headline=headline(summary),
         model_error=model_error(summary),
@@ -118,21 +118,21 @@ def _clock(seconds: float) -> str:
 
 
 def _sheet(dive: CountedDive, sheet: Sheet) -> dict[str, Any]:
-    first, last = (dive.layout.keyframes[sheet.keyframes[end]] for end in (0, -1))
+    first, last = (dive.graph.keyframes[sheet.keyframes[end]] for end in (0, -1))
     span = (
         f"{_clock(first.time)} to {_clock(last.time)}"
         if dive.is_video
         else f"photos {first.time + 1:.0f} to {last.time + 1:.0f}"
     )
     return {
-        "title": f"{dive.name}, segment {dive.layout.segments[first.id]}, {span}",
+        "title": f"{dive.name}, segment {dive.graph.segments[first.id]}, {span}",
         "picture": picture_url(at_most(read_image(sheet.picture), 1800)),
-        "map": dive.layout.is_scaled and picture_url(read_image(sheet.map)),
+        "map": dive.graph.is_scaled and picture_url(read_image(sheet.map)),
     }
 
 
 def _frame(dive: CountedDive, number: int) -> dict[str, Any]:
-    frame = dive.layout.keyframes[number]
-    picture = at_most(dive.book.picture(frame), 560)
-    Painter(dive).draw(picture, dive.book.plan(frame), dive.layout.poses[number], [number])
+    frame = dive.graph.keyframes[number]
+    picture = at_most(dive.store.picture(frame), 560)
+    Painter(dive).draw(picture, dive.store.rectifier(frame), dive.graph.poses[number], [number])
     return {"name": frame.name, "picture": picture_url(picture)}

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from ..data.folders import spread
-from ..data.images import write_image
-from ..data.pixels import Size
-from .camera import SIDE, as_complex, grid, pairs, values_at
+from ...data.folders import spread
+from ...data.images import write_image
+from ...data.pixels import Size
+from ..camera.geometry import Similarity, as_complex, grid, pairs, values_at
+from ..camera.rectifier import SIDE
+from ..mapping.pose_graph import PoseGraph
 from .charts import density_map
-from .layout import Layout
-from .registration import Similarity
 from .summary import CountedDive
 
 _LONGEST, _WIDEST = 2800, 1500  # Pixels between the middles of a sheet's frames.
@@ -35,24 +35,24 @@ class Sheet:
 
 def sheets_of(dive: CountedDive, folder: Path) -> list[Sheet]:
     """A photo that overlaps no other makes no mosaic, and gets no sheet."""
-    segments = (np.flatnonzero(dive.layout.segments == number + 1) for number in range(dive.totals.segments))
-    runs = (run for own in segments if len(own) > 1 or dive.is_video for run in _runs(dive.layout, own.tolist()))
+    segments = (np.flatnonzero(dive.graph.segments == number + 1) for number in range(dive.totals.segments))
+    runs = (run for own in segments if len(own) > 1 or dive.is_video for run in _runs(dive.graph, own.tolist()))
     return [Sheet(run, folder / f"{dive.name}-{number:03d}.jpg") for number, run in enumerate(runs, 1)]
 
 
 def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet], factor: float | None, highest: float) -> None:
     """`factor` is the calibration's, and `highest` the density at the top of the colour scale."""
     # What the sheets depend on, of all that may change from one run to the next.
-    state = [dive.totals.area, dive.layout.is_scaled, factor, highest]
-    is_current = dive.book.note("mosaics") == state
+    state = [dive.totals.area, dive.graph.is_scaled, factor, highest]
+    is_current = dive.store.note("mosaics") == state
     if not is_current:
-        dive.book.keep_note("mosaics", None)  # If this run is stopped, the sheets are a mixture of two states.
+        dive.store.keep_note("mosaics", None)  # If this run is stopped, the sheets are a mixture of two states.
     for sheet in tqdm(sheets, f"{dive.name}: drawing the mosaic", unit="sheet", leave=False, disable=None):
         if is_current and sheet.picture.exists():
             continue
         view, size = _framing(dive, sheet.keyframes)
         picture, covered = _paint(dive, sheet.keyframes, view, size)
-        if dive.layout.is_scaled:
+        if dive.graph.is_scaled:
             places = view(_oysters(dive, sheet.keyframes))
             places = places[values_at(covered, places)]
             metres = 1 / abs(view.factor)
@@ -60,13 +60,13 @@ def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet], factor: float | No
             label = f"oysters per m², {'uncalibrated' if factor is None else 'corrected'}"
             write_image(sheet.map, density_map(picture, density, places, metres, highest, label))
         write_image(sheet.picture, picture)
-    dive.book.keep_note("mosaics", state)
+    dive.store.keep_note("mosaics", state)
 
 
-def _runs(layout: Layout, keyframes: Sequence[int]) -> Iterator[list[int]]:
+def _runs(graph: PoseGraph, keyframes: Sequence[int]) -> Iterator[list[int]]:
     run: list[int] = []
     for number in keyframes:
-        centres = layout.centres[[*run, number]] / _pixel(layout, [*run, number])
+        centres = graph.centres[[*run, number]] / _pixel(graph, [*run, number])
         sides = sorted(cv2.minAreaRect(pairs(centres - centres[0]).astype(np.float32))[1])
         if sides[0] > _WIDEST or sides[1] > _LONGEST:
             yield run
@@ -75,18 +75,18 @@ def _runs(layout: Layout, keyframes: Sequence[int]) -> Iterator[list[int]]:
     yield run
 
 
-def _pixel(layout: Layout, keyframes: Sequence[int]) -> float:
+def _pixel(graph: PoseGraph, keyframes: Sequence[int]) -> float:
     """No frame is drawn at more than twice its size."""
-    sizes = [abs(layout.poses[number].factor) for number in keyframes]
+    sizes = [abs(graph.poses[number].factor) for number in keyframes]
     return max(float(np.median(sizes)), max(sizes) / 2)
 
 
 def _framing(dive: CountedDive, keyframes: Sequence[int]) -> tuple[Similarity, Size]:
     """From the seabed to a sheet on which the camera travels from left to right."""
-    centres = dive.layout.centres[keyframes]
+    centres = dive.graph.centres[keyframes]
     axis = np.exp(0.5j * np.angle(np.sum((centres - centres.mean()) ** 2)))
     axis *= 1 if ((centres.mean() - centres[0]) / axis).real >= 0 else -1
-    turn = Similarity(complex(1 / axis / _pixel(dive.layout, keyframes)))
+    turn = Similarity(complex(1 / axis / _pixel(dive.graph, keyframes)))
     corners = pairs(turn(np.concatenate([_corners(dive, number) for number in keyframes])))
     width, height = np.ceil(np.ptp(corners, axis=0)).astype(int).tolist()
     return Similarity(turn.factor, -complex(*corners.min(axis=0))), Size(height, width)
@@ -94,9 +94,9 @@ def _framing(dive: CountedDive, keyframes: Sequence[int]) -> tuple[Similarity, S
 
 def _corners(dive: CountedDive, number: int) -> np.ndarray:
     """Of the counted part of a keyframe, on the seabed."""
-    counted = dive.book.plan(dive.layout.keyframes[number]).counted
+    counted = dive.store.rectifier(dive.graph.keyframes[number]).counted
     contours, _ = cv2.findContours(counted.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return dive.layout.poses[number](as_complex(np.concatenate(contours)[:, 0]))
+    return dive.graph.poses[number](as_complex(np.concatenate(contours)[:, 0]))
 
 
 def _paint(dive: CountedDive, keyframes: Sequence[int], view: Similarity, size: Size) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +104,7 @@ def _paint(dive: CountedDive, keyframes: Sequence[int], view: Similarity, size: 
     picture, best = np.full((*size, 3), 255, np.uint8), np.zeros(size, np.float32)
     usual = np.mean([_colours(dive, number)[1] for number in spread(keyframes, 5)], axis=0)
     for number in keyframes:
-        plan, pose = dive.book.plan(dive.layout.keyframes[number]), view.after(dive.layout.poses[number])
+        rectifier, pose = dive.store.rectifier(dive.graph.keyframes[number]), view.after(dive.graph.poses[number])
         left, top, width, height = cv2.boundingRect(pairs(view(_corners(dive, number))).clip(0).astype(np.float32))
         window = np.s_[top : top + height, left : left + width]
         matrix, shape = Similarity(1, -complex(left, top)).after(pose).matrix[:2], best[window].shape[::-1]
@@ -112,27 +112,26 @@ def _paint(dive: CountedDive, keyframes: Sequence[int], view: Similarity, size: 
         colours = cv2.transform(colours, np.diag(usual / mean))  # Exposure and white balance wander.
         colours = cv2.warpAffine(colours, matrix, shape, borderMode=cv2.BORDER_REPLICATE)
         # The margin alone is level along a strip, where the frames would blend over their whole length.
-        merit = np.sqrt(plan.margin / SIDE) * (SIDE - np.abs(grid(plan.size) - plan.centre)).clip(1)
-        merit = cv2.warpAffine(merit, matrix, shape)
-        share = np.where(best[window] > 0, ((merit - best[window]) / _BLEND + 0.5).clip(0, 1), 1) * (merit > 0)
+        weight = np.sqrt(rectifier.margin / SIDE) * (SIDE - np.abs(grid(rectifier.size) - rectifier.centre)).clip(1)
+        weight = cv2.warpAffine(weight, matrix, shape)
+        share = np.where(best[window] > 0, ((weight - best[window]) / _BLEND + 0.5).clip(0, 1), 1) * (weight > 0)
         share = share.astype(np.float32)
         picture[window] = cv2.blendLinear(colours, picture[window], share, 1 - share)
-        np.maximum(best[window], merit, out=best[window])
+        np.maximum(best[window], weight, out=best[window])
     return picture, best > 0
 
 
 def _colours(dive: CountedDive, number: int) -> tuple[np.ndarray, np.ndarray]:
-    """A keyframe's plan, and its mean colour."""
-    frame = dive.layout.keyframes[number]
-    plan = dive.book.plan(frame)
-    colours = plan.draw(dive.book.picture(frame))
-    return colours, np.array(cv2.mean(colours, plan.counted.view(np.uint8))[:3]) + 1
+    """A keyframe's rectified view, and its mean colour."""
+    frame = dive.graph.keyframes[number]
+    rectifier = dive.store.rectifier(frame)
+    colours = rectifier.draw(dive.store.picture(frame))
+    return colours, np.array(cv2.mean(colours, rectifier.counted.view(np.uint8))[:3]) + 1
 
 
 def _oysters(dive: CountedDive, keyframes: Sequence[int]) -> np.ndarray:
-    around = set(keyframes).union(*map(dive.layout.near, keyframes))
-    query = "select place from oysters where keyframe = ? and counted"
-    return np.array([place for number in around for (place,) in dive.book.sql(query, [number])], complex)
+    around = set(keyframes).union(*map(dive.graph.near, keyframes))
+    return np.array([o.place for o in dive.oysters if o.is_counted and o.keyframe in around], complex)
 
 
 def _density(places: np.ndarray, covered: np.ndarray, metres: float) -> np.ndarray:

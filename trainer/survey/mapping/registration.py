@@ -1,4 +1,4 @@
-"""How two plans of the same seabed lie on each other."""
+"""How two rectified views of the same seabed lie on each other."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,42 +7,18 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from .camera import SIDE, Plan, as_complex, grid, pairs, remapped
+from ..camera.geometry import Similarity, as_complex, grid, pairs, remapped, transformed
+from ..camera.rectifier import SIDE, Rectifier
 
 _FEATURES = 600
 _FEWEST_MATCHES = 10
 _PARALLAX = 0.03 * SIDE  # How far the top of a clump may slip against the seabed.
-_LEAST_LIKENESS = 0.45
-_CELL = 14  # In pixels of `Sight.detail`.
-
-
-class Similarity(NamedTuple):
-    """Scales, turns and shifts points."""
-
-    factor: complex = 1
-    shift: complex = 0
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        return points * self.factor + self.shift
-
-    def at(self, point: complex) -> complex:
-        return point * self.factor + self.shift
-
-    def after(self, first: "Similarity") -> "Similarity":
-        return Similarity(self.factor * first.factor, self.at(first.shift))
-
-    @property
-    def inverse(self) -> "Similarity":
-        return Similarity(1 / self.factor, -self.shift / self.factor)
-
-    @property
-    def matrix(self) -> np.ndarray:
-        a, b = self
-        return np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag], [0, 0, 1]], float)
+_LEAST_CORRELATION = 0.45
+_CELL = 14  # In pixels of `RegistrationImage.detail`.
 
 
 class Match(NamedTuple):
-    """From one plan to another. The homography also follows a camera that rocks."""
+    """From one rectified view to another. The homography also follows a camera that rocks."""
 
     similarity: Similarity
     homography: np.ndarray
@@ -50,30 +26,30 @@ class Match(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
-    """What a frame shows of the seabed: its plan at half size, in grey, with lighting and haze evened out."""
+class RegistrationImage:
+    """What a frame shows of the seabed: its rectified view at half size, in grey, with lighting and haze evened out."""
 
-    plan: Plan
+    rectifier: Rectifier
     detail: np.ndarray
 
     @classmethod
-    def of(cls, plan: Plan, grey: np.ndarray) -> Self:
-        picture = cv2.pyrDown(plan.draw(grey).astype(np.float32))
-        counted = plan.counted[::2, ::2].astype(np.float32)
+    def of(cls, rectifier: Rectifier, grey: np.ndarray) -> Self:
+        picture = cv2.pyrDown(rectifier.draw(grey).astype(np.float32))
+        counted = rectifier.counted[::2, ::2].astype(np.float32)
         weights = _smooth(counted, 17) + 1e-3
         detail = (picture - _smooth(picture * counted, 17) / weights) * counted
         detail /= _smooth(np.abs(detail), 17) / weights + 0.5
-        return cls(plan, (128 + 40 * detail).clip(0, 255).astype(np.uint8))
+        return cls(rectifier, (128 + 40 * detail).clip(0, 255).astype(np.uint8))
 
     @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray]:
-        """Points of the plan, and their descriptors."""
-        inside = (self.plan.margin[::2, ::2] > 5).view(np.uint8)
+        """Points of the rectified view, and their descriptors."""
+        inside = (self.rectifier.margin[::2, ::2] > 5).view(np.uint8)
         points, descriptors = cv2.SIFT.create(_FEATURES, contrastThreshold=0.03).detectAndCompute(self.detail, inside)
         return 2 * np.array([complex(*point.pt) for point in points]), descriptors
 
 
-def register(moving: Sight, fixed: Sight) -> Match | None:
+def register(moving: RegistrationImage, fixed: RegistrationImage) -> Match | None:
     """How `moving` lies on `fixed`, or None if they show nothing in common."""
     (sources, ours), (targets, theirs) = moving.features, fixed.features
     if min(len(sources), len(targets)) < _FEWEST_MATCHES:
@@ -86,31 +62,26 @@ def register(moving: Sight, fixed: Sight) -> Match | None:
     # Unmasked text, or the vehicle, stands still and may outvote the seabed.
     for chosen in [slice(None)] if moved.all() else [slice(None), moved]:
         match = _fit(sources[chosen], targets[chosen])
-        if match and _likeness(moving, fixed, match.homography) > _LEAST_LIKENESS:
+        if match and _correlation(moving, fixed, match.homography) > _LEAST_CORRELATION:
             return match
     return None
 
 
-def transformed(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
-    x, y, w = (row[0] * points.real + row[1] * points.imag + row[2] for row in homography.tolist())
-    return (x + 1j * y) / np.maximum(w, 1e-6)
-
-
-def correspondence(moving: Sight, fixed: Sight, homography: np.ndarray) -> np.ndarray:
-    """For each pixel of the moving plan, its place (H, W, 2) in the fixed one, with parallax followed."""
+def correspondence(moving: RegistrationImage, fixed: RegistrationImage, homography: np.ndarray) -> np.ndarray:
+    """For each pixel of the moving rectified view, its place (H, W, 2) in the fixed one, with parallax followed."""
     ours, other, _ = _side_by_side(moving, fixed, homography)
     flow = _flow(ours, other, finest=0)
-    places = pairs(grid(moving.plan.size)) + 2 * cv2.resize(pairs(flow), moving.plan.size[::-1])
+    places = pairs(grid(moving.rectifier.size)) + 2 * cv2.resize(pairs(flow), moving.rectifier.size[::-1])
     return cv2.perspectiveTransform(places.astype(np.float32), homography)
 
 
 def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One correspondence and then another. What leaves the plan between them lands outside."""
+    """One correspondence and then another. What leaves the rectified view between them lands outside."""
     return remapped(second, first, cv2.INTER_NEAREST, outside=-9)
 
 
 def pulled(raster: np.ndarray, homography: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """A raster of the fixed plan, redrawn in the moving one."""
+    """A raster of the fixed rectified view, redrawn in the moving one."""
     return cv2.warpPerspective(raster, homography, shape[::-1], flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 
 
@@ -142,11 +113,16 @@ def _similarity(sources: np.ndarray, targets: np.ndarray) -> Similarity:
     return Similarity(factor, complex(targets.mean() - factor * sources.mean()))
 
 
-def _side_by_side(moving: Sight, fixed: Sight, homography: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _side_by_side(
+    moving: RegistrationImage, fixed: RegistrationImage, homography: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The moving detail, the fixed one as the homography lays it on that, and the part that both show."""
     halved = homography * np.outer([0.5, 0.5, 1], [2, 2, 1])
     shape = moving.detail.shape
-    common = pulled(fixed.plan.counted[::2, ::2].astype(np.uint8), halved, shape) * moving.plan.counted[::2, ::2] > 0
+    common = (
+        pulled(fixed.rectifier.counted[::2, ::2].astype(np.uint8), halved, shape) * moving.rectifier.counted[::2, ::2]
+        > 0
+    )
     other = cv2.warpPerspective(fixed.detail, halved, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     return np.where(common, moving.detail, 128).astype(np.uint8), np.where(common, other, 128).astype(np.uint8), common
 
@@ -157,11 +133,11 @@ def _flow(ours: np.ndarray, other: np.ndarray, finest: int) -> np.ndarray:
     return as_complex(search.calc(ours, other, None))  # pyright: ignore[reportCallIssue, reportArgumentType]
 
 
-def _likeness(moving: Sight, fixed: Sight, homography: np.ndarray) -> float:
+def _correlation(moving: RegistrationImage, fixed: RegistrationImage, homography: np.ndarray) -> float:
     """The correlation in a typical cell. Text or a quadrat's frame can match in a few cells, but not in most."""
     ours, other, common = _side_by_side(moving, fixed, homography)
     flow = _flow(ours, other, finest=1)
-    is_still = abs(transformed(np.array(moving.plan.centre), homography) - fixed.plan.centre) < _PARALLAX
+    is_still = abs(transformed(np.array(moving.rectifier.centre), homography) - fixed.rectifier.centre) < _PARALLAX
     if not common.any() or (is_still and 2 * np.median(np.abs(flow[common])) > _PARALLAX):
         return 0  # The flow has followed the seabed, and the match has not.
     other = remapped(other, pairs(grid(common.shape) + flow).astype(np.float32), cv2.INTER_LINEAR)

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .calibration import Calibration
-from .corrections import Correction
-from .layout import Layout
-from .logbook import COUNTED, SKIPPED, Logbook
-from .request import Request
-from .statistics import Estimate, estimate
-from .totals import Totals
+from ..estimation.calibration import Calibration
+from ..estimation.corrections import Correction
+from ..estimation.intervals import Estimate, estimate
+from ..estimation.totals import Totals
+from ..mapping.association import Oyster
+from ..mapping.pose_graph import PoseGraph
+from ..options import SurveyOptions
+from ..store import COUNTED, SKIPPED, DiveStore
 
 THRESHOLDS = (15, 50)  # Live oysters per m²: the threshold and the target of restoration in Chesapeake Bay.
 BIN_MM = 5
@@ -25,12 +26,13 @@ _LEANING = 15  # Degrees.
 class CountedDive:
     name: str
     is_video: bool
-    book: Logbook
-    layout: Layout
+    store: DiveStore
+    graph: PoseGraph
+    oysters: list[Oyster]
     totals: Totals
 
 
-def figures(totals: Totals, is_scaled: bool, request: Request, calibration: Calibration | None) -> dict[str, Any]:
+def figures(totals: Totals, is_scaled: bool, options: SurveyOptions, calibration: Calibration | None) -> dict[str, Any]:
     """Of one dive, or of all together. What needs a scale or a calibration is None without one."""
     count, has_area = int(totals.counts.sum()), is_scaled and totals.area > 0
     density = estimate(count / totals.area, 1 / totals.area, totals.patchiness(totals.counts)) if has_area else None
@@ -45,7 +47,7 @@ def figures(totals: Totals, is_scaled: bool, request: Request, calibration: Cali
         "corrected_density_per_m2": rounded(corrected),
         "share_of_area_above": _shares_above(totals, calibration) if calibration and has_area else None,
         "cover": round(float(np.average(totals.covers, weights=totals.areas)), 4) if totals.area else None,
-        "shell_height_mm": _sizes(totals.heights, request.classes, best.value) if best else None,
+        "shell_height_mm": _sizes(totals.heights, options.classes, best.value) if best else None,
         "segments": totals.segments,
         "frames": {
             "all": totals.frames.total(),
@@ -60,7 +62,7 @@ def rounded(found: Estimate | None, digits: int = 2) -> dict[str, float | None] 
 
 
 def segment_starts(dive: CountedDive) -> list[dict[str, Any]]:
-    firsts = (dive.layout.keyframes[first] for first in np.unique(dive.layout.segments, return_index=True)[1])
+    firsts = (dive.graph.keyframes[first] for first in np.unique(dive.graph.segments, return_index=True)[1])
     return [{"frame": frame.name, "seconds": round(frame.time, 2) if dive.is_video else None} for frame in firsts]
 
 
@@ -75,17 +77,17 @@ def cautions(
             said.append(f"{dive.name} shows no seabed that can be followed, and adds nothing.")
         elif (skipped := sum(frames[status] for status in SKIPPED) / frames.total()) > 0.1:
             said.append(f"{skipped:.0%} of {dive.name} was skipped. If that was bare seabed, the density is too high.")
-        if segments > 1 and (dive.is_video or segments < len(dive.layout.keyframes) / 2):
+        if segments > 1 and (dive.is_video or segments < len(dive.graph.keyframes) / 2):
             said.append(
                 f"Registration was lost in {dive.name}, which falls into {segments} segments. "
                 "Seabed that two segments share is counted in both, with its oysters."
             )
-        if (dive.layout.excess_tilt or 0) > _LEANING:
+        if (dive.graph.excess_tilt or 0) > _LEANING:
             said.append(
-                f"In {dive.name} the camera's tilt seems about {dive.layout.excess_tilt:.0f}° from what --tilt says. "
+                f"In {dive.name} the camera's tilt seems about {dive.graph.excess_tilt:.0f}° from what --tilt says. "
                 "Unless the camera climbed or sank steadily, correct --tilt: area and sizes depend on it."
             )
-        if (first := dive.book.note("scale")) and not 1 / 1.5 < abs(dive.layout.poses[0].factor) / first < 1.5:
+        if (first := dive.store.note("scale")) and not 1 / 1.5 < abs(dive.graph.poses[0].factor) / first < 1.5:
             said.append(
                 f"The model looked for oysters in {dive.name} at a very different scale, and may have missed some. "
                 "Survey it again into a new folder."

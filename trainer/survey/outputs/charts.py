@@ -10,7 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .footage import at_most
+from ..footage import at_most
 
 _SEA, _SOFT = "#0b6673", "#52666d"
 

@@ -1,6 +1,6 @@
-"""The camera, and the plan: its picture redrawn as the seabed looks from straight above.
+"""The camera, and the rectifier that redraws its pictures as the seabed looks from straight above.
 
-Points are complex numbers, x + iy, with y downwards. In a picture they are shares of its width and height.
+Points of a picture are shares of its width and height. Points of the rectified view are pixels.
 """
 
 import math
@@ -10,43 +10,16 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from ...shared.errors import UserError
-from ...shared.labels import resized_labels
-from ...shared.optics import Lens
-from ..data.pixels import Size
-from ..data.scaling import resized
+from ....shared.errors import UserError
+from ....shared.labels import resized_labels
+from ....shared.optics import Lens
+from ...data.pixels import Size
+from ...data.scaling import resized
+from .geometry import as_complex, grid, pairs, remapped, values_at
 
 WATER = 1.34  # Refractive index of seawater.
-SIDE = 448  # A plan has the area of a square of this side, however large the picture.
+SIDE = 448  # A rectified view has the area of a square of this side, however large the picture.
 _SAMPLES = 96  # Points along each side of a picture, to find where it lands.
-
-
-def pairs(points: np.ndarray) -> np.ndarray:
-    return np.stack([points.real, points.imag], axis=-1)
-
-
-def as_complex(points: np.ndarray) -> np.ndarray:
-    return points[..., 0] + 1j * points[..., 1]
-
-
-def grid(shape: tuple[int, ...]) -> np.ndarray:
-    return np.arange(shape[1], dtype=np.float32) + 1j * np.arange(shape[0], dtype=np.float32)[:, None]
-
-
-def values_at(raster: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The nearest pixel's value at each point, and zero outside."""
-    x, y = np.rint(points.real), np.rint(points.imag)
-    inside = (x >= 0) & (y >= 0) & (x < raster.shape[1]) & (y < raster.shape[0])
-    values = np.zeros(points.shape, raster.dtype)
-    values[inside] = raster[y[inside].astype(int), x[inside].astype(int)]
-    return values
-
-
-def remapped(raster: np.ndarray, places: np.ndarray, interpolation: int, outside: float | None = None) -> np.ndarray:
-    """The raster's values at (H, W, 2) places. Beyond it they are `outside`, or else those of its edge."""
-    border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    across, down = cv2.split(places)
-    return cv2.remap(raster, across, down, interpolation, borderMode=border, borderValue=(outside or 0,) * 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +34,11 @@ class Camera:
     ignore: np.ndarray | None = None  # (H, W) bool
 
     @lru_cache(maxsize=8)  # noqa: B019 (a survey has one camera)
-    def plan(self, size: Size) -> "Plan":
-        return Plan(self, size)
+    def rectifier(self, size: Size) -> "Rectifier":
+        return Rectifier(self, size)
 
 
-class Plan:
+class Rectifier:
     """For pictures that were recorded at `original` size. They may be handed over at any other."""
 
     def __init__(self, camera: Camera, original: Size) -> None:
@@ -105,11 +78,11 @@ class Plan:
         return as_complex(self._lens.from_pinhole(pairs(rays * self._focal + self._middle)) / self.original[::-1])
 
     def slant(self, point: complex) -> float:
-        """The angle, in radians from straight down, at which a point of the plan is seen."""
+        """The angle, in radians from straight down, at which a point of the rectified view is seen."""
         return math.atan(abs(self._ground(np.array(point))))
 
     def draw(self, picture: np.ndarray) -> np.ndarray:
-        """The plan of a grey or colour picture."""
+        """The rectified view of a grey or colour picture."""
         size, places = self._sampling
         return remapped(resized(picture, *size), places, cv2.INTER_LINEAR)
 
@@ -120,7 +93,7 @@ class Plan:
 
     @cached_property
     def counted(self) -> np.ndarray:
-        """The part of the plan that is surveyed: in the picture, not ignored and not in the far field."""
+        """The part of the rectified view that is surveyed: in the picture, not ignored and not in the far field."""
         size, places = self._sampling
         return values_at(self.shown(size), as_complex(places)) & (np.abs(self._ground(grid(self.size))) < self._reach)
 

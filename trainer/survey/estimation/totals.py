@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from .layout import Layout
-from .logbook import Logbook
-from .statistics import Error, patchiness
-from .tally import oysters_of
+from ..mapping.association import Oyster
+from ..mapping.pose_graph import PoseGraph
+from ..store import DiveStore
+from .intervals import Error, patchiness
 
 PATCH_M2 = 1  # The area over which density is taken for the chart along a dive, and for thresholds.
 
@@ -58,29 +58,24 @@ class Totals:
         return areas[areas > 0], sums[areas > 0] / areas[areas > 0]
 
 
-def total_up(book: Logbook, layout: Layout) -> Totals:
-    """Also fills the logbook's oysters, numbered in the order in which they come into view."""
-    counts, held = np.zeros((2, len(layout.keyframes)), int)
+def total_up(store: DiveStore, graph: PoseGraph, oysters: Sequence[Oyster]) -> Totals:
+    counts, held = np.zeros((2, len(graph.keyframes)), int)
     heights: Counter[float] = Counter()
-    seen = 0
-    book.sql("delete from oysters")
-    for seen, oyster in enumerate(oysters_of(book, layout), 1):
-        measures = oyster.place, oyster.length, oyster.sightings, oyster.confidence, oyster.is_counted
-        book.add("oysters", oyster.key, seen, oyster.keyframe, *measures)
+    new_shares, covers = np.reshape([*store.coverage().values()], (-1, 2)).T
+    for oyster in oysters:
         counts[oyster.keyframe] += oyster.is_counted
         held[list(oyster.keyframes)] += oyster.is_counted
-        if oyster.length and layout.is_scaled:
+        if oyster.length and graph.is_scaled:
             heights[round(oyster.length * 1000, 1)] += 1
-    book.commit()
     return Totals(
-        areas=layout.footprints * book.column("tallies", "new_share"),
+        areas=graph.footprints * new_shares,
         counts=counts,
-        footprints=layout.footprints,
+        footprints=graph.footprints,
         held=held,
-        covers=book.column("tallies", "cover"),
-        starts=np.diff(layout.segments, prepend=0) != 0,
+        covers=covers,
+        starts=np.diff(graph.segments, prepend=0) != 0,
         heights=heights,
-        frames=Counter(dict(book.sql("select status, sum(frames) from looks group by status"))),
-        seen=seen,
-        segments=int(layout.segments.max(initial=0)),
+        frames=store.frames_by_status(),
+        seen=len(oysters),
+        segments=int(graph.segments.max(initial=0)),
     )

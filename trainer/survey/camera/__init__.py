@@ -1,0 +1,1 @@
+"""From pixels to the seabed: lenses, tilt, scale and logs."""

@@ -1,0 +1,1 @@
+"""From the model's counts and a person's review to estimates."""

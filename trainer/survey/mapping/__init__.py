@@ -1,0 +1,1 @@
+"""From footage to keyframes on a map, with each oyster found once."""

@@ -1,0 +1,1 @@
+"""The report, tables, mosaics and overlay videos."""
