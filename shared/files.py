@@ -1,6 +1,7 @@
 """Files that are whole or absent, and versioned records."""
 
 import json
+import logging
 import os
 import re
 import uuid
@@ -11,9 +12,16 @@ from typing import Any
 
 from .errors import UserError
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+log = logging.getLogger(__name__)
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"}
+    | {".heic", ".heif", ".hif", ".avif", ".jp2", ".ppm", ".pgm", ".pnm", ".tga"}
+)
 PARTIAL = ".partial-"
-_SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
+_SYSTEM_NAMES = frozenset(
+    {"thumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "system volume information", "lost+found"}
+    | {"@eadir", "#recycle"}  # The thumbnails and the bin of a Synology drive.
+)
 
 
 def is_hidden(name: str) -> bool:
@@ -27,15 +35,24 @@ def natural_key(path: Path) -> list[int | str]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Every visible file below a folder, in natural order."""
+    """Every visible file below a folder, in natural order. A folder that links lead to is listed once."""
+
+    def tell(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError | NotADirectoryError):
+            log.warning(f"{error.filename} cannot be opened ({error.strerror}), so what it holds is left out.")
+
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        base = Path(parent)
-        # A link to a folder above it would never end.
-        folders[:] = [
-            name for name in folders if not (is_hidden(name) or base.resolve().is_relative_to((base / name).resolve()))
-        ]
-        found += [base / name for name in names if not is_hidden(name)]
+    starts, seen = [folder], set(folder.resolve().parents)  # A link back up would bring in all that lies beside it.
+    for start in starts:  # Links wait their turn, so that a folder keeps its own name.
+        for parent, folders, names in os.walk(start, onerror=tell):
+            base = Path(parent)
+            if (place := base.resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(place)
+            folders[:] = sorted(name for name in folders if not is_hidden(name))
+            starts += [base / name for name in folders if (base / name).is_symlink()]
+            found += [base / name for name in names if not is_hidden(name)]
     return sorted(found, key=natural_key)
 
 
@@ -50,7 +67,12 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except PermissionError as error:  # The folder took the new file, so it is the old one that Windows holds on to.
+            raise UserError(
+                f"{path} is open in another program, such as Excel, or is read-only. Close it and run again."
+            ) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
-from oysterforge.shared.files import images_in, replacing
+from oysterforge.shared.errors import UserError
+from oysterforge.shared.files import images_in, replacing, write_text
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
@@ -25,3 +28,13 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "data" / "images").symlink_to(tmp_path / "photos")
     (tmp_path / "photos" / "up").symlink_to(tmp_path)
     assert images_in(tmp_path / "data") == [tmp_path / "data" / "images" / "a.png"]
+
+
+def test_a_file_that_excel_holds_open_gets_a_plain_message(tmp_path, monkeypatch):
+    def as_on_windows(partial, target):
+        raise PermissionError(13, "Access is denied", str(partial))
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.raises(UserError, match=r"counts\.csv is open in another program.*Close it"):
+        write_text(tmp_path / "counts.csv", "new")
+    assert not list(tmp_path.iterdir())

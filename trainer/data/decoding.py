@@ -1,11 +1,13 @@
 """One video file: how long it really is, and its frames with their times, also where it is damaged."""
 
+import bisect
 import logging
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,11 @@ from av.stream import Disposition
 
 from ...shared.errors import UserError
 from .pixels import Size
+from .scaling import resized
 
 log = logging.getLogger(__name__)
+_BARE_STREAMS = ("h264", "hevc")  # Video without a container, as a Raspberry Pi writes it: no times and no index.
+_ASSUMED_RATE = 25  # FFmpeg's, for a bare stream that states none.
 INSTANT = 1e-4  # Seconds. Times closer than this are the same frame's.
 # Cameras write tags that are not UTF-8. PyAV 19 takes them unasked, but Python 3.11 has only 18.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -49,8 +54,32 @@ class Frame:
         width, height = self._picture.width * self._pixel_aspect, self._picture.height
         scale = min((longest_side or math.inf) / max(width, height), 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
-        pixels = self._picture.reformat(*size, format, interpolation="AREA").to_ndarray()
+        if self._picture.interlaced_frame:  # Odd and even rows were filmed at different moments, so one set is taken.
+            field = self._picture.reformat(format=format).to_ndarray()[::2]
+            pixels = resized(field, size[1], size[0])
+        else:
+            pixels = self._picture.reformat(*size, format, interpolation="AREA").to_ndarray()
         return np.ascontiguousarray(np.rot90(pixels, round(self._picture.rotation / 90)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Index:
+    """Where the frames of a bare stream lie."""
+
+    offsets: list[int]  # Of each frame in the file, and of the file's end.
+    keyframes: list[int]
+    step: int  # Ticks from one frame to the next.
+
+    def packets(self, path: Path, stamp: int) -> Iterator[Any]:
+        """From the last keyframe at or before `stamp`."""
+        first = self.keyframes[max(bisect.bisect(self.keyframes, stamp // self.step) - 1, 0)]
+        with path.open("rb") as file:
+            file.seek(self.offsets[first])
+            for number, (start, end) in enumerate(pairwise(islice(self.offsets, first, None)), first):
+                packet = av.Packet(end - start)
+                packet.update(file.read(end - start))
+                packet.pts, packet.is_keyframe = number * self.step, number == first
+                yield packet
 
 
 @dataclass(frozen=True)
@@ -60,6 +89,7 @@ class Chapter:
     duration: float  # Of what can be read, which in a cut-off file is less than it claims.
     first_stamp: int
     keyframe_gap: float
+    index: _Index | None = None
 
 
 @contextmanager
@@ -90,9 +120,32 @@ def _stamp(item: Any) -> int:
     return item.dts if item.pts is None else item.pts
 
 
+def claimed_length_and_size(path: Path) -> tuple[float, Size]:
+    """By the header alone. The length is 0 where it has none."""
+    with _opened(path) as (container, stream):
+        return (container.duration or 0) / av.time_base, Size(stream.codec_context.height, stream.codec_context.width)
+
+
+def _measure_bare_stream(path: Path, start: float, container: InputContainer, stream: av.VideoStream) -> Chapter:
+    packets = [(packet.pos or 0, packet.is_keyframe) for packet in container.demux(stream) if packet.size]
+    if not (keyframes := [number for number, (_, is_key) in enumerate(packets) if is_key]):
+        raise UserError(f"{path} holds no frames. Copy it again or leave it out.")
+    rate = float(stream.guessed_rate or _ASSUMED_RATE)
+    if rate == _ASSUMED_RATE:
+        log.warning(
+            f"{path} is read at {_ASSUMED_RATE} frames a second, which such files may not state. If it was filmed at "
+            "another rate, wrap it first: ffmpeg -r RATE -i FILE -c copy FILE.mp4"
+        )
+    offsets = [*(offset for offset, _ in packets), path.stat().st_size]
+    index = _Index(offsets, keyframes, round(1 / rate / float(stream.time_base or 0)))
+    return Chapter(path, start, len(packets) / rate, 0, float(np.diff([*keyframes, len(packets)]).max()) / rate, index)
+
+
 def measure(path: Path, start: float) -> Chapter:
     """Times come from the packets: the header of a recording that was cut off has none, or wrong ones."""
     with _opened(path) as (container, stream):
+        if container.format.name in _BARE_STREAMS:
+            return _measure_bare_stream(path, start, container, stream)
         tick = float(stream.time_base or 0)
         opening = [(_stamp(p), p.is_keyframe, p.is_discard) for p in islice(_packets(container, stream), 600)]
         if not (shown := [stamp for stamp, _, discarded in opening if not discarded]):
@@ -101,7 +154,7 @@ def measure(path: Path, start: float) -> Chapter:
         gap = np.diff([stamp for stamp, is_key, _ in opening if is_key] + [max(shown)]).max(initial=0) * tick
         claimed = stream.duration * tick if stream.duration else (container.duration or 0) / av.time_base
         last = None
-        for stamp in (first + round(claimed / tick), first):
+        for stamp in (first + round(max(claimed - 1, 0) / tick), first):  # The last one stored is not the last shown.
             if last is None:
                 container.seek(stamp, stream=stream)
                 last = max((_stamp(p) + (p.duration or 1) for p in _packets(container, stream)), default=None)
@@ -116,6 +169,10 @@ class _Reader:
         self.chapter, self.container, self.stream = chapter, container, stream
         self.tick = float(stream.time_base or 0)
         self.damaged = 0
+        # These are searched by decoding time, which is earlier, and a seek may land between keyframes.
+        self.seeks_roughly = container.format.name in ("mpegts", "avi")
+        # These stamp frames in the order that they are stored, which with B-frames is not the order of showing.
+        self.stamps_in_turn = container.format.name in ("avi", *_BARE_STREAMS) and stream.name in _BARE_STREAMS
 
     def frames_from(self, time: float) -> Iterator[Frame]:
         frames = self._decode(self._packets_before(time))
@@ -144,26 +201,36 @@ class _Reader:
     def _packets_before(self, time: float) -> Iterator[Any]:
         """From the last keyframe at or before `time`."""
         wanted = self.chapter.first_stamp + round(max(time - self.chapter.start, 0) / self.tick)
-        stamp = wanted
+        if self.chapter.index:
+            return self.chapter.index.packets(self.chapter.path, wanted)
+        stamp, earliest = wanted, self.chapter.first_stamp
+        if self.seeks_roughly:
+            earliest = max(earliest - round(1 / self.tick), min(earliest, 0))
         while True:
-            self.container.seek(max(stamp, self.chapter.first_stamp), stream=self.stream)
+            self.container.seek(max(stamp, earliest), stream=self.stream)
             packets = _packets(self.container, self.stream)
+            if self.seeks_roughly and stamp > earliest:
+                packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
             first = next(packets, None)
-            if stamp <= self.chapter.first_stamp or (first and _stamp(first) <= wanted):
+            if stamp <= earliest or (first and _stamp(first) <= wanted):
                 return chain([first] if first else [], packets)
             # The index goes by decoding order, in which a keyframe can come before frames that are shown earlier.
             stamp -= max(wanted - stamp, round(0.25 / self.tick), 1)
 
     def _decode(self, packets: Iterable[Any]) -> Iterator[Frame]:
         aspect = float(self.stream.sample_aspect_ratio or 1)
+        waiting: deque[int] = deque()
+        self.stream.codec_context.flush_buffers()
         for packet in chain(packets, [None]):  # None draws out the frames that the decoder still holds.
             try:
                 pictures = self.stream.codec_context.decode(packet)
             except InvalidDataError:
                 self.damaged += 1
                 continue
+            if packet and self.stamps_in_turn:
+                waiting.append(_stamp(packet))
             for picture in pictures:
-                elapsed = (_stamp(picture) - self.chapter.first_stamp) * self.tick
+                elapsed = ((waiting.popleft() if waiting else _stamp(picture)) - self.chapter.first_stamp) * self.tick
                 yield Frame(self.chapter.start + elapsed, picture, aspect)
 
 

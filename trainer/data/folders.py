@@ -1,6 +1,5 @@
 """What the names of folders and files say: photo or mask, which split, and what to call a photo."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -12,14 +11,14 @@ from typing import TypeVar
 import numpy as np
 
 from ...shared.dataset import DatasetFolder
-from ...shared.errors import first_few
+from ...shared.file_kinds import is_photo, tell_left_out, unreadable
 from ...shared.files import IMAGE_SUFFIXES, files_in, is_hidden, natural_key
-from ...shared.formats import DATASET
+from ...shared.formats import BALANCED, CONVERTED, DATASET, FolderFormat
 from ...shared.outputs import output_format
+from .duplicates import identical_files
 from .names import plain, safe_name, unique
 from .pixels import opened
 
-log = logging.getLogger(__name__)
 SPLITS = ("train", "valid", "test")
 IMAGE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos"})
 INSTANCE_WORDS = frozenset({"instances", "instance", "segmentationobject", "segmentationobjectpng"})
@@ -30,7 +29,6 @@ MASK_ENDING = re.compile(r"[-_. ](masks?|labels?|gt|seg|instances?)$", re.IGNORE
 _ROLE_WORDS = IMAGE_FOLDERS | MASK_WORDS | LABEL_WORDS | {"box", "xml", "json", "txt"}
 _SPLIT_WORDS = {"training": "train", "val": "valid", "validation": "valid", "testing": "test"} | {s: s for s in SPLITS}
 _SHEETS = ("contact-sheet.jpg", "inspect-sheet.jpg")
-_UNREADABLE = frozenset({".heic", ".heif", ".avif", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
 _Item = TypeVar("_Item")
 
 
@@ -70,11 +68,27 @@ def dataset_root(folder: Path) -> Path:
 def source_files(folder: Path) -> list[Path]:
     """The user's files below a folder. What our commands wrote into it is no part of the data."""
     files = files_in(folder)
-    recorded = by_folder(path for path in files if path.suffix == ".json")
-    outputs = [place for place in recorded if place != folder and holds_results(place)]
-    files = [path for path in files if not any(map(path.is_relative_to, outputs))] if outputs else files
-    _tell_unreadable(tuple(path for path in files if path.suffix.lower() in _UNREADABLE))
+    outputs = output_folders(folder, [path for path in files if path.suffix == ".json"])
+    for place, format in reversed(outputs.items()):
+        is_repeat = format in (CONVERTED, BALANCED) and _repeats(place, separate_masks(folder, files)[0])
+        if is_repeat:
+            tell_left_out("oysterforge's export of these photos would count them twice", [place])
+        if is_repeat or holds_results(place):
+            files = [path for path in files if not path.is_relative_to(place)]
+    for cause, paths in unreadable(files).items():
+        tell_left_out(cause, paths)
     return files
+
+
+def output_folders(root: Path, files: Iterable[Path]) -> dict[Path, FolderFormat]:
+    """The folders below `root` that our commands wrote, and that hold any of the files."""
+    places = {place for folder in by_folder(files) for place in (folder, *folder.parents) if root in place.parents}
+    return {place: format for place in sorted(places) if (format := output_format(place))}
+
+
+def _repeats(folder: Path, photos: Sequence[Path]) -> bool:
+    """Whether some photo is both inside the folder and outside it."""
+    return any(len({path.is_relative_to(folder) for path in group}) == 2 for group in identical_files(photos))
 
 
 def holds_results(folder: Path) -> bool:
@@ -82,12 +96,6 @@ def holds_results(folder: Path) -> bool:
     format = output_format(folder)
     is_predictions = format is DATASET and not DatasetFolder(folder).image("any").parent.is_dir()
     return format is not None and (is_predictions or not format.is_dataset)
-
-
-@lru_cache(maxsize=16)  # Said once, however often the folder is read
-def _tell_unreadable(paths: tuple[Path, ...]) -> None:
-    if paths:
-        log.warning(f"left out until converted to JPEG, PNG or MP4: {first_few(paths)}")
 
 
 def dataset_files(root: Path, around: Path) -> list[Path]:
@@ -120,7 +128,7 @@ def separate_masks(root: Path, files: Sequence[Path]) -> tuple[list[Path], list[
     photos: list[Path] = []
     masks: list[Path] = []
     for folder, members in by_folder(files).items():
-        pictures = [path for path in members if path.suffix.lower() in IMAGE_SUFFIXES]
+        pictures = [path for path in members if is_photo(path)]
         parts = folder.relative_to(root).parts
         if not pictures or _holds_previews(folder, parts):
             continue
@@ -153,8 +161,8 @@ def _hinted_masks(role: set[str], pictures: Sequence[Path], members: Sequence[Pa
 
 
 def _holds_previews(folder: Path, parts: tuple[str, ...]) -> bool:
-    is_depth = folder == DatasetFolder(folder.parent).depth("any").parent and (folder.parent / "images").is_dir()
-    return bool(parts) and (is_depth or parts[-1].lower().endswith(("visualization", "overlays")))
+    is_layer = folder.name in ("depth", "ignore", "set-aside") and (folder.parent / "images").is_dir()
+    return bool(parts) and (is_layer or parts[-1].lower().endswith(("visualization", "overlays")))
 
 
 def _masks_among(pictures: Sequence[Path]) -> set[Path]:

@@ -10,11 +10,13 @@ from PIL import Image
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
-from ...shared.files import IMAGE_SUFFIXES, replacing
-from .folders import located, name_images, separate_masks, source_files
+from ...shared.file_kinds import tell_left_out
+from ...shared.files import replacing
+from .duplicates import distinct_photos, without_sidecars
+from .folders import name_images, split_of
 from .levels import to_rgb
+from .media import is_dataset_folder, media_files, nothing_in
 from .pixels import decode, opened
-from .text import read_lines
 
 READERS = 4  # Threads that read photos side by side. Each holds a whole picture.
 
@@ -33,6 +35,8 @@ def read_image(path: str | os.PathLike[str], at_least: int | None = None, uprigh
     """
     path = Path(path)
     with opened(path) as picture:
+        if picture.format in ("TIFF", "GIF") and getattr(picture, "is_animated", False):
+            tell_left_out("only a file's first picture is read, so save each on its own", [f"the rest of {path}"])
         if at_least:
             picture.draft("RGB", (at_least, at_least))
         return decode(picture, path, upright)
@@ -81,35 +85,15 @@ def find_images(source: Path) -> dict[str, Path]:
     if is_dataset_folder(source):
         dataset = DatasetFolder(source)
         dataset.read_record()
-        found = {name: dataset.image(name) for name in dataset.complete_frames()}
-    elif source.is_dir():
-        found = name_images(separate_masks(source, source_files(source))[0], source)
-    elif not source.exists():
-        raise UserError(f"{source} does not exist. Check the path.")
-    elif source.suffix.lower() == ".txt":
-        found = name_images(listed_images(source))
-    else:
-        found = name_images([source] if source.suffix.lower() in IMAGE_SUFFIXES else [])
-    if not found:
-        kinds = ", ".join(sorted(IMAGE_SUFFIXES))
-        raise UserError(f"{source} holds no photos ({kinds}). Give a photo, a folder of them or a .txt list.")
-    return found
-
-
-def is_dataset_folder(source: Path) -> bool:
-    """Whether oysterforge wrote the folder. Other tools also write a dataset.json, but no frames/ beside it."""
-    dataset = DatasetFolder(source)
-    return dataset.record.is_file() and all(path("any").parent.is_dir() for path in (dataset.image, dataset.frame))
-
-
-def listed_images(listing: Path) -> list[Path]:
-    """The files that a list names, one a line, relative to the list or else to the working folder."""
-    found: dict[Path, None] = {}
-    for line in read_lines(listing):
-        written = Path(line.strip('"').replace("\\", "/"))
-        # Unlike a path's own method, this takes a name that is too long for one that is not there.
-        if path := next(filter(os.path.isfile, (listing.parent / written, written)), None):
-            found[located(path)] = None
-        elif not line.startswith("#"):
-            raise UserError(f"{listing} lists '{line:.200}', which is not there. Give paths from the list's folder.")
-    return list(found)
+        if names := dataset.complete_frames():
+            return {name: dataset.image(name) for name in names}
+        raise UserError(f"{source} holds no finished frame. Run the command that started it again.")
+    videos, photos = without_sidecars(media_files(source))
+    advice = "pick frames from them with `oysterforge frames`"
+    if not photos:
+        remedy = f"It has videos: {advice}" if videos else "Give a photo, a folder of them or a .txt list"
+        raise nothing_in(source, "photos", remedy)
+    tell_left_out(f"videos are no photos: {advice}", videos)
+    # Of two copies the test frame stays, so that nothing learns from the other.
+    photos = distinct_photos(photos, preference=lambda path: split_of(path.parts[-3:-1]) == "test")
+    return name_images(photos, source if source.is_dir() else None)

@@ -1,19 +1,17 @@
 """Dives: recordings of one file or several chapters, on one clock."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...shared.errors import UserError
 from .decoding import INSTANT, Chapter, Frame, measure, reading
+from .duplicates import without_sidecars
 from .folders import located, name_images, source_files
+from .media import distinct_videos, nothing_in, recordings
 
 log = logging.getLogger(__name__)
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".mkv", ".m4v", ".webm"})
-# GOPR0294, GP010294, GP020294 are one recording, as are GX010294, GX020294 on newer cameras.
-_GOPRO_CHAPTER = re.compile(r"G(?:OPR|(?P<codec>[PHX])(?P<chapter>\d\d))(?P<recording>\d{4})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,41 +57,30 @@ def frame_stem(dive: str, time: float) -> str:
 
 
 def find_videos(source: Path) -> list[Path]:
-    """The file itself or the videos below a folder, with chapters in order. Empty if it is something else."""
+    """The file itself or the videos below a folder, each once, with chapters in order. Empty if there are none."""
     if not source.exists():
         raise UserError(f"{source} does not exist. Check the path.")
-    files = source_files(source) if source.is_dir() else [source]
-    videos = (path for path in files if path.suffix.lower() in VIDEO_SUFFIXES)
-    return [path for chapters in _recordings(videos) for path in chapters]
+    return distinct_videos(without_sidecars(source_files(source) if source.is_dir() else [source])[0])
 
 
 def open_dives(sources: Iterable[Path]) -> list[Dive]:
     """The dives among video files and folders of them. Chapters of one GoPro recording make one dive."""
-    videos: dict[Path, None] = {}
+    videos: list[Path] = []
     for source in sources:
         if not (found := find_videos(source)):
-            raise UserError(f"{source} is no video and holds none. Give {', '.join(sorted(VIDEO_SUFFIXES))} files.")
-        videos |= dict.fromkeys(map(located, found))
-    recordings = {paths[0]: paths for paths in _recordings(videos)}
+            raise nothing_in(source, "video", "Give files such as MP4, MOV or MKV, or a folder of them")
+        videos += map(located, found)
+    files = {paths[0]: paths for paths in recordings(distinct_videos(videos))}
     dives = []
-    for name, first in name_images(list(recordings)).items():
+    for name, first in name_images(list(files)).items():
         chapters: list[Chapter] = []
-        for path in recordings[first]:
+        for path in files[first]:
             try:
                 chapters.append(measure(path, start=sum(chapter.duration for chapter in chapters)))
             except UserError as error:
-                if not chapters or path != recordings[first][-1]:
+                if not chapters or path != files[first][-1]:
                     raise
                 # A flat battery spoils the last chapter, and none before it.
                 log.warning(f"the last chapter of {name} is left out. {error}")
         dives.append(Dive(name, tuple(chapters)))
     return dives
-
-
-def _recordings(videos: Iterable[Path]) -> list[list[Path]]:
-    chapters: dict[object, list[tuple[int, Path]]] = {}
-    for path in videos:
-        match = _GOPRO_CHAPTER.fullmatch(path.stem.upper())
-        key = (path.parent, path.suffix.lower(), match["codec"] or "P", match["recording"]) if match else path
-        chapters.setdefault(key, []).append((int(match["chapter"] or 0) if match else 0, path))
-    return [[path for _, path in sorted(group)] for group in chapters.values()]

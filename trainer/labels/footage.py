@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from ..data.folders import holds_photos
-from ..data.video import find_videos
+from ..data.folders import located
+from ..data.media import find_media
 from .labelled import images_to_learn_from
 
 
 def find_footage(source: Path) -> tuple[list[Path], dict[str, Path]]:
     """The videos, and the photos by name, less any test split. A source with neither is refused."""
-    videos = find_videos(source)
-    if videos and not holds_photos(source):
-        return videos, {}
-    return videos, images_to_learn_from(source)
+    media = find_media([source])
+    photos = set(media.photos)
+    allowed = images_to_learn_from(source) if photos else {}
+    return media.videos, {name: path for name, path in allowed.items() if located(path) in photos}

@@ -134,7 +134,7 @@ def test_damage_in_the_middle_does_not_end_the_dive(film, tmp_path, texture):
 
 def test_what_is_no_video_is_named(film, put, tmp_path):
     assert find_videos(put("a.jpg")) == []
-    with pytest.raises(UserError, match=r"a\.jpg is no video"):
+    with pytest.raises(UserError, match=r"a\.jpg holds no video"):
         open_dives([tmp_path / "a.jpg"])
     without_index = put("b.mp4", film(tmp_path / "a.mp4", numbered(20)).read_bytes()[:1000])
     with pytest.raises(UserError, match=r"b\.mp4 cannot be read as video.*back in the camera"):
@@ -146,3 +146,44 @@ def test_tags_that_are_not_utf_8_do_no_harm(film, texture, tmp_path):
     assert b"VideoHandler" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert len(list(open_dives([path])[0].frames())) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.ts", "libx264", {}),
+        ("00001.MTS", "libx264", {}),
+        ("a.avi", "libx264", {}),
+        ("a.avi", "mpeg4", {"bf": "2"}),
+        ("a.h264", "libx264", {}),
+        ("a.hevc", "libx265", {"x265-params": "log-level=none:open-gop=0"}),
+        ("a.m2t", "mpeg2video", {"bf": "2"}),
+        ("a.wmv", "wmv2", {}),
+        ("a.flv", "libx264", {}),
+    ],
+)
+def test_other_containers_give_the_same_frames_and_times(tmp_path, name, codec, options):
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(
+            codec, 30, width=64, height=48, options={"g": "10", "qmin": "1", "qmax": "1", **options}
+        )
+        for picture in numbered(45):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    dive = dive_of(tmp_path)
+    everything = np.array([(number, number / 30) for number in range(45)])
+    assert dive.duration == pytest.approx(1.5, abs=0.04)
+    assert np.allclose(read(dive.frames()), everything, atol=0.002)
+    assert np.allclose(read(dive.frames(0.79, 1.19)), everything[24:36], atol=0.002)
+    assert np.allclose(
+        [read(dive.frames_at([max(time - 0.01, 0)]))[0] for _, time in everything], everything, atol=0.002
+    )
+    for number, time in read(dive.frames_at([0, 0.5, 1.4], keyframes=True)):
+        assert time == pytest.approx(number / 30, abs=0.002)
+
+
+def test_interlaced_video_is_not_combed(film, tmp_path):
+    fields = np.zeros((48, 64, 3), np.uint8)
+    fields[::2] = 200
+    (frame,) = dive_of(film(tmp_path / "a.mp4", [fields], x264="tff=1")).frames()
+    assert frame.rgb().shape == (48, 64, 3) and np.abs(frame.rgb().astype(int) - 200).max() < 10

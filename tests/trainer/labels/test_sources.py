@@ -9,7 +9,7 @@ from oysterforge.trainer.labels.labelled import read_labelled
 
 
 def photo(path, label=None):
-    write_image(path, np.random.default_rng(0).integers(255, size=(20, 20, 3), dtype=np.uint8))
+    write_image(path, np.random.default_rng([*path.name.encode()]).integers(255, size=(20, 20, 3), dtype=np.uint8))
     if label:
         write_text(label, "0 0.1 0.1 0.9 0.1 0.5 0.9\n")
 
@@ -34,5 +34,5 @@ def test_the_images_folder_of_a_split_dataset_keeps_its_splits(tmp_path):
 
 def test_photos_that_cannot_be_read_are_named(tmp_path, caplog):
     photo(tmp_path / "a.jpg")
-    (tmp_path / "IMG_2.HEIC").touch()
-    assert list(find_images(tmp_path)) == ["a"] and "IMG_2.HEIC" in caplog.text
+    (tmp_path / "IMG_2.dng").touch()
+    assert list(find_images(tmp_path)) == ["a"] and "IMG_2.dng" in caplog.text
