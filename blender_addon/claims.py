@@ -6,7 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 import bpy
+import numpy as np
 
+from ..shared.calibration import calibrated_lens
 from ..shared.dataset import DatasetFolder
 from ..shared.digests import digest
 from ..shared.errors import FolderConflict
@@ -47,6 +49,8 @@ def _record(
         "settings": _scene_settings(settings, stored.get("settings")),
         "textures": digest(photo.read_bytes() for photo in photos) if photos else "",
     }
+    if camera := _camera_digest(settings, supplies):
+        identity["lens_and_path"] = camera
     notes = {
         "blender": bpy.app.version_string,
         "denoised": settings.render.denoise and has_denoiser(),
@@ -54,6 +58,15 @@ def _record(
     own = {"own_objects": objects_digest(supplies.own), "own_materials": materials_digest(supplies.own)}
     (notes if hand_arranged else identity).update({key: own[key] for key in own if not stored or key in stored})
     return identity, notes
+
+
+def _camera_digest(settings: Settings, supplies: Supplies) -> str:
+    """Of a calibrated lens and of the user's own path. Empty without either."""
+    parts = [repr(lens).encode()] if (lens := calibrated_lens(settings)) else []
+    if path := supplies.own.trajectory:
+        rows = [(time, view.focal, *view.pose.ravel()) for time, view in zip(path.times, path.views, strict=True)]
+        parts.append((np.round(rows, 4) + 0).tobytes())
+    return digest(parts) if parts else ""
 
 
 def _scene_settings(settings: Settings, stored: dict[str, Any] | None) -> dict[str, Any]:
@@ -65,6 +78,6 @@ def _scene_settings(settings: Settings, stored: dict[str, Any] | None) -> dict[s
         now, then = sections[section], stored.get(section, {})
         if name not in then and now[name] == spec.default:  # The setting is newer than the folder
             del now[name]
-        elif spec.kind == "folder" and then.get(name) and now[name]:  # Photos may move: their digest tells them apart
+        elif spec.is_path and then.get(name) and now[name]:  # Files may move: their digest tells them apart
             now[name] = then[name]
     return sections

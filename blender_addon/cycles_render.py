@@ -30,6 +30,7 @@ class Passes:
     colour: np.ndarray  # (H, W, 3) linear
     instances: np.ndarray  # (H, W) the id of the oyster at each pixel's centre, else 0
     depth: np.ndarray  # (H, W) metres along the camera's axis
+    normals: np.ndarray | None = None  # (H, W, 3) in the world, of length 1 or 0
 
 
 class Overrides(ExitStack):
@@ -101,7 +102,7 @@ def labelled_rendering(scene: Scene, settings: Settings, worker: int = 0, worker
         overrides.set(
             layer, use_pass_combined=True, use_pass_z=True, use_pass_object_index=True, material_override=None
         )
-        overrides.set(layer, pass_alpha_threshold=0.5, use_solid=True, use_sky=True)
+        overrides.set(layer, pass_alpha_threshold=0.5, use_solid=True, use_sky=True, use_pass_normal=render.normals)
         overrides.set(layer.cycles, use_denoising=True)
         _write_multilayer_exr(overrides, scene.render.image_settings)
         yield
@@ -130,10 +131,15 @@ def render_passes(scene: Scene, oysters: dict[int, Object], world: World) -> Pas
     index = channels["Object Index.X" if bpy.app.version >= (5, 0) else "IndexOB.X"].round().astype(np.int32)
     depth = channels["Depth.Z"]
     colour = np.nan_to_num(np.stack([channels[f"Combined.{name}"] for name in "RGB"], axis=-1)).clip(0, 1e4)
+    normals = None
+    if "Normal.X" in channels:
+        normals = np.nan_to_num(np.stack([channels[f"Normal.{axis}"] for axis in "XYZ"], axis=-1))
+        normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
     return Passes(
         colour=blurred(colour, PIXEL_SOFTNESS),
         instances=np.array([0, *oysters], np.uint16)[index],
         depth=np.where(depth > 0, np.minimum(depth, FAR), np.float32(FAR)),
+        normals=normals,
     )
 
 

@@ -1,32 +1,25 @@
 """The scene as it stands, as one labelled frame."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import bpy
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Scene
 
 from ..shared.dataset import DatasetFolder
-from ..shared.errors import UserError
+from ..shared.distortion import CalibratedDistortion, Distortion
 from ..shared.files import write_json
 from ..shared.formats import FRAME
 from ..shared.labels import describe_instances, is_label
 from ..shared.layout import reef_number, stream
-from ..shared.mesh import transformed
-from ..shared.optics import Lens, Optics
-from ..shared.oyster import STATES
-from ..shared.reef import unit_frame
+from ..shared.optics import Exposure, Optics
 from ..shared.settings import Settings
-from ..shared.view import View, pixel_centres
+from ..shared.specks import Specks
+from ..shared.view import pixel_centres
 from ..shared.water import submerge
-from .cycles_render import render_passes
-from .materials import PAINT
-from .narrowing import mesh_of
-from .objects import STATE, mesh_arrays, number_oysters, world_pose
-from .own_parts import camera_view
 from .pictures import through_jpeg, write_picture
-from .scene import frame_conditions, reef_world
+from .scene import frame_conditions
+from .shots import Shot, render_shots
 
 
 @dataclass(frozen=True)
@@ -35,87 +28,114 @@ class Frame:
     instances: np.ndarray  # (H, W) 16-bit, of labelled oysters
     depth: np.ndarray  # (H, W) metres
     record: dict[str, Any]
+    normals: np.ndarray | None = None  # (H, W, 3) in the world
+    water_free: np.ndarray | None = None  # (H, W, 3) 8-bit
+    right: "Frame | None" = None  # Of a stereo pair
 
     @property
     def mask(self) -> np.ndarray:
         return (self.instances > 0).astype(np.uint8) * 255
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A shot after the water and the camera, with every oyster in it, labelled or not."""
+
+    image: np.ndarray
+    instances: np.ndarray
+    depth: np.ndarray
+    optics: Optics
+    distortion: Distortion
+    exposure: Exposure
+
+
 def capture_frame(scene: Scene, settings: Settings, index: int) -> Frame:
     """Render inside `labelled_rendering`. The index chooses the water and camera effects."""
-    if not scene.camera:
-        raise UserError("The scene has no camera. Scatter a reef, or add a camera.")
-    view = camera_view(scene.camera, settings)
-    oysters = number_oysters(scene)
-    conditions = frame_conditions(settings, index)
-    passes = render_passes(scene, oysters, reef_world(conditions.sky))
+    return finish_frame(render_shots(scene, settings, index), settings, index)
 
-    optics = Optics.draw(settings, stream(settings, reef_number(settings, index), "optics"))
-    rng = stream(settings, index, "specks")
+
+def finish_frame(shots: list[Shot], settings: Settings, index: int) -> Frame:
+    """All that follows the render. It does not touch the scene."""
+    left = develop(shots[0], settings, index)
+    frame = _labelled(shots[0], left, settings)
+    if len(shots) == 1:
+        return frame
+    return replace(frame, right=_labelled(shots[1], develop(shots[1], settings, index, left.exposure), settings))
+
+
+def develop(shot: Shot, settings: Settings, index: int, left: Exposure | None = None) -> Picture:
+    """The right camera of a stereo pair takes the left one's exposure, and has noise of its own."""
+    passes, view, number = shot.passes, shot.view, reef_number(settings, index)
+    conditions, optics = frame_conditions(settings, index), Optics.draw(settings, stream(settings, number, "optics"))
+    rng, specks = stream(settings, index, "specks"), None
+    if conditions.particles:
+        drifting = Specks.draw(conditions.particles, shot.distance, stream(settings, number, "drift"))
+        specks = drifting.picture(view, passes.depth, shot.time or 0, settings.render.width)
     offsets = view.rays(pixel_centres(view.width, view.height)) * passes.depth[..., None]
-    colour = submerge(passes.colour, offsets, view.position, conditions, rng)
-    colour, instances, depth = optics.lens.distort(colour, passes.instances, passes.depth)
-    image = optics.develop(colour, depth, rng)
+    colour = submerge(passes.colour, offsets, view.position, conditions, rng, specks)
+    distortion = CalibratedDistortion(shot.lens, view.pinhole) if shot.lens else optics.distortion
+    colour, instances, depth = distortion.distort(colour, passes.instances, passes.depth)
+    image, exposure = optics.develop(colour, depth, stream(settings, index, "right") if left else rng, left)
     if optics.quality < 100:
         image = through_jpeg(image, optics.quality)
-
-    depsgraph = bpy.context.evaluated_depsgraph_get()
-    labelled, unlabelled = [], []
-    for entry in describe_instances(instances):
-        obj = oysters[entry["id"]]
-        vertices, triangles = mesh_arrays(obj, depsgraph)
-        placed = transformed(vertices, world_pose(obj))
-        entry |= describe_oyster(obj, vertices)
-        entry["visible"] = _visible_share(placed, triangles, instances, entry["id"], view, optics.lens)
-        (labelled if is_label(entry, settings) else unlabelled).append(entry)
-    instances = np.where(np.isin(instances, [entry["id"] for entry in labelled]), instances, 0).astype(np.uint16)
-    camera = {
-        "width": view.width,
-        "height": view.height,
-        "focal_px": round(view.focal, 4),
-        "centre_px": np.round(view.centre, 4).tolist(),
-        "distortion": optics.lens.k,
-        "pose": view.pose.round(6).tolist(),
-    }
-    return Frame(
-        image,
-        instances,
-        depth,
-        {"format": FRAME.version, "camera": camera, "oysters": labelled, "unlabelled": unlabelled},
-    )
+    return Picture(image, instances, depth, optics, distortion, exposure)
 
 
 def write_frame(folder: DatasetFolder, name: str, frame: Frame, with_depth: bool) -> None:
+    if frame.right:  # First, since the left record marks the pair complete
+        write_frame(folder.right, name, frame.right, with_depth)
     write_picture(folder.image(name), frame.image)
     write_picture(folder.mask(name), frame.mask)
     write_picture(folder.instances(name), frame.instances)
     if with_depth:
         millimetres = np.where(frame.depth < 65.535, frame.depth * 1000, 0)
         write_picture(folder.depth(name), millimetres.round().astype(np.uint16))
+    if frame.normals is not None:
+        write_picture(folder.normals(name), ((frame.normals + 1) * 32767.5).round().clip(0, 65535).astype(np.uint16))
+    if frame.water_free is not None:
+        write_picture(folder.water_free(name), frame.water_free)
     write_json(folder.frame(name), frame.record, indent=None)
 
 
-def describe_oyster(obj: Object, vertices: np.ndarray) -> dict[str, Any]:
-    """What is true of an oyster from every viewpoint."""
-    if obj[STATE] not in STATES:
-        raise UserError(f"'{obj.name}' has the {STATE} {obj[STATE]!r}. Set it to one of {', '.join(STATES)}.")
-    pose = world_pose(obj)
-    if PAINT in mesh_of(obj).attributes:  # One of ours, which lies along its own axes
-        size = np.ptp(vertices, axis=0) * np.linalg.norm(pose[:3, :3], axis=0)
+def _labelled(shot: Shot, picture: Picture, settings: Settings) -> Frame:
+    instances, distortion = picture.instances, picture.distortion
+    labelled, unlabelled = [], []
+    for entry in describe_instances(instances):
+        oyster = shot.oysters[entry["id"]]
+        entry |= oyster.description
+        pixels = distortion.from_pinhole(shot.view.project(oyster.vertices))
+        entry["visible"] = _visible_share(pixels, oyster.triangles, instances, entry["id"])
+        (labelled if is_label(entry, settings) else unlabelled).append(entry)
+    instances = np.where(np.isin(instances, [entry["id"] for entry in labelled]), instances, 0).astype(np.uint16)
+    record = {"camera": _camera_record(shot, picture), "oysters": labelled, "unlabelled": unlabelled}
+    if shot.time is not None:
+        record["time"] = round(shot.time, 6)
+
+    passes, normals, water_free = shot.passes, None, None
+    if passes.normals is not None:
+        normals = distortion.distort(passes.colour, passes.normals)[1]
+    if settings.render.water_free:
+        colour = distortion.distort(passes.colour)[0]
+        water_free = picture.optics.flawless().develop(colour, picture.depth, np.random.default_rng(0))[0]
+    return Frame(picture.image, instances, picture.depth, FRAME.stamped(record), normals, water_free)
+
+
+def _camera_record(shot: Shot, picture: Picture) -> dict[str, Any]:
+    view, (height, width) = shot.view, picture.depth.shape
+    if shot.lens:
+        intrinsics = {"lens": asdict(shot.lens)}
     else:
-        placed = transformed(vertices, pose)
-        frame = unit_frame(placed)
-        size = np.ptp(transformed(placed, frame), axis=0) / np.linalg.norm(frame[0, :3])
-    return {"state": obj[STATE], "size_mm": (1000 * size).round(1).tolist(), "pose": pose.round(6).tolist()}
+        centre = np.round(view.centre, 4).tolist()
+        intrinsics = {"focal_px": round(view.focal, 4), "centre_px": centre, "distortion": picture.optics.distortion.k}
+    return {"width": width, "height": height, **intrinsics, "pose": view.pose.round(6).tolist()}
 
 
-def _visible_share(
-    vertices: np.ndarray, triangles: np.ndarray, instances: np.ndarray, oyster_id: int, view: View, lens: Lens
-) -> float:
+def _visible_share(pixels: np.ndarray, triangles: np.ndarray, instances: np.ndarray, oyster_id: int) -> float:
     """The share of the oyster's silhouette, in or out of frame, that shows. Each face votes by its area."""
-    a, b, c = lens.from_pinhole(view.project(vertices))[triangles.T]
+    height, width = instances.shape
+    a, b, c = pixels[triangles.T]
     areas = np.abs((b - a)[:, 0] * (c - a)[:, 1] - (b - a)[:, 1] * (c - a)[:, 0])
-    x, y = np.floor((a + b + c) / 3).clip(-1, (view.width, view.height)).astype(int).T
-    inside = (x >= 0) & (y >= 0) & (x < view.width) & (y < view.height)
+    x, y = np.floor((a + b + c) / 3).clip(-1, (width, height)).astype(int).T
+    inside = (x >= 0) & (y >= 0) & (x < width) & (y < height)
     shown = areas[inside] @ (instances[y[inside], x[inside]] == oyster_id)
     return round(float(shown / max(areas.sum(), 1e-9)), 3)

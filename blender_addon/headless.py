@@ -20,10 +20,11 @@ from ..shared.layout import check_limits
 from ..shared.progress import Progress
 from ..shared.render_options import SceneOptions, add_render_options, shard_frames
 from ..shared.settings import Settings
+from .cameras import with_camera_path
 from .claims import check_dataset, claimed_dataset
 from .cycles_render import SAMPLES_WITHOUT_DENOISER
 from .devices import gpus, has_denoiser
-from .export import render_frames, write_contact_sheet
+from .export import render_frames, write_contact_sheet, write_poses
 from .lifetime import stoppable
 from .narrowing import current_context
 from .obstacles import batch_warnings
@@ -58,6 +59,9 @@ def main(arguments: Sequence[str]) -> int:
 def _render(options: argparse.Namespace, cleanup: ExitStack) -> None:
     scene = _open_scene(options.blend)
     settings = SceneOptions.from_arguments(options).settings(scene_settings(scene))
+    settings = with_camera_path(scene, settings)
+    if settings.transect.enabled and settings.camera.object:  # Where the file's playhead stands changes nothing
+        scene.frame_set(scene.frame_start)
     folder, frames = DatasetFolder(options.out), shard_frames(options.shard, settings.batch.count)
     cards, supplies = gpus(settings.batch.device), gather(scene, settings)
     if options.worker is not None:
@@ -80,6 +84,8 @@ def _render(options: argparse.Namespace, cleanup: ExitStack) -> None:
             children = [_start_worker(options, settings, worker, workers, stopping) for worker in range(1, workers)]
             _render_with_workers(children, folder, scene, settings, supplies, frames)
         write_contact_sheet(folder)
+        if settings.transect.enabled:
+            write_poses(folder)
     _say(folder.summary(len(frames)))
 
 

@@ -7,6 +7,7 @@ from mathutils import Vector
 from ..shared.errors import first_few
 from ..shared.mesh import transformed
 from ..shared.settings import Settings
+from .cameras import keyframed_camera, path_length
 from .objects import STATE, own_rendered_objects, world_pose
 from .storage import stored_value
 
@@ -39,6 +40,14 @@ def batch_warnings(scene: Scene, settings: Settings) -> list[str]:
     warnings = [] if settings.seabed.surface else [warning(scene)]
     if found := own_oysters():
         warnings.append(f"Every frame holds your {names(found)}. Hide that in renders, unless it should.")
+    if (poses := path_length(scene, settings)) and poses > settings.batch.count:
+        warnings.append(
+            f"The camera's path has {poses} poses. Raise the count from {settings.batch.count} to render them all."
+        )
+    if not settings.camera.object and (camera := keyframed_camera(scene, settings)):
+        warnings.append(
+            f"The transect does not use the keyframed '{camera.name}'. Choose it as camera.object to fly it."
+        )
     return [text for text in warnings if text]
 
 

@@ -10,12 +10,14 @@ from mathutils.bvhtree import BVHTree
 
 from ..shared.errors import UserError, suggestion
 from ..shared.ground import Region
-from ..shared.layout import OwnParts
+from ..shared.layout import OwnParts, stream
 from ..shared.mesh import pose_matrix, transformed
 from ..shared.reef import Model
 from ..shared.settings import Settings
 from ..shared.textures import texture_photos
-from ..shared.view import View
+from ..shared.trajectory import Trajectory, load_trajectory
+from ..shared.view import draw_view
+from .cameras import camera_view, keyframed_camera, keyframed_trajectory
 from .narrowing import as_type
 from .objects import mesh_arrays, world_pose
 from .ownership import users_own
@@ -50,28 +52,29 @@ class MeshSurface:
 def gather(scene: Scene, settings: Settings) -> Supplies:
     surface = settings.seabed.surface and _own_object(scene, "seabed.surface", settings.seabed.surface, "MESH")
     camera = settings.camera.object and _own_object(scene, "camera.object", settings.camera.object, "CAMERA")
-    if camera and settings.transect.enabled:
-        raise UserError("A transect moves its own camera. Clear camera.object, or turn transect.enabled off.")
+    trajectory = _trajectory(scene, camera or None, settings) if settings.transect.enabled else None
     own = OwnParts(
         surface=MeshSurface(surface, bpy.context.evaluated_depsgraph_get()) if surface else None,
-        view=camera_view(camera, settings) if camera else None,
+        view=trajectory.views[0] if trajectory else camera_view(camera, settings) if camera else None,
+        trajectory=trajectory,
         oysters=_models("reef.collection", settings.reef.collection),
         clutter=_models("clutter.collection", settings.clutter.collection),
     )
     return Supplies(own, texture_photos(settings.shell.textures), texture_photos(settings.seabed.textures))
 
 
-def camera_view(camera: Object, settings: Settings) -> View:
-    if not isinstance(camera.data, bpy.types.Camera) or camera.data.type != "PERSP":
-        raise UserError(f"'{camera.name}' is not a perspective camera. Set its type to Perspective.")
-    width, height = settings.render.width, settings.render.height
-    depsgraph = bpy.context.evaluated_depsgraph_get()
-    camera = camera.evaluated_get(depsgraph)
-    projection = np.array(camera.calc_matrix_camera(depsgraph, x=width, y=height))
-    pose = world_pose(camera)
-    pose = pose_matrix(pose[:3, :3] / np.linalg.norm(pose[:3, :3], axis=0), pose[:3, 3])
-    centre = float(width / 2 * (1 - projection[0, 2])), float(height / 2 * (1 + projection[1, 2]))
-    return View(pose, float(projection[0, 0] * width / 2), centre, width, height)
+def _trajectory(scene: Scene, camera: Object | None, settings: Settings) -> Trajectory | None:
+    if camera and settings.transect.trajectory:
+        raise UserError("transect.trajectory moves its own camera. Clear either it or camera.object.")
+    if camera and not keyframed_camera(scene, settings):
+        raise UserError(
+            "A transect moves its own camera. Keyframe or clear camera.object, or turn transect.enabled off."
+        )
+    if camera:
+        return keyframed_trajectory(scene, camera, settings)
+    if settings.transect.trajectory:
+        return load_trajectory(settings, draw_view(settings, stream(settings, 0, "view")))
+    return None
 
 
 def _own_object(scene: Scene, key: str, name: str, kind: str) -> Object:

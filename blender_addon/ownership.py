@@ -20,8 +20,9 @@ def marked(block: Block, mark: str = GENERATED) -> Block:
 
 
 def replaceable(collection: Collection, mark: str = GENERATED) -> list[Object]:
-    """The marked objects in one of our collections, less those that the user duplicated or renamed."""
+    """The marked objects in one of our collections, less those that the user duplicated, renamed or keyframed."""
     objects = [obj for obj in collection.objects if mark in obj and obj.get(_MADE_AS) != _USER_OWNED]
+    objects = [obj for obj in objects if not (obj.type == "CAMERA" and has_animation(obj))]
     # In a reef that was saved without the names, only Blender's suffix tells a duplicate.
     unnamed = {obj.name for obj in objects if _MADE_AS not in obj}
     as_made = [obj for obj in objects if _has_its_name(obj) and obj.name.rpartition(".")[0] not in unnamed]
@@ -43,6 +44,11 @@ def users_own(objects: Iterable[Object]) -> list[Object]:
     """Those that the next reef keeps. A generated object is also the user's once it leaves the reef's collection."""
     ours = {obj for collection in bpy.data.collections if GENERATED in collection for obj in replaceable(collection)}
     return sorted(set(objects) - ours, key=lambda obj: obj.name)
+
+
+def has_animation(block: ID | None) -> bool:
+    animation = getattr(block, "animation_data", None)
+    return bool(animation and (animation.action or animation.drivers or animation.nla_tracks))
 
 
 def _has_its_name(block: ID) -> bool:

@@ -10,21 +10,22 @@ from mathutils import Euler, Matrix
 
 from ..shared.clutter import ROCK
 from ..shared.errors import UserError
-from ..shared.layout import Layout, draw_layout, frame_view, reef_number, stream
+from ..shared.layout import Layout, draw_layout, frame_time, frame_view, reef_number, stream
 from ..shared.mesh import Mesh
 from ..shared.reef import Model, Placed
 from ..shared.settings import Settings
 from ..shared.textures import VARIANTS
-from ..shared.view import View
 from ..shared.water import Conditions
+from .cameras import aim, timeline
 from .materials import drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
 from .narrowing import as_type, present, set_socket
 from .objects import OYSTER_ID, STATE, new_mesh_object, new_mesh_objects, new_object, rendered_collections
 from .own_parts import Supplies, gather, own_turn
-from .ownership import GENERATED, marked, remove_replaceable
+from .ownership import GENERATED, marked, remove_replaceable, replaceable
 
 _SHELL_TEXTURES_A_FRAME = 4
-_SENSOR_MM = 36
+# Properties of the reef's collection: a transect frame's time, and metres to the reef straight down and straight ahead
+TIME, ALTITUDE, DISTANCE = "oysterforge_time", "oysterforge_altitude", "oysterforge_distance"
 _NAME = "Oysterforge reef"
 
 
@@ -34,6 +35,8 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
     if existing and existing not in rendered_collections():
         raise UserError(f"The collection '{existing.name}' is disabled in renders. Enable it in the Outliner.")
     number, supplies = reef_number(settings, index), supplies or gather(scene, settings)
+    if (path := supplies.own.trajectory) and index >= len(path.views):
+        raise UserError(f"The camera's path has only {len(path.views)} poses. Choose a frame below that.")
     layout = draw_layout(settings, number, supplies.own)
     rng = stream(settings, number, "materials")
     drop_spare_textures()
@@ -62,21 +65,35 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
         else _add("Reef camera", marked(bpy.data.cameras.new(_NAME)), collection)
     )
     scene.camera = camera
-    if not own_camera:
-        aim(camera, frame_view(settings, layout, index))
+    collection[ALTITUDE], collection[DISTANCE] = layout.altitude, layout.altitude / max(layout.view.pose[2, 2], 0.35)
+    move_camera(scene, settings, layout, index)
     _light(scene, collection, frame_conditions(settings, index), layout.altitude)
     return layout
 
 
+def move_camera(scene: Scene, settings: Settings, layout: Layout, index: int) -> None:
+    """To where it is in a frame of the reef that the scene holds."""
+    collection, time = present(reef_collection(scene)), frame_time(settings, layout, index)
+    if time is None:
+        collection.pop(TIME, None)
+    else:
+        collection[TIME] = time
+    if not settings.camera.object:
+        aim(present(scene.camera), frame_view(settings, layout, index))
+    elif layout.trajectory:
+        scene.frame_set(timeline(scene)[index])
+
+
+def relight(scene: Scene, settings: Settings, index: int) -> None:
+    """Replace the generated light by that of the water settings."""
+    if (collection := reef_collection(scene)) and ALTITUDE in collection:
+        lights = [obj for obj in replaceable(collection) if obj.type == "LIGHT"]
+        bpy.data.batch_remove([*lights, *(present(obj.data) for obj in lights if present(obj.data).users == 1)])
+        _light(scene, collection, frame_conditions(settings, index), collection[ALTITUDE])
+
+
 def frame_conditions(settings: Settings, index: int) -> Conditions:
     return Conditions.draw(settings.water, stream(settings, reef_number(settings, index), "water"))
-
-
-def aim(camera: Object, view: View) -> None:
-    camera.matrix_world = Matrix(view.pose.tolist())
-    data = as_type(camera.data, bpy.types.Camera)
-    data.sensor_fit, data.sensor_width, data.lens = "HORIZONTAL", _SENSOR_MM, _SENSOR_MM * view.focal / view.width
-    data.clip_start, data.clip_end, data.display_size = 0.005, 1000, 0.1
 
 
 def reef_collection(scene: Scene) -> Collection | None:

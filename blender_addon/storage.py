@@ -18,7 +18,7 @@ STORE = "oysterforge_settings"
 def scene_settings(scene: Scene) -> Settings:
     """The scene's settings, checked and with whole paths. A scene that has none gives the defaults."""
     values = _values(scene)
-    folders = {key: absolute_folder(values[key]) for key in values if SPECS[key].kind == "folder"}
+    folders = {key: absolute_folder(values[key]) for key in values if SPECS[key].is_path}
     return Settings().changed(values | folders, _source(scene))
 
 

@@ -25,6 +25,15 @@ class DatasetFolder(OutputFolder):
     def transect(self) -> Path:
         return self.root / "transect.json"
 
+    @property
+    def poses(self) -> Path:
+        return self.root / "poses.txt"
+
+    @property
+    def right(self) -> "DatasetFolder":
+        """The frames of a stereo pair's right camera."""
+        return DatasetFolder(self.root / "right")
+
     def image(self, name: str) -> Path:
         return self.root / "images" / f"{name}.png"
 
@@ -40,6 +49,12 @@ class DatasetFolder(OutputFolder):
 
     def depth(self, name: str) -> Path:
         return self.root / "depth" / f"{name}.png"
+
+    def normals(self, name: str) -> Path:
+        return self.root / "normals" / f"{name}.png"
+
+    def water_free(self, name: str) -> Path:
+        return self.root / "water-free" / f"{name}.png"
 
     def frame(self, name: str) -> Path:
         """Written last: a frame is complete once this file exists."""

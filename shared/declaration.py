@@ -11,9 +11,22 @@ T = TypeVar("T")
 Range = tuple[float, float]
 IntRange = tuple[int, int]
 Colour = tuple[float, float, float]
+Numbers = tuple[float, ...]
 Points = tuple[tuple[float, float], ...]
 Kind = Literal[
-    "bool", "int", "float", "range", "int range", "colour", "points", "choice", "folder", "object", "collection"
+    "bool",
+    "int",
+    "float",
+    "range",
+    "int range",
+    "colour",
+    "points",
+    "numbers",
+    "choice",
+    "file",
+    "folder",
+    "object",
+    "collection",
 ]
 
 
@@ -27,6 +40,11 @@ class Spec:
     choices: Mapping[str, str]  # Each name with its description
     main: bool  # Shown first; the rest fold away
     needs: tuple[str, Any] | None  # Another setting and its value, without which this one has no effect
+    parts: tuple[str, ...] = ()  # The name of each of several numbers
+
+    @property
+    def is_path(self) -> bool:
+        return self.kind in ("file", "folder")
 
     def check(self, value: Any) -> Any:
         """The value in its stored form. A `UserError` says what it should have been."""
@@ -44,6 +62,9 @@ class Spec:
                 return low, high
             case "colour":
                 return self._numbers(value, "[red, green, blue]")
+            case "numbers":  # Those left off the end are 0, as in OpenCV
+                given = list(value) if isinstance(value, list | tuple) else [value]
+                return self._numbers(given + [0] * (len(self.parts) - len(given)), f"[{', '.join(self.parts)}]")
             case "points":
                 if not isinstance(value, list | tuple) or len(value) != len(self.default):
                     raise UserError(f"Give {len(self.default)} points, each as [x, y].")
@@ -80,10 +101,11 @@ def setting(
     choices: Mapping[str, str] | None = None,
     main: bool = False,
     needs: tuple[str, Any] | None = None,
+    parts: str = "",
 ) -> T:
     """A dataclass field that carries its `Spec`. Numbers and ranges take their kind from the default."""
-    kind = kind or ("choice" if choices else _kind_of(default))
-    spec = Spec(default, help, kind, limits, unit, choices or {}, main, needs)
+    kind = kind or ("choice" if choices else "numbers" if parts else _kind_of(default))
+    spec = Spec(default, help, kind, limits, unit, choices or {}, main, needs, tuple(parts.split()))
     return field(default=default, metadata={"spec": spec})
 
 

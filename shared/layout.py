@@ -14,7 +14,8 @@ from .mesh import Mesh
 from .pile import Pile
 from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
-from .view import View, draw_view, transect_offset
+from .trajectory import Trajectory, swept_region, transect_extremes, transect_view
+from .view import View, draw_view
 
 MAX_POINTS = 15_000_000  # On the layers of a frame's oysters. Each takes about 2 kB to render.
 
@@ -27,6 +28,7 @@ class OwnParts:
     view: View | None = None
     oysters: Sequence[Model] = ()
     clutter: Sequence[Model] = ()
+    trajectory: Trajectory | None = None  # `view` is then its first
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Layout:
     own_clutter: list[Placed]
     view: View  # Where a transect starts
     altitude: float
+    trajectory: Trajectory | None = None
 
 
 def reef_number(settings: Settings, index: int) -> int:
@@ -51,9 +54,18 @@ def stream(settings: Settings, number: int, purpose: str) -> np.random.Generator
 
 
 def frame_view(settings: Settings, layout: Layout, index: int) -> View:
+    if layout.trajectory:
+        return layout.trajectory.views[index]
     if not settings.transect.enabled:
         return layout.view
-    return layout.view.moved(transect_offset(settings.transect, layout.altitude, index, stream(settings, 0, "path")))
+    return transect_view(settings.transect, layout.view, layout.altitude, index, stream(settings, 0, "path"))
+
+
+def frame_time(settings: Settings, layout: Layout, index: int) -> float | None:
+    """Seconds, in a transect."""
+    if layout.trajectory:
+        return layout.trajectory.times[index]
+    return index / settings.transect.fps if settings.transect.enabled else None
 
 
 def draw_layout(settings: Settings, number: int, own: OwnParts) -> Layout:
@@ -61,10 +73,12 @@ def draw_layout(settings: Settings, number: int, own: OwnParts) -> Layout:
     terrain, view, target, level, region, covered, count = _site(settings, number, own, rng)
     ground: Ground = own.surface or terrain
     shell_length, altitude = settings.shell.mean_length, float(view.position[2] - level)
+    if own.trajectory:
+        altitude = float(np.median([view.position[2] for view in own.trajectory.views]) - level)
 
     pile = Pile(ground, region, shell_length)
     littered = region if covered else None
-    if own.surface and settings.reef.count:  # The user's surface may be vast
+    if own.surface and settings.reef.count and not own.trajectory:  # The user's surface may be vast
         littered = view.footprint(level, shell_length)
 
     def strewn(kinds: Sequence[str]) -> dict[str, Mesh]:
@@ -87,9 +101,9 @@ def draw_layout(settings: Settings, number: int, own: OwnParts) -> Layout:
     clutter |= strewn([kind for kind in KINDS if kind not in UNDER_OYSTERS])
 
     if not own.view:
-        view = _clear_of_pile(view, pile, target, level, shell_length, rng)
+        view = _clear_of_pile(view, pile, target, level, shell_length, rng, any(settings.camera.altitude_m))
     seabed = None if own.surface else terrain.mesh(region, rng.uniform(*settings.seabed.texture_m), rng.random(2))
-    return Layout(region, seabed, oysters, clutter, own_clutter, view, altitude)
+    return Layout(region, seabed, oysters, clutter, own_clutter, view, altitude, own.trajectory)
 
 
 def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> None:
@@ -102,6 +116,7 @@ def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> N
     # Most settings are far from the limits, which a few frames at their extremes show.
     reef = replace(settings.reef, density=(2 * settings.reef.density[1],) * 2, bare_share=0)
     camera = replace(settings.camera, scale=(settings.camera.scale[0],) * 2, tilt=(settings.camera.tilt[1],) * 2)
+    camera = replace(camera, altitude_m=(camera.altitude_m[1],) * 2)
     try:
         check(replace(settings, reef=reef, camera=camera), range(20))
     except UserError:
@@ -133,13 +148,16 @@ def _site(settings: Settings, number: int, own: OwnParts, rng: np.random.Generat
     if not own.view:
         view = view.moved(np.array([*target, level]))
 
-    region = _region(settings, view, level, density, own.surface)
+    if own.trajectory:
+        region = swept_region(own.trajectory.views, level, settings.shell.mean_length * 0.6)
+    else:
+        region = _region(settings, view, level, density, own.surface)
     covered = region.area * np.isfinite(ground.height(region.sample(200, rng))).mean()
     count = 0 if bare else settings.reef.count or round(density * covered)
     if count > MAX_OYSTERS:
         raise UserError(
             f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
-            "Lower reef.density or transect.length_m, raise camera.scale, or set reef.count."
+            "Lower reef.density or transect.length_m, raise camera.scale, fly lower, or set reef.count."
         )
     if not own.oysters and (points := count * settings.shell.layers[1] * settings.shell.points) > MAX_POINTS:
         raise UserError(
@@ -153,6 +171,8 @@ def _region(settings: Settings, view: View, level: float, density: float, surfac
     transect, count, shell_length = settings.transect, settings.reef.count, settings.shell.mean_length
     if transect.enabled:
         drift = transect.heave * (view.position[2] - level)
+        if transect.turn or transect.rock:
+            return swept_region(transect_extremes(transect, view), level - drift, shell_length / 2 + drift)
         low, high = view.footprint(level - drift, shell_length / 2 + drift).bounds
         return Region.box(low, high + np.array([0, transect.length_m]))
     if not count:
@@ -166,11 +186,17 @@ def _region(settings: Settings, view: View, level: float, density: float, surfac
 
 
 def _clear_of_pile(
-    view: View, pile: Pile, target: np.ndarray, level: float, shell_length: float, rng: np.random.Generator
+    view: View,
+    pile: Pile,
+    target: np.ndarray,
+    level: float,
+    shell_length: float,
+    rng: np.random.Generator,
+    fixed_altitude: bool,
 ) -> View:
-    """Raise the camera to aim at the top of the reef, and further if it would be inside it."""
+    """Raise the camera to aim at the top of the reef (unless its altitude is fixed), and out of the reef."""
     around = rng.uniform(-shell_length, shell_length, (200, 2))
     tops = pile.height(target + around)
-    lift = np.percentile(tops[np.isfinite(tops)] - level, 75) if np.isfinite(tops).any() else 0
+    lift = np.percentile(tops[np.isfinite(tops)] - level, 75) if np.isfinite(tops).any() and not fixed_altitude else 0
     nearest = pile.height(view.position[:2] + around).max() + shell_length
     return view.moved(np.array([0, 0, max(lift, nearest - view.position[2])]))

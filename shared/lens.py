@@ -56,6 +56,11 @@ class Lens:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     @property
+    def is_pinhole(self) -> bool:
+        """Whether it has no distortion."""
+        return self.model == "pinhole" and not any(self.distortion)
+
+    @property
     def field_of_view(self) -> float:
         """Degrees between the left and right edges, through the principal point."""
         edges = self.unproject([(-0.5, self.cy), (self.width - 0.5, self.cy)])

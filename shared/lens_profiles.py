@@ -103,7 +103,7 @@ def _from_colmap(model: str, width: int, height: int, parameters: Mapping[str, f
     distortion = tuple(parameters[name] for name in _colmap_parameters(model) if name[0] in "kp")
     fx, fy = (parameters[name if name in parameters else "f"] for name in ("fx", "fy"))
     cx, cy = parameters["cx"] - 0.5, parameters["cy"] - 0.5  # COLMAP's pixel centres lie on halves
-    return Lens(width, height, fx, fy, cx, cy, distortion, "fisheye" if "FISHEYE" in model else "pinhole")
+    return Lens(int(width), int(height), fx, fy, cx, cy, distortion, "fisheye" if "FISHEYE" in model else "pinhole")
 
 
 def _from_opencv(written: Mapping[str, Any]) -> Lens:

@@ -1,60 +1,32 @@
 """What the lens and sensor do to a picture. Only distortion moves anything, and it moves the labels too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from .distortion import BarrelDistortion
 from .settings import Settings
-from .view import pixel_centres
 from .water import LUMA
+
+CONTRAST_GAINS = (0.4, 2.5)  # The least and the most that the tone curve stretches
+Lens = BarrelDistortion
 
 
 @dataclass(frozen=True)
-class Lens:
-    """Barrel distortion. Radius r shows the pinhole picture at r (1 + k r²) / (1 + k), with r = 1 in the corners."""
+class Exposure:
+    """What a camera's automatic white balance, exposure and tone curve chose for a picture."""
 
-    k: float
-    width: int
-    height: int
-
-    def to_pinhole(self, pixels: np.ndarray) -> np.ndarray:
-        offsets, radii = self._polar(pixels)
-        return pixels + offsets * (self.k * (radii**2 - 1) / (1 + self.k))
-
-    def from_pinhole(self, pixels: np.ndarray) -> np.ndarray:
-        if not self.k:
-            return pixels
-        offsets, wanted = self._polar(pixels)
-        # The one real root of the cubic
-        reach = 2 / np.sqrt(3 * self.k)
-        radii = reach * np.sinh(np.arcsinh(3 * wanted * (1 + self.k) / reach) / 3)
-        return pixels + offsets * ((1 + self.k) / (1 + self.k * radii**2) - 1)
-
-    def distort(self, colour: np.ndarray, *exact: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The colour picture interpolated, and maps whose values must not mix taken from the nearest pixel."""
-        if not self.k:
-            return colour, *exact
-        x, y = np.moveaxis(self.to_pinhole(pixel_centres(self.width, self.height)) - 0.5, -1, 0)
-        left, top = x.astype(int).clip(0, self.width - 2), y.astype(int).clip(0, self.height - 2)
-        across, down = (x - left).astype(np.float32).clip(0, 1), (y - top).astype(np.float32).clip(0, 1)
-        first = top * self.width + left
-        a, b, c, d = (colour.reshape(-1, 3).take(first + step, axis=0) for step in (0, 1, self.width, self.width + 1))
-        upper, lower = a + (b - a) * across[..., None], c + (d - c) * across[..., None]
-        nearest = first + (across > 0.5) + self.width * (down > 0.5)
-        return upper + (lower - upper) * down[..., None], *(values.take(nearest) for values in exact)
-
-    def _polar(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centre = np.array([self.width / 2, self.height / 2], pixels.dtype)
-        offsets = pixels - centre
-        return offsets, np.hypot(offsets[..., :1], offsets[..., 1:]) / np.hypot(*centre)
+    gains: np.ndarray  # Linear, by channel
+    contrast_gain: float
+    mean: float  # The sRGB brightness about which contrast is stretched
 
 
 @dataclass(frozen=True)
 class Optics:
     """One frame's camera. Blurs are in pixels."""
 
-    lens: Lens
+    distortion: BarrelDistortion
     blur: float
     defocus: float
     streak: tuple[float, float]
@@ -75,7 +47,7 @@ class Optics:
         custom = settings.water.type == "custom"
         cast = to_linear(np.array(settings.water.colour) * rng.uniform(0.96, 1.04, 3))
         return cls(
-            lens=Lens(rng.uniform(*camera.distortion), render.width, render.height),
+            distortion=BarrelDistortion(rng.uniform(*camera.distortion), render.width, render.height),
             blur=blur,
             defocus=defocus,
             streak=(streak * np.cos(heading), streak * np.sin(heading)),
@@ -87,21 +59,32 @@ class Optics:
             quality=int(rng.integers(*camera.quality, endpoint=True)),
         )
 
-    def develop(self, colour: np.ndarray, depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Linear (H, W, 3) light as an 8-bit sRGB picture."""
+    def flawless(self) -> Self:
+        """The same camera with no blur, noise, compression, colour correction or added contrast."""
+        return replace(self, blur=0, defocus=0, streak=(0, 0), white_balance=0, contrast=0, noise=0, quality=100)
+
+    def develop(
+        self, colour: np.ndarray, depth: np.ndarray, rng: np.random.Generator, exposure: Exposure | None = None
+    ) -> tuple[np.ndarray, Exposure]:
+        """Linear (H, W, 3) light as an 8-bit sRGB picture, with the exposure that was given or chosen."""
         colour = self._softened(colour, depth)
-        sample = colour[::4, ::4].reshape(-1, 3) + 1e-6
-        gains = (self.cast / sample.mean(0)) ** self.white_balance
-        gains *= to_linear(np.array(self.brightness)) / np.mean((sample * gains @ LUMA) ** (1 / 2.2)) ** 2.2
+        gains = exposure.gains if exposure else self._gains(colour)
         light = colour * gains.astype(np.float32)
         picture = to_srgb(light / (1 + light**4) ** 0.25)  # Highlights roll off
         if self.contrast:
             luma = picture @ LUMA
-            gain = np.clip(self.contrast / (luma.std() + 1e-6), 0.4, 2.5)
-            picture *= np.maximum(gain + (1 - gain) * luma.mean() / (luma + 1e-3), 0)[..., None]
+            stretch = float(np.clip(self.contrast / (luma.std() + 1e-6), *CONTRAST_GAINS))
+            exposure = exposure or Exposure(gains, stretch, float(luma.mean()))
+            gain = exposure.contrast_gain
+            picture *= np.maximum(gain + (1 - gain) * exposure.mean / (luma + 1e-3), 0)[..., None]
         if self.noise:
             picture += self.noise * rng.standard_normal(picture.shape, dtype=np.float32)
-        return (255 * picture.clip(0, 1) + 0.5).astype(np.uint8)
+        return (255 * picture.clip(0, 1) + 0.5).astype(np.uint8), exposure or Exposure(gains, 1, 0)
+
+    def _gains(self, colour: np.ndarray) -> np.ndarray:
+        sample = colour[::4, ::4].reshape(-1, 3) + 1e-6
+        gains = (self.cast / sample.mean(0)) ** self.white_balance
+        return gains * (to_linear(np.array(self.brightness)) / np.mean((sample * gains @ LUMA) ** (1 / 2.2)) ** 2.2)
 
     def _softened(self, colour: np.ndarray, depth: np.ndarray) -> np.ndarray:
         colour = blurred(colour, self.blur, self.streak)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from .declaration import Colour, IntRange, Points, Range, setting, specs
+from .declaration import Colour, IntRange, Numbers, Points, Range, setting, specs
 from .errors import UserError, suggestion
 
 SHARE = (0, 1)
@@ -142,6 +142,9 @@ class Water:
     particles: IntRange = setting((0, 60), "Drifting specks in view", (0, 5000))
 
 
+LENS_MODELS = {"pinhole": "As cv2.calibrateCamera fits", "fisheye": "As cv2.fisheye.calibrate fits"}
+
+
 @dataclass(frozen=True)
 class Camera:
     """The viewpoint, lens and sensor. Ranges are drawn for each frame."""
@@ -149,9 +152,30 @@ class Camera:
     scale: Range = setting(
         (17.0, 85.0), "Shell length over frame width, which sets the distance", (0.5, 150), "%", main=True
     )
+    altitude_m: Range = setting(
+        (0.0, 0.0), "Height above the seabed; 0 leaves it to the scale", (0, 50), "m", main=True
+    )
     tilt: Range = setting((0.0, 70.0), "Angle from straight down", (0, 80), "°", main=True)
     field_of_view: Range = setting((30.0, 55.0), "Horizontal field of view in water", (10, 120), "°")
-    object: str = setting("", "Camera to render through, in place of a generated one", kind="object")
+    object: str = setting("", "Camera to render through; a keyframed one flies over one reef", kind="object")
+    lens: str = setting("", "Calibration file, in place of the field of view and the distortion", kind="file")
+    intrinsics: Numbers = setting(
+        (0.0,) * 4,
+        "OpenCV's, in pixels of a frame, in place of the field of view; 0 for none",
+        (0, 1e5),
+        parts="fx fy cx cy",
+    )
+    lens_model: str = setting("pinhole", "Which of OpenCV's models the coefficients are for", choices=LENS_MODELS)
+    coefficients: Numbers = setting(
+        (0.0,) * 8,
+        "OpenCV's distortion coefficients for the intrinsics. A fisheye's are k1 to k4, in the first four places",
+        (-1e4, 1e4),
+        parts="k1 k2 p1 p2 k3 k4 k5 k6",
+    )
+    crop: float = setting(1.0, "Share of a calibrated lens's width that stabilisation keeps", (0.1, 1))
+    baseline_mm: float = setting(
+        0.0, "Distance to a second camera on the right, for stereo; 0 for none", (0, 2000), "mm"
+    )
     distortion: Range = setting((0.0, 0.1), "Barrel distortion, of labels too", (0, 0.5))
     blur: Range = setting((0.0, 0.2), "Softness of the whole picture, over frame width", (0, 3), "%")
     defocus: Range = setting((0.0, 0.4), "Blur far from the focus, over frame width", (0, 5), "%")
@@ -161,6 +185,14 @@ class Camera:
     contrast: Range = setting((0.08, 0.22), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
     noise: Range = setting((0.0, 0.015), "Sensor noise, over full brightness", (0, 0.2))
     quality: IntRange = setting((55, 100), "JPEG quality that the picture passes through; 100 for none", (5, 100))
+
+
+AXES = {
+    "opencv": "A camera with x right, y down and z ahead, in a world with z up, as in TUM files",
+    "blender": "A camera with x right, y up and z back, in a world with z up",
+    "ros": "A vehicle with x ahead, y left and z up, which carries the camera at its tilt",
+    "ned": "A vehicle with x ahead, y right and z down, in a north-east-down world",
+}
 
 
 @dataclass(frozen=True)
@@ -176,6 +208,15 @@ class Transect:
         0.5, "Unevenness of speed; at 1 the camera hovers, above it drifts back", (0, 4), needs=_TRANSECT
     )
     heave: float = setting(0.1, "Change of height, as a share of it", (0, 0.5), needs=_TRANSECT)
+    turn: float = setting(
+        0.0, "Change of heading over the run, to the left; 360 closes a loop", (-360, 360), "°", needs=_TRANSECT
+    )
+    rock: float = setting(0.0, "Largest roll and pitch of the vehicle", (0, 30), "°", needs=_TRANSECT)
+    fps: float = setting(30.0, "Frames a second, for timestamps and drifting specks", (0.01, 1000), needs=_TRANSECT)
+    trajectory: str = setting(
+        "", "TUM or CSV file with a pose for each frame, in place of the generated run", kind="file", needs=_TRANSECT
+    )
+    axes: str = setting("opencv", "What the trajectory's poses describe", choices=AXES, needs=_TRANSECT)
 
 
 @dataclass(frozen=True)
@@ -200,6 +241,8 @@ class Render:
     denoise: bool = setting(True, "Remove render noise; a Blender without the denoiser takes more samples")
     bump: float = setting(0.6, "Fine relief taken from the textures", (0, 1))
     depth: bool = setting(False, "Also write depth maps")
+    normals: bool = setting(False, "Also write surface normals")
+    water_free: bool = setting(False, "Also write each frame without water, blur and noise")
 
 
 DEVICES = {
@@ -248,6 +291,8 @@ class Settings:
         """A copy with checked values for dotted names such as `shell.mu1`. Errors name the source."""
         if "water.colour" in changes and self.water.type == "mixed":
             changes = {"water.type": "custom", **changes}
+        if changes.get("transect.trajectory"):
+            changes = {"transect.enabled": True, **changes}
         sections: dict[str, dict[str, Any]] = {}
         for key, value in changes.items():
             if key not in SPECS:

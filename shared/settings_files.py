@@ -92,5 +92,5 @@ def with_folders_from(base: Path, values: dict[str, Any]) -> dict[str, Any]:
     return values | {
         key: str((base / Path(str(value).replace("\\", "/")).expanduser()).resolve())
         for key, value in values.items()
-        if key in SPECS and SPECS[key].kind == "folder" and isinstance(value, str | Path) and value
+        if key in SPECS and SPECS[key].is_path and isinstance(value, str | Path) and value
     }

@@ -50,7 +50,11 @@ def _allowed(spec: Spec) -> str:
     if spec.choices:
         return "<br>".join(f"`{name}`: {meaning}" for name, meaning in spec.choices.items())
     if isinstance(spec.default, str | bool):
-        return {"bool": "true or false", "folder": "a folder"}.get(spec.kind, "a name in the .blend file")
+        return {"bool": "true or false", "file": "a file", "folder": "a folder"}.get(
+            spec.kind, "a name in the .blend file"
+        )
+    if spec.parts:
+        return ", ".join(spec.parts)
     return f"{spec.limits[0]} to {spec.limits[1]} {spec.unit}".strip()
 
 

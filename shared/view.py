@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from .calibration import calibrated_lens, covering_pinhole
 from .ground import Region
+from .lens import Lens
 from .mesh import pose_matrix, rotation
-from .noise import Waves
-from .settings import Settings, Transect
+from .settings import Settings
 
 FAR_FIELD = 2.5  # The reef reaches this many times as far as the middle of the view
 
@@ -22,6 +23,15 @@ class View:
     centre: tuple[float, float]
     width: int
     height: int
+
+    @classmethod
+    def through(cls, pinhole: Lens, pose: np.ndarray) -> Self:
+        """From a lens with square pixels and no distortion."""
+        return cls(pose, pinhole.fx, (pinhole.cx + 0.5, pinhole.cy + 0.5), pinhole.width, pinhole.height)
+
+    @property
+    def pinhole(self) -> Lens:
+        return Lens(self.width, self.height, self.focal, self.focal, self.centre[0] - 0.5, self.centre[1] - 0.5)
 
     @property
     def position(self) -> np.ndarray:
@@ -57,21 +67,18 @@ def pixel_centres(width: int, height: int) -> np.ndarray:
 
 
 def draw_view(settings: Settings, rng: np.random.Generator) -> View:
-    """A camera aimed at the origin, where a shell of mean length spans the drawn share of the frame's width."""
+    """A camera aimed at the origin, at the drawn altitude or where a shell of mean length has the drawn scale."""
     camera, render = settings.camera, settings.render
     frame_width = settings.shell.mean_length / (np.exp(rng.uniform(*np.log(camera.scale))) / 100)
     half_view = float(np.tan(np.radians(rng.uniform(*camera.field_of_view)) / 2))
     tilt, heading = np.radians(rng.uniform(*camera.tilt)), rng.uniform(0, 2 * np.pi)
     turn = rotation(2, 0 if settings.transect.enabled else heading) @ rotation(0, tilt)
-    pose = pose_matrix(turn, turn[:, 2] * frame_width / 2 / half_view)
+    if lens := calibrated_lens(settings):
+        half_view = lens.width / 2 / lens.fx
+    position = turn[:, 2] * frame_width / 2 / half_view
+    if any(camera.altitude_m):
+        position = turn[:, 2] * rng.uniform(*camera.altitude_m) / np.cos(tilt)
+    pose = pose_matrix(turn, position)
+    if lens:
+        return View.through(covering_pinhole(lens), pose)
     return View(pose, render.width / 2 / half_view, (render.width / 2, render.height / 2), render.width, render.height)
-
-
-def transect_offset(transect: Transect, altitude: float, index: int, rng: np.random.Generator) -> np.ndarray:
-    """How far the camera is from its start in a frame. It travels along +y; `rng` must be the same in every frame."""
-    period = rng.uniform(30, 50)
-    steps = index + transect.surge * period / (2 * np.pi) * np.sin(2 * np.pi * index / period)
-    length = transect.length_m
-    along = length - abs(steps * transect.step_mm / 1000 % (2 * length) - length)
-    sway, heave = (np.tanh(Waves.draw(rng, 30, 120, 1, 3)(np.array([index]))) for _ in range(2))
-    return np.array([transect.heave * altitude * sway / 2, along, transect.heave * altitude * heave])

@@ -64,9 +64,17 @@ class Conditions:
 
 
 def submerge(
-    colour: np.ndarray, offsets: np.ndarray, position: np.ndarray, conditions: Conditions, rng: np.random.Generator
+    colour: np.ndarray,
+    offsets: np.ndarray,
+    position: np.ndarray,
+    conditions: Conditions,
+    rng: np.random.Generator,
+    specks: np.ndarray | None = None,
 ) -> np.ndarray:
-    """An (H, W, 3) render seen through water. `offsets` (H, W, 3) lead from the camera's position to each surface."""
+    """An (H, W, 3) render seen through water. `offsets` (H, W, 3) lead from the camera's position to each surface.
+
+    `specks` is the (H, W) light of `Specks.picture`.
+    """
     if not conditions.attenuation.any():
         return colour
     distance = np.sqrt(np.einsum("...i,...i", offsets, offsets))[..., None]
@@ -79,18 +87,6 @@ def submerge(
     brightness = float(np.mean(colour[::4, ::4] @ LUMA))
     veil = brightness * conditions.veil * np.exp(conditions.attenuation.mean() - conditions.attenuation)
     picture = colour * transmission + veil * backscatter
-    _add_particles(picture, conditions.particles, brightness, rng)
+    if specks is not None:
+        picture += brightness * specks[..., None]
     return picture * conditions.daylight
-
-
-def _add_particles(picture: np.ndarray, count: int, brightness: float, rng: np.random.Generator) -> None:
-    """Soft specks. The large ones are near the lens, out of focus and faint."""
-    height, width = picture.shape[:2]
-    for x, y, nearness, glow in rng.random((count, 4)):
-        radius = width * 0.002 * 6 ** (nearness**3)
-        rows, columns = (
-            np.arange(max(int(centre - 3 * radius), 0), min(int(centre + 3 * radius) + 1, size))
-            for centre, size in ((y * height, height), (x * width, width))
-        )
-        spot = np.exp(-((rows[:, None] + 0.5 - y * height) ** 2 + (columns + 0.5 - x * width) ** 2) / (2 * radius**2))
-        picture[np.ix_(rows, columns)] += (spot * brightness * glow * 2 / 6 ** (nearness**3))[..., None]

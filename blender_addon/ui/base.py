@@ -11,6 +11,7 @@ from bpy.types import Event, Object, Scene
 from ...shared.errors import FolderConflict, UserError, explanation
 from ...shared.settings import Settings
 from .. import obstacles
+from ..cameras import with_camera_path
 from ..narrowing import Context, current_context, present
 from ..storage import scene_settings, store
 from .properties import state_of
@@ -104,6 +105,6 @@ def in_lines(message: str) -> str:
 
 
 def settings_in_use(scene: Scene) -> Settings:
-    """The scene's settings. From now on the file holds them all."""
+    """The scene's settings, with its keyframed camera. From now on the file holds them all."""
     store(scene, {})
-    return scene_settings(scene)
+    return with_camera_path(scene, scene_settings(scene))

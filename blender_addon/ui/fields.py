@@ -45,7 +45,7 @@ def _field(key: str, on_change: Callable[[Scene, str], None]) -> object:
         "name": label(key),
         "description": f"{spec.help}.\nIn files and --set: {key}",
         "default": _for_blender(spec, spec.default),
-        "options": FOLDER_OPTIONS if spec.kind == "folder" else set(),  # Not animatable
+        "options": FOLDER_OPTIONS if spec.is_path else set(),  # Not animatable
         "get": lambda group: _for_blender(spec, stored_value(group.id_data, key)),
         "set": lambda group, value: _enter(group.id_data, key, value),
         "update": lambda group, _: on_change(group.id_data, key),
@@ -60,14 +60,14 @@ def _field(key: str, on_change: Callable[[Scene, str], None]) -> object:
             return props.IntVectorProperty(size=2, min=int(low), max=int(high), **common)
         case "float":
             return props.FloatProperty(min=low, max=high, **_fineness(spec), **common)
-        case "range" | "points" | "colour":
+        case "range" | "points" | "colour" | "numbers":
             size, subtype = len(common["default"]), "COLOR_GAMMA" if spec.kind == "colour" else "NONE"
             return props.FloatVectorProperty(size=size, subtype=subtype, min=low, max=high, **_fineness(spec), **common)
         case "choice":
             items = [(name, _choice_label(name), meaning, i) for i, (name, meaning) in enumerate(spec.choices.items())]
             return props.EnumProperty(items=items, **common)
-        case "folder":
-            return props.StringProperty(subtype="DIR_PATH", **common)
+        case "file" | "folder":
+            return props.StringProperty(subtype="FILE_PATH" if spec.kind == "file" else "DIR_PATH", **common)
         case "object" | "collection":
             return props.StringProperty(
                 search=lambda _, context, __: candidates(context.scene, key), search_options={"SORT"}, **common
@@ -83,12 +83,16 @@ def candidates(scene: Scene, key: str) -> list[str]:
 
 
 def _choice_label(name: str) -> str:
-    return name.upper() if name in SPECS["batch.device"].choices else name.capitalize()
+    if name == "opencv":
+        return "OpenCV"
+    return name.upper() if name in (*SPECS["batch.device"].choices, "ros", "ned") else name.capitalize()
 
 
 def _fineness(spec: Spec) -> dict[str, int]:
     """Decimals shown, and the arrows' step in hundredths, to suit the setting's span."""
     span = spec.limits[1] - spec.limits[0]
+    if spec.parts:
+        return {"precision": 4, "step": 1}
     decimals = 3 if span <= 0.25 else 2 if span <= 50 else 1
     return {"precision": decimals, "step": 100 if span > 50 else 10 if span > 5 else 1}
 
@@ -114,6 +118,10 @@ def _enter(scene: Scene, key: str, value: Any) -> None:
             value = spec.check(tuple(map(within_limits, value)))
             if spec.needs and value != stored_value(scene, key):
                 store(scene, dict([spec.needs]))
+        case "numbers":
+            value = tuple(map(within_limits, value))
+        case "file" if value and spec.needs:
+            store(scene, dict([spec.needs]))
         case "points":
             value = [(within_limits(x), within_limits(y)) for x, y in zip(value[::2], value[1::2], strict=True)]
         case "range" | "int range":

@@ -93,6 +93,6 @@ def _rebase_folders(old_file: str, new_file: str) -> None:
         return
     for scene in (scene for scene in bpy.data.scenes if STORE in scene and not scene.library):
         stored = scene[STORE]
-        for key in (key for key, spec in SPECS.items() if spec.kind == "folder" and key in stored):
+        for key in (key for key, spec in SPECS.items() if spec.is_path and key in stored):
             stored[key] = rebased_folder(stored[key], old_file, new_file)
         state_of(scene).output = rebased_folder(state_of(scene).output, old_file, new_file)

@@ -57,7 +57,8 @@ class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):  # pyright: ignore[r
 
     def run(self, context: Context) -> None:
         path = Path(bpy.path.abspath(present(self.properties).filepath))
-        save_settings(path, settings_in_use(context.scene).flat())
+        store(context.scene, {})
+        save_settings(path, scene_settings(context.scene).flat())
         self.report({"INFO"}, f"Saved {path}")
 
 

@@ -71,6 +71,11 @@ def _draw_setting(layout: UILayout, group: PropertyGroup, name: str, key: str) -
                 column = body.column(align=True)
                 for point in range(len(spec.default)):
                     _pair(column, group, name, 2 * point, (f"X{point + 1}", f"Y{point + 1}"), slider=False)
+        case "numbers":
+            column = layout.column(align=True)
+            column.label(text=label(key))
+            for first in range(0, len(spec.parts), 2):
+                _pair(column, group, name, first, (spec.parts[first], spec.parts[first + 1]), slider=False)
         case _:
             split = layout.split(factor=0.34)
             split.label(text=label(key))

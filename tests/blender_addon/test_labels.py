@@ -9,8 +9,8 @@ from oysterforge.blender_addon.cycles_render import labelled_rendering, render_p
 from oysterforge.blender_addon.frame import capture_frame
 from oysterforge.blender_addon.objects import OYSTER_ID, number_oysters, oysters_in
 from oysterforge.blender_addon.scene import build_frame, reef_collection
+from oysterforge.shared.distortion import BarrelDistortion
 from oysterforge.shared.errors import UserError
-from oysterforge.shared.optics import Lens
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import load_preset
 from oysterforge.shared.view import pixel_centres
@@ -99,7 +99,7 @@ def test_camera_effects_change_no_label(scene):
 
 def test_distortion_applies_to_labels(scene):
     straight, bent = rendered(scene, PAPER), rendered(scene, PAPER.changed({"camera.distortion": 0.3}))
-    x, y = Lens(bent.record["camera"]["distortion"], 96, 64).to_pinhole(pixel_centres(96, 64)).astype(int).T
+    x, y = BarrelDistortion(bent.record["camera"]["distortion"], 96, 64).to_pinhole(pixel_centres(96, 64)).astype(int).T
     assert np.mean(bent.instances == straight.instances[y, x].T) > 0.999 > np.mean(bent.instances == straight.instances)
 
 

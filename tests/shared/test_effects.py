@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from oysterforge.shared.distortion import BarrelDistortion
 from oysterforge.shared.labels import describe_instances, is_label
-from oysterforge.shared.optics import Lens, Optics, blurred
+from oysterforge.shared.optics import Optics, blurred
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.view import pixel_centres
 from oysterforge.shared.water import Conditions, submerge
@@ -37,7 +38,7 @@ def test_turbidity_fades_contrast_exponentially():
 
 @pytest.mark.parametrize("k", [0, 0.001, 0.1, 0.5])
 def test_distortion_moves_colour_and_labels_alike(k):
-    lens, pixels = Lens(k, 60, 40), pixel_centres(60, 40)
+    lens, pixels = BarrelDistortion(k, 60, 40), pixel_centres(60, 40)
     np.testing.assert_allclose(lens.from_pinhole(lens.to_pinhole(pixels)), pixels, atol=1e-3)
     colour, columns, rows = lens.distort(np.dstack([pixels, pixels[..., :1]]), pixels[..., 0], pixels[..., 1])
     np.testing.assert_allclose(colour[..., :2], lens.to_pinhole(pixels), atol=1e-3)
@@ -57,7 +58,7 @@ def test_the_camera_reaches_the_set_colour_brightness_and_contrast():
     rng = np.random.default_rng(0)
     optics = Optics.draw(Settings().changed(changes | {"camera.contrast": 0.1, "camera.noise": 0}), rng)
     light = np.linspace(3, 9, 64, dtype=np.float32)[:, None, None] * np.ones((64, 64, 3), np.float32)
-    picture = optics.develop(light, np.ones((64, 64), np.float32), rng) / 255
+    picture = optics.develop(light, np.ones((64, 64), np.float32), rng)[0] / 255
     np.testing.assert_allclose(picture.mean((0, 1)), (0.3, 0.5, 0.4), atol=0.04)
     assert picture.mean(2).std() == pytest.approx(0.09, abs=0.015)
 

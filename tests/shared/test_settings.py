@@ -24,7 +24,7 @@ def random_settings(seed, folder):
         if spec.choices:
             return str(rng.choice(list(spec.choices)))
         if isinstance(spec.default, str):
-            return str(folder / "Hüîtres 牡蠣 #1, 'a'=b") if spec.kind == "folder" else 'My "Plane".001'
+            return str(folder / "Hüîtres 牡蠣 #1, 'a'=b") if spec.is_path else 'My "Plane".001'
         if spec.kind == "bool":
             return bool(rng.integers(2))
         values = np.sort(rng.uniform(*spec.limits, (*np.shape(spec.default), 1)), axis=0)[..., 0]
