@@ -27,7 +27,7 @@ from oysterforge.shared.formats import BALANCED
 from oysterforge.trainer.cli import main as oysterforge
 from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.labels.labelled import Sample, open_labelled
-from oysterforge.trainer.segmentation.encoder import Encoder
+from oysterforge.trainer.segmentation.networks.proposals.encoder import Encoder
 from oysterforge.trainer.training.hardware import inference_precision
 
 TEST_CLIPS = {"G0024172", "G0024173", "G0024174", "GOPR0294", "GP010294", "YDXJ0013", "YN020002", "YN030002"}

@@ -27,9 +27,10 @@ from oysterforge.shared import dataset
 from oysterforge.shared.files import write_json
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.labels.labelled import read_labelled
+from oysterforge.trainer.labels.splits import Splits
 from oysterforge.trainer.segmentation.recipes import PRESETS, Recipe
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.training import segmentation_task
+from oysterforge.trainer.segmentation.task import Segmentation
 from oysterforge.trainer.training.batches import batches, loader_workers
 from oysterforge.trainer.training.hardware import choose_device
 from oysterforge.trainer.training.options import TrainingOptions
@@ -103,7 +104,7 @@ def plain_segmenter(folder: dataset.DatasetFolder, device: torch.device) -> Step
 
 def ours(data: TrainingData, recipe: Recipe, training: TrainingOptions, seconds: float, fresh: bool) -> float:
     """Steps a second with fresh batches, or else on one batch that is already on the device."""
-    stepper, numbers = start_stepper(lambda: segmentation_task(data, recipe, training.device), training), count()
+    stepper, numbers = start_stepper(lambda: Segmentation(data, recipe, training.device), training), count()
     stepper.task.prepare(recipe.steps)
     stream = iter(batches(stepper.task, stepper.accelerator, 0, range(10**8)))
     stream = stream if fresh else repeat(next(stream))
@@ -128,8 +129,8 @@ def main() -> None:
         baseline = steps_a_second(plain_segmenter(folder, device), seconds) * PRESETS["paper"].batch_size
         print(f"plain loop: {baseline:.2f} tiles/s of 256²", flush=True)
         for name, preset in PRESETS.items():
-            recipe = replace(preset, pretrained=preset.design.separates)
-            data = TrainingData.survey([], [samples], [], recipe)
+            recipe = replace(preset, pretrained=name != "paper")
+            data = TrainingData.of(Splits([]), [samples], recipe)
             fed, unfed = (ours(data, recipe, training, seconds, fresh) * recipe.batch_size for fresh in (True, False))
             ratio = fed / baseline * (recipe.tile / 256) ** 2
             print(f"{name}: {fed:.2f} tiles/s of {recipe.tile}², {ratio:.2f}x the pixels (one batch: {unfed:.2f})")

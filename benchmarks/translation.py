@@ -26,7 +26,6 @@ from torch.nn import functional
 from training import FRAMES, Step, generate, ours, plain_loader, steps_a_second
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.trainer.commands.options import model_folder
 from oysterforge.trainer.labels.labelled import Sample, read_labelled
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.segmenter import Segmenter
@@ -204,7 +203,7 @@ def main() -> None:
             options.add_argument("translator", type=Path)
             options.add_argument("--count", type=int, default=200, help="the folder's last frames")
         if action is judged:
-            options.add_argument("--judge", type=model_folder, default="default", help="default: the shipped model")
+            options.add_argument("--judge", default="default", help="default: the shipped model")
     arguments = parser.parse_args()
     arguments.action(arguments)
 

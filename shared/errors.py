@@ -2,11 +2,17 @@
 
 import difflib
 import logging
+import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 INTERRUPTED = 130
 STOPPED = "\nStopped. Run the same command again to resume."
+OUT_OF_MEMORY = (
+    "The computer or its GPU ran out of memory. Close other programs, or use smaller pictures or --device cpu. "
+    "Then run the same command again: what was finished is kept."
+)
+_ALLOCATION_FAILED = re.compile("DefaultCPUAllocator|out of memory|Insufficient memory|bad.alloc|_ALLOC_FAILED")
 
 
 class UserError(Exception):
@@ -23,6 +29,18 @@ def explanation(error: UserError | OSError) -> str:
     return str(error) + remedy * isinstance(error, OSError)
 
 
+def check_range(option: str, value: float | None, most: float = 1e9) -> None:
+    """For an amount, which may be left out."""
+    if value is not None and not 0 < value <= most:
+        raise UserError(f"{option} must be above zero and at most {most:,.0f}, not {value}.")
+
+
+def check_names(option: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{option} cannot be '{name}'. {suggestion(name, known)}")
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or all of them when none is near."""
     names = list(known)
@@ -33,6 +51,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def first_few(items: Sequence[object], most: int = 3) -> str:
     """Such as `a, b, c and 7 more`."""
     return ", ".join(map(str, items[:most])) + f" and {len(items) - most} more" * (len(items) > most)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch's allocators for the CPU and Apple's GPU, and OpenCV's, have no error class of their own."""
+    return isinstance(error, MemoryError) or bool(_ALLOCATION_FAILED.search(str(error)))
 
 
 class _Console(logging.Handler):
@@ -55,6 +78,11 @@ def exit_status(command: Callable[[], object]) -> int:
         command()
     except (UserError, OSError) as error:
         print(f"error: {explanation(error)}", file=sys.stderr)
+        return 1
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(STOPPED, file=sys.stderr)

@@ -56,7 +56,7 @@ class FolderFormat(Format):
 
 
 FOLDER_FORMATS = (
-    DATASET := FolderFormat(file="dataset.json", is_dataset=True),
+    DATASET := FolderFormat((migrations.inputs_2,), file="dataset.json", is_dataset=True),
     CONVERTED := FolderFormat(file="converted.json", is_dataset=True),
     BALANCED := FolderFormat((migrations.balanced_2,), file="balanced.json", is_dataset=True),
     FRAMES := FolderFormat((migrations.frames_2,), file="frames.json", is_dataset=True),
@@ -74,8 +74,8 @@ SETTINGS = Format()  # A TOML file.
 BLEND = Format()  # The settings in a .blend file.
 FRAME = Format()  # One frame of a dataset or of predictions.
 TRANSECT = Format()
-MODEL = Format()
-TENSORS = Format()  # The notes in a safetensors file.
+MODEL = Format((migrations.model_2,))
+TENSORS = Format((migrations.tensors_2,))  # The notes in a safetensors file.
 HISTORY = Format()
 ONNX = Format()  # The notes in an exported model.
 SCORES = Format()  # Of a run, a study or a study's trial.

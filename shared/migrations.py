@@ -28,8 +28,32 @@ def _input_2(value: Any) -> Any:
     return value
 
 
+def _segmenter_2(value: Any) -> Any:
+    """A segmenter's recipe, or its settings. Its network is now named, and its encoder has a revision."""
+    if not isinstance(value, dict) or "separates" not in value.get("design", ()):
+        return value
+    design, looks = value["design"], value.pop("looks", [1.0])
+    architecture = "proposals" if design["separates"] else design["architecture"]
+    value["design"] = {"encoder": design["encoder"], "architecture": architecture, "revision": UNKNOWN}
+    return value | ({"scales": looks, "classes": ["oyster"]} if "thresholds" in value else {"test_sides": looks})
+
+
 def inputs_2(record: Record, _: Path) -> Record:
-    return _everywhere(_input_2, record)
+    return _everywhere(_segmenter_2, _everywhere(_input_2, record))
+
+
+def model_2(record: Record, _: Path) -> Record:
+    if record["kind"] == "segmenter":
+        record = {"measured": None, "learnt": []} | _segmenter_2(record)
+        record["design"]["revision"] = None
+    return record | {"weights": UNKNOWN}
+
+
+def tensors_2(notes: Record, path: Path) -> Record:
+    """Version 1 had no checksum, but none of its files ends in this many zeros unless it is damaged."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1024, 0))
+        return notes | {"checksum": UNKNOWN if any(file.read()) else None}
 
 
 def training_2(record: Record, path: Path) -> Record:

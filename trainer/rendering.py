@@ -5,11 +5,49 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..shared.dataset import DatasetFolder
 from ..shared.errors import INTERRUPTED, UserError
 from ..shared.launch import BatchProcess
 from ..shared.render_options import SceneOptions, shard_frames
+from ..shared.settings import Settings
+
+if TYPE_CHECKING:
+    from .labels.labelled import LabelledData
+
+Scene = Settings | SceneOptions | None
+
+
+def as_scene(scene: Scene) -> SceneOptions:
+    return scene if isinstance(scene, SceneOptions) else SceneOptions(scene)
+
+
+def render(
+    out: str | Path,
+    settings: Scene = None,
+    count: int | None = None,
+    *,
+    seed: int | None = None,
+    shard: str | None = None,
+    scheduler: str | None = None,
+) -> "LabelledData":
+    """Start, resume or extend a dataset folder, and open it as a labelled set."""
+    from .labels.labelled import read_labelled  # Slow to import, and the command line does without it.
+
+    render_dataset(Path(out), as_scene(settings).changed({"batch.count": count, "batch.seed": seed}), shard, scheduler)
+    return read_labelled(Path(out))
+
+
+def render_dataset(out: Path, scene: SceneOptions, shard: str | None, scheduler: str | None) -> DatasetFolder:
+    """On this machine, or on the Dask cluster at the address `scheduler`."""
+    if not scheduler:
+        return render_scene(out, scene, shard=shard)
+    if shard:
+        raise UserError("--scheduler deals out the shards itself. Leave out --shard.")
+    from .cluster import render_on_cluster
+
+    return render_on_cluster(scheduler, out, scene)
 
 
 def render_scene(out: Path, scene: SceneOptions, count: int | None = None, shard: str | None = None) -> DatasetFolder:

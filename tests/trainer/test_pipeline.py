@@ -12,13 +12,13 @@ from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.translation.recipes import Recipe
-from oysterforge.trainer.workflows.planning import MOST_FRAMES
-from oysterforge.trainer.workflows.run.plan import Costs, share_out
-from oysterforge.trainer.workflows.run.request import Request, RunLayout
+from oysterforge.trainer.workflows.budget import MOST_FRAMES
+from oysterforge.trainer.workflows.run.options import RunOptions, RunOutput
+from oysterforge.trainer.workflows.run.schedule import Costs, share_out
 
 SMALL = ["--size", 64, "--recipe", "fast", "--set", "reef.density=60"]
 COUNTS = ["--count", 3, "--steps", 2]
-PLAIN = Request(RunLayout(None), None, Recipe(), TrainingOptions(), None)
+PLAIN = RunOptions(RunOutput(None), None, Recipe(), TrainingOptions(), None)
 
 
 def pace_of(frame, translation_step, segmentation_step):
@@ -44,7 +44,7 @@ def test_a_spent_budget_still_gives_every_stage_some_work():
 
 
 def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
-    out = RunLayout(tmp_path / "demo")
+    out = RunOutput(tmp_path / "demo")
     command("run", "--out", out.root, *SMALL, "--budget", 0.01, "--steps", 2)
     page = out.report.read_text(encoding="utf-8")
     assert "its scores are on synthetic frames" in page
@@ -62,7 +62,7 @@ def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
 
 
 def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusal, tmp_path):
-    out = RunLayout(tmp_path / "Tom & Jerry's")
+    out = RunOutput(tmp_path / "Tom & Jerry's")
     words = "run", "--out", out.root, "--real", reef, *SMALL, *COUNTS
     command(*words)
     assert sorted(path.stem for path in (out.predictions / "instances").iterdir()) == ["000012", "000013"]
@@ -86,7 +86,7 @@ def test_a_run_on_labelled_frames_scores_those_it_kept_out(reef, command, refusa
 
 
 def test_a_run_on_footage_fits_the_scene_and_ends_in_overlays(green_reef, command, tmp_path):
-    out, config = RunLayout(tmp_path / "run"), tmp_path / "mine.toml"
+    out, config = RunOutput(tmp_path / "run"), tmp_path / "mine.toml"
     config.write_text("[camera]\nbrightness = [0.3, 0.58]\n")
     command("run", "--out", out.root, "--footage", green_reef / "images", "--config", config, *SMALL, *COUNTS)
     fitted, used = tomllib.loads(out.fitted.read_text("utf-8")), DatasetFolder(out.synthetic).read_record()["settings"]
@@ -108,7 +108,7 @@ def test_mistakes_are_refused_before_anything_is_written(reef, refusal, tmp_path
 
 
 def test_footage_may_be_video_beside_photos(green_reef, command, tmp_path):
-    footage, out = tmp_path / "dive", RunLayout(tmp_path / "dive" / "run")
+    footage, out = tmp_path / "dive", RunOutput(tmp_path / "dive" / "run")
     write_image(footage / "still.png", read_image(green_reef / "images" / "000000.png"))
     with av.open(footage / "GOPR0001.MP4", "w") as video:
         stream = video.add_stream("libx264", rate=1, width=64, height=64)

@@ -24,7 +24,7 @@ def voc(reef, tmp_path):
 
 @pytest.mark.parametrize("inside", ["", "JPEGImages"])
 def test_listed_test_frames_are_left_out_and_unlisted_ones_kept(voc, inside):
-    train = split_for_training(read_labelled(voc / inside), voc, make_valid=False).train
+    train = split_for_training(read_labelled(voc / inside), make_valid=False).train
     assert [int(sample.image.stem) for sample in train] == list(range(10))
     assert [int(path.stem) for path in images_to_learn_from(voc / inside).values()] == list(range(10))
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.shared.render_options import add_settings_options
+from oysterforge.shared.render_options import SceneOptions, add_settings_options
 from oysterforge.shared.settings_files import load_preset
 from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.workflows.study import ablation, trials
 from oysterforge.trainer.workflows.study.folder import scene_identity
-from oysterforge.trainer.workflows.study.request import PARAMETERS
+from oysterforge.trainer.workflows.study.options import PARAMETERS
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,8 @@ def test_a_scene_is_known_by_its_textures_and_not_by_its_machine(reef, tmp_path)
     def identity(*words):
         parser = argparse.ArgumentParser()
         add_settings_options(parser)
-        return scene_identity(parser.parse_args([f"--set=shell.textures={tmp_path}", *words]))
+        arguments = parser.parse_args([f"--set=shell.textures={tmp_path}", *words])
+        return scene_identity(SceneOptions.from_arguments(arguments))
 
     shutil.copyfile(reef / "images" / "000000.png", tmp_path / "shell.png")
     first = identity()
@@ -123,5 +124,5 @@ def test_the_papers_best_values_are_those_of_its_preset():
 
 def test_chance_is_the_paired_test_for_two_values():
     first, second = np.random.default_rng(0).normal(size=(2, 6)) + np.arange(6)
-    assert ablation.chance([first, second + 1]) == f"{ablation.stats.ttest_rel(first, second + 1).pvalue:.3f}"
-    assert ablation.chance([[0.1], [0.2]]) == ""
+    assert ablation.anova_p_value([first, second + 1]) == f"{ablation.stats.ttest_rel(first, second + 1).pvalue:.3f}"
+    assert ablation.anova_p_value([[0.1], [0.2]]) == ""

@@ -21,13 +21,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ..labels.labelled import read_labelled
-    from ..labels.splits import choose_split
-    from ..segmentation.metrics import table
     from ..segmentation.prediction import evaluate
-    from ..segmentation.segmenter import Segmenter
 
-    labelled = read_labelled(arguments.data, arguments.classes)
-    split, samples = choose_split(labelled, arguments.data, arguments.split, ["test", "valid"])
-    scores = evaluate(Segmenter.load(arguments.model, arguments.device, arguments.fast), samples, arguments.out)
-    print(json.dumps(scores) if arguments.json else f"{arguments.data}, {split} frames\n{table(scores)}")
+    result = evaluate(**options.keywords(arguments, "json"))
+    if arguments.json:
+        print(json.dumps(result.scenes | {"all": result["all"] | {"classes": result.classes}}))
+    else:
+        print(f"{arguments.data}, {result.split} frames\n{result}")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...shared.errors import UserError
-from ..segmentation.recipes import SHIPPED
-from ..training.options import TrainingOptions
+from ...shared.render_options import SceneOptions
+from ..training.options import DEVICES, TrainingOptions
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
@@ -25,27 +25,23 @@ def above_zero(kind: Callable[[str], Number], most: float = 1e9) -> Callable[[st
     return number
 
 
-tile_side, batch_size, minutes = above_zero(int, 2048), above_zero(int, 4096), above_zero(float, 500_000)
+def keywords(arguments: argparse.Namespace, *less: str) -> dict[str, Any]:
+    """The flags as keyword arguments, for a library function whose parameters have the same names."""
+    return {name: value for name, value in vars(arguments).items() if name not in ("handler", *less)}
 
 
-def seed(text: str) -> int:
-    if not 0 <= int(text) < 2**31:
-        raise argparse.ArgumentTypeError(f"must be from 0 to {2**31 - 1}, not {text}")
-    return int(text)
+def scene_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The same, with the flags of `add_settings_options` as one `scene`."""
+    scene_flags = "blend", "preset", "config", "set", "size", "batch.workers", "blender", "scene"
+    return keywords(arguments, *scene_flags) | {"scene": SceneOptions.from_arguments(arguments)}
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    choices = ("auto", "cpu", "cuda", "mps")
-    parser.add_argument("--device", choices=choices, default="auto", help="auto takes a GPU if there is one")
-
-
-def model_folder(text: str) -> Path:
-    """A shipped model's name stands for its folder, unless the user has a folder of that name."""
-    return Path(text) if Path(text).exists() else SHIPPED.get(text, Path(text))
+    parser.add_argument("--device", choices=DEVICES, default="auto", help="auto takes a GPU if there is one")
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", type=model_folder, default=SHIPPED["default"], metavar="RUN", help=MODEL_HELP)
+    parser.add_argument("--model", default="default", metavar="RUN", help=MODEL_HELP)
     text = "the shipped fast model, or with --model one look at each frame and not two"
     parser.add_argument("--fast", action="store_true", help=text)
     add_device(parser)
@@ -58,9 +54,9 @@ def add_classes(parser: argparse.ArgumentParser) -> None:
 
 def add_training_options(parser: argparse.ArgumentParser, steps: str, budget: str) -> None:
     """`steps` and `budget` are the help of those options."""
-    parser.add_argument("--steps", type=above_zero(int), metavar="N", help=f"{steps}; a higher number extends a run")
-    parser.add_argument("--budget", type=minutes, metavar="MINUTES", help=budget)
-    parser.add_argument("--seed", type=seed, default=0, metavar="S", help="default: 0")
+    parser.add_argument("--steps", type=int, metavar="N", help=f"{steps}; a higher number extends a run")
+    parser.add_argument("--budget", type=float, metavar="MINUTES", help=budget)
+    parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
     add_device(parser)
     parser.add_argument("--compile", action="store_true", help="compile the networks: pays off in long GPU runs")
 
@@ -71,14 +67,15 @@ def training_options(arguments: argparse.Namespace) -> TrainingOptions:
 
 def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> None:
     """The options of every command that trains one model."""
-    parser.add_argument("--preset", choices=list(presets), default="default", help="paper is the published recipe")
+    text = "a training preset, not one of the scene presets that `render` takes; paper is the published recipe"
+    parser.add_argument("--preset", choices=list(presets), default="default", help=text)
     add_training_options(
         parser, "steps to train for (default: the preset's)", "train for about this long, unless --steps is set"
     )
     add_classes(parser)
-    parser.add_argument("--tile", type=tile_side, metavar="PIXELS", help="side of the training tiles")
-    parser.add_argument("--batch-size", type=batch_size, metavar="N", help="tiles a step, over all processes")
-    parser.add_argument("--learning-rate", type=above_zero(float), metavar="RATE", help="at its peak")
+    parser.add_argument("--tile", type=int, metavar="PIXELS", help="side of the training tiles")
+    parser.add_argument("--batch-size", type=int, metavar="N", help="tiles a step, over all processes")
+    parser.add_argument("--learning-rate", type=float, metavar="RATE", help="at its peak")
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:

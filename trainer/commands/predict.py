@@ -17,11 +17,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ..data.images import find_images
     from ..segmentation.prediction import predict
-    from ..segmentation.segmenter import Segmenter
 
-    found = find_images(arguments.images)
-    folder = predict(Segmenter.load(arguments.model, arguments.device, arguments.fast), found, arguments.out)
-    oysters = sum(len(folder.read_oysters(name)) for name in found)
-    print(f"Oysters found: {oysters}. Images: {len(found)}. See {arguments.out / 'overlays'}.")
+    counts = predict(**options.keywords(arguments)).counts
+    print(f"Oysters found: {sum(counts.values())}. Images: {len(counts)}. See {arguments.out / 'overlays'}.")

@@ -3,9 +3,8 @@
 import argparse
 from typing import Any
 
-from ...shared.errors import UserError
 from ...shared.render_options import SceneOptions, add_render_options
-from ..rendering import render_scene
+from ..rendering import render_dataset
 
 
 def add_parser(subparsers: Any) -> None:
@@ -17,12 +16,4 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(options: argparse.Namespace) -> None:
-    scene = SceneOptions.from_arguments(options)
-    if not options.scheduler:
-        render_scene(options.out, scene, shard=options.shard)
-    elif options.shard:
-        raise UserError("--scheduler deals out the shards itself. Leave out --shard.")
-    else:
-        from ..cluster import render_on_cluster
-
-        render_on_cluster(options.scheduler, options.out, scene)
+    render_dataset(options.out, SceneOptions.from_arguments(options), options.shard, options.scheduler)

@@ -60,9 +60,7 @@ def by_scene(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
     return scenes
 
 
-def choose_split(
-    data: LabelledData, _source: Path, wanted: str | None, order: Sequence[str]
-) -> tuple[str, list[Sample]]:
+def choose_split(data: LabelledData, wanted: str | None, order: Sequence[str]) -> tuple[str, list[Sample]]:
     """The wanted split, or else the first of `order` that the data has, or else all of it."""
     name = wanted or next((name for name in order if data.splits.get(name)), "all")
     samples = data.samples if name == "all" else data.splits.get(name)

@@ -1,35 +1,45 @@
 """The oysters of one picture, and the canvas on which they are gathered."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from ...shared.labels import resized_labels
 from ..data.scaling import resized
+from ..labels.shapes import OYSTER
 
-MOST_TAKEN = 0.4  # An oyster is a second sighting if others already hold this share of it.
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    confidence: float = 0  # The least for an oyster to count.
-    outline: float = 0.5  # How surely a pixel must be inside it.
-    gate: float = 0  # The log odds of oyster ground at which a picture's confidences are halved.
+MOST_TAKEN = 0.4  # An oyster is a duplicate if others already hold this share of it.
 
 
 @dataclass(frozen=True)
 class Detections:
-    instances: np.ndarray  # (H, W), numbered from 1.
+    instances: np.ndarray  # (H, W): 0 is background, and the oysters are numbered from 1.
     confidences: np.ndarray  # Of each oyster in turn, from 0 to 1.
-    uncertainty: float  # Higher where the model is less sure of the frame.
+    uncertainty: float = 0  # Higher where the model is less sure of the picture.
+    classes: Sequence[str] = ()  # Of each oyster in turn. Left out, each is `oyster`.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", list(self.classes) or [OYSTER] * len(self.confidences))
+
+    def __repr__(self) -> str:
+        return f"<Detections in {self.instances.shape[1]} x {self.instances.shape[0]}: {dict(Counter(self.classes))}>"
+
+    @property
+    def count(self) -> int:
+        return len(self.confidences)
 
     @property
     def areas(self) -> np.ndarray:
-        return np.bincount(self.instances.ravel(), minlength=len(self.confidences) + 1)[1:]
+        return np.bincount(self.instances.ravel(), minlength=self.count + 1)[1:]
 
     def only(self, kept: np.ndarray) -> "Detections":
+        """Those for which `kept` is true, numbered anew."""
         numbers = np.concatenate([[0], np.cumsum(kept) * kept]).astype(np.int32)
-        return Detections(numbers[self.instances], self.confidences[kept], self.uncertainty)
+        classes = list(compress(self.classes, kept))
+        return Detections(numbers[self.instances], self.confidences[kept], self.uncertainty, classes)
 
 
 def outlined(owners: np.ndarray, sureness: np.ndarray, threshold: float, height: int, width: int) -> np.ndarray:

@@ -1,92 +1,13 @@
-"""Training tiles with their targets."""
-
-import functools
-import math
-from collections import Counter
-from collections.abc import Sequence
+"""Plain training tiles with their masks."""
 
 import numpy as np
 
 from ...shared.labels import resized_labels
-from ..data.scaling import at_side, side_of
+from ..data.scaling import at_side
 from ..labels.labelled import Sample
-from ..labels.splits import scene_of
-from ..training.budget import GOLDEN
 from ..training.pictures import PictureCache, pick, random_tile
-from .augment import random_view, random_water
-from .proposals import IGNORED
 from .recipes import Recipe
-from .sources import Styles, TrainingData
-
-VIEWS_A_FRAME = 24
-LEAST_REPEATS = 4  # Encoding a view costs far more than a step on it, so a short run gets fewer views.
-SCENE_EVENING = 0.75  # 1 would give a scene of one frame as many views as one of a thousand.
-OYSTER_EVENING = 0.75  # The same, for a small oyster's anchors beside a large one's.
-ANCHORS = 32
-OTHER_WATER_SHARE = 0.5
-STYLED_SHARE = 0.25
-
-
-def view_counts(data: TrainingData, recipe: Recipe, steps: int) -> list[int]:
-    """How many different views of each source a run of this length draws."""
-    frames, real = np.array([len(source.samples) for source in data.sources]), len(data.real)
-    wanted = [*[recipe.views / 2] * real, *recipe.views * frames[real:] / frames[real:].sum()]
-    draws = data.shares(recipe) * steps * recipe.batch_size
-    counts = np.minimum(np.clip(wanted, frames, VIEWS_A_FRAME * frames), draws / LEAST_REPEATS)
-    return [math.ceil(count) for count in counts]
-
-
-class Views:
-    """A fixed stock of augmented tiles. None depends on the seed, so that runs can share their features."""
-
-    def __init__(self, data: TrainingData, recipe: Recipe, steps: int, cells: int) -> None:
-        self.sources, self.styles, self.tile, self.cells = data.sources, data.styles, recipe.tile, cells
-        self.shares, self.counts = data.shares(recipe), view_counts(data, recipe, steps)
-        self._ends = [_frame_ends(source.samples, recipe.views // 2) for source in data.sources]
-        self._images, self._labels = PictureCache(), PictureCache()
-
-    def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """An 8-bit image, its (cells, cells) instances, and the flat numbers of the cells that must propose."""
-        source = random.choice(len(self.sources), p=self.shares)
-        image, instances = self.view(source, int(random.integers(self.counts[source])))
-        ids = instances.ravel().clip(min=0)
-        weights = (ids > 0) * np.bincount(ids).clip(min=4)[ids] ** -OYSTER_EVENING + 1e-12
-        return image, instances.astype(np.int64), random.choice(len(ids), ANCHORS, p=weights / weights.sum())
-
-    def view(self, source: int, number: int) -> tuple[np.ndarray, np.ndarray]:
-        cut = functools.cache(lambda: self._cut(source, number))
-        key = source, number
-        return self._images.get(key, lambda: cut()[0]), self._labels.get(key, lambda: cut()[1])
-
-    def _cut(self, source: int, number: int) -> tuple[np.ndarray, np.ndarray]:
-        random = np.random.default_rng(number)
-        # Golden steps spread any first so many views evenly over the frames.
-        sample = self.sources[source].samples[int(np.searchsorted(self._ends[source], number * GOLDEN % 1))]
-        image, labels = sample.load_image(), sample.load_labels()
-        scale = (self.sources[source].side or side_of(image)) / side_of(image)
-        image, instances = random_view(
-            image, np.where(labels.ignore, IGNORED, labels.instances), scale, self.tile, random
-        )
-        # From a stream of its own, so that the other views stay those of a run without styles.
-        image = _perhaps_styled(image, self.styles, np.random.default_rng([number, 1]))
-        if random.random() < OTHER_WATER_SHARE:
-            image = random_water(image, random)
-        return image, resized_labels(instances, self.cells, self.cells)
-
-
-def _perhaps_styled(image: np.ndarray, styles: Styles | None, random: np.random.Generator) -> np.ndarray:
-    return styles.augment(np.ascontiguousarray(image), random) if styles and random.random() < STYLED_SHARE else image
-
-
-def _frame_ends(samples: Sequence[Sample], views: int) -> np.ndarray:
-    """Where each frame's part of the span from 0 to 1 ends. A long video's frames say less each than a short one's."""
-    scenes = [*map(scene_of, samples)]
-    sizes = Counter(scenes)
-    weights = np.array([sizes[scene] ** -SCENE_EVENING for scene in scenes])
-    for _ in range(10):  # Each frame keeps two views if it can. Raising some raises the sum, so repeat.
-        weights = weights.clip(min=weights.sum() / max(views / 2, len(samples)))
-    ends = np.cumsum(weights)
-    return ends / ends[-1]
+from .sources import TrainingData
 
 
 class Tiles:
@@ -94,7 +15,7 @@ class Tiles:
 
     def __init__(self, data: TrainingData, recipe: Recipe) -> None:
         self.sources, self.shares, self.tile = data.sources, data.shares(recipe), recipe.tile
-        self.styles, self._cache = data.styles, PictureCache()
+        self.data, self._cache = data, PictureCache()
 
     def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An 8-bit image, its mask, and whether each pixel counts."""
@@ -102,7 +23,7 @@ class Tiles:
         sample = pick(source.samples, random)
         layers = self._cache.get((sample.image, source.side), lambda: _layers(sample, source.side))
         cut = random_tile(layers, self.tile, random)
-        return _perhaps_styled(cut[..., :3], self.styles, random), cut[..., 3], cut[..., 4]
+        return self.data.perhaps_styled(cut[..., :3], random), cut[..., 3], cut[..., 4]
 
 
 def _layers(sample: Sample, side: int | None) -> np.ndarray:

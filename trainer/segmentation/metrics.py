@@ -1,12 +1,15 @@
 """How well predicted oysters agree with labelled ones."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..labels.labelled import Labels
+from ..labels.shapes import OYSTER
+from .detections import Detections
 
 Figures = dict[str, float | None]
 
@@ -20,46 +23,85 @@ MEANINGS = {
     "count_error": "sum over frames of |found − labelled|, over the number labelled",
     "count_bias": "all found minus all labelled, over the number labelled",
 }
+MATCH_IOU = 0.5
 AP_IOUS = np.linspace(0.5, 0.95, 10)
 AP_RECALLS = np.linspace(0, 1, 101)
 
 
+class Find(NamedTuple):
+    """A found oyster, with the labelled one that it overlaps most."""
+
+    confidence: float
+    iou: float
+    found_class: str
+    labelled_class: str | None
+
+
 @dataclass(frozen=True)
 class MatchStatistics:
-    frames: int = 0
-    intersection: float = 0
-    union: float = 0
-    matched: int = 0
-    found: int = 0
-    labelled: int = 0
-    miscounted: int = 0
-    finds: tuple[tuple[float, float], ...] = ()  # Each found oyster's confidence and best IoU.
+    frames: int
+    intersection: float
+    union: float
+    miscounted: int
+    finds: Sequence[Find]
+    labels: Sequence[str]  # The class of each labelled oyster.
 
     @classmethod
-    def of_frame(
-        cls, predicted: np.ndarray, labels: Labels, confidences: np.ndarray | None = None
-    ) -> "MatchStatistics":
-        """`confidences` are those of the instances from 1 up. Without them, all are alike."""
+    def of_frame(cls, found: Detections | np.ndarray, labels: Labels) -> "MatchStatistics":
+        """`found` may be a bare instance map, whose oysters are then all alike."""
+        found = found if isinstance(found, Detections) else Detections(found, np.ones(found.max(initial=0)))
         counted = ~labels.ignore
-        ours, theirs = predicted[counted].astype(np.int64), labels.instances[counted]
+        ours, theirs = found.instances[counted].astype(np.int64), labels.instances[counted]
         our_areas, their_areas = np.bincount(ours, minlength=1), np.bincount(theirs, minlength=1)
         both = (ours > 0) & (theirs > 0)
         pairs, shared = np.unique(ours[both] * len(their_areas) + theirs[both], return_counts=True)
         rows, columns = np.divmod(pairs, len(their_areas))
-        best = np.zeros(len(our_areas))
-        np.maximum.at(best, rows, shared / (our_areas[rows] + their_areas[columns] - shared))
-        present = np.flatnonzero(our_areas[1:])
-        ranks = np.ones(len(present)) if confidences is None else confidences[present]
-        finds = tuple(zip(ranks.tolist(), best[present + 1].tolist(), strict=True))
-        found, labelled = len(present), int(np.count_nonzero(their_areas[1:]))
-        intersection, union = (float(np.count_nonzero(area) / predicted.size) for area in (both, ours | theirs))
-        return cls(1, intersection, union, int((best > 0.5).sum()), found, labelled, abs(found - labelled), finds)
+        ious = shared / (our_areas[rows] + their_areas[columns] - shared)
+        classes = {id: labels.classes.get(id, OYSTER) for id in np.flatnonzero(their_areas).tolist() if id}
+        best = {rows[pair]: (float(ious[pair]), classes[columns[pair]]) for pair in np.argsort(ious)}
+        finds = []
+        whole_areas = found.areas
+        for index in np.flatnonzero(our_areas[1:]).tolist():
+            iou, labelled_class = best.get(index + 1, (0.0, None))
+            # As in COCO, one that lies mostly on ignored ground is neither right nor wrong, unless it matches.
+            if iou > MATCH_IOU or our_areas[index + 1] >= whole_areas[index] / 2:
+                finds.append(Find(float(found.confidences[index]), iou, found.classes[index], labelled_class))
+        intersection, union = (float(np.count_nonzero(area) / counted.size) for area in (both, ours | theirs))
+        return cls(1, intersection, union, abs(len(finds) - len(classes)), finds, list(classes.values()))
 
     @classmethod
-    def total(cls, tallies: Iterable["MatchStatistics"]) -> "MatchStatistics":
-        tallies = list(tallies)
-        sums = {field.name: sum(getattr(one, field.name) for one in tallies) for field in fields(cls)[:-1]}
-        return cls(**sums, finds=tuple(chain.from_iterable(one.finds for one in tallies)))
+    def total(cls, parts: Iterable["MatchStatistics"]) -> "MatchStatistics":
+        parts = list(parts)
+        sums = (
+            sum(getattr(part, name) for part in parts) for name in ("frames", "intersection", "union", "miscounted")
+        )
+        finds, labels = [find for part in parts for find in part.finds], [n for part in parts for n in part.labels]
+        return cls(*sums, finds=finds, labels=labels)
+
+    @property
+    def found(self) -> int:
+        return len(self.finds)
+
+    @property
+    def labelled(self) -> int:
+        return len(self.labels)
+
+    @property
+    def matched(self) -> int:
+        return sum(find.iou > MATCH_IOU for find in self.finds)
+
+    def by_class(self) -> dict[str, Figures]:
+        """For each labelled class: how many there are, the share found, and what the found ones were called."""
+        called = sorted({find.found_class for find in self.finds})
+        matches = Counter((find.labelled_class, find.found_class) for find in self.finds if find.iou > MATCH_IOU)
+        return {
+            name: {
+                "labelled": count,
+                "recall": round(sum(matches[name, other] for other in called) / count, 3),
+                **{f"as {other}": matches[name, other] for other in called},
+            }
+            for name, count in sorted(Counter(self.labels).items())
+        }
 
     def figures(self) -> Figures:
         """A figure is None where it has nothing to divide by."""
@@ -78,17 +120,17 @@ class MatchStatistics:
 
     def _average_precision(self, least_iou: float) -> float:
         """No masks overlap, so an IoU of a half or more is a one-to-one match already."""
-        confidences, ious = np.reshape(self.finds, (-1, 2)).T
+        confidences, ious = np.reshape([find[:2] for find in self.finds], (-1, 2)).T
         hits = np.cumsum(ious[np.argsort(-confidences, kind="stable")] >= least_iou)
         precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
         envelope = np.maximum.accumulate(precision[::-1])[::-1]
         return float(envelope[np.searchsorted(hits / max(self.labelled, 1), AP_RECALLS)].mean())
 
 
-def table(scores: Mapping[str, Figures]) -> str:
-    """Figures by scene, in columns for a terminal."""
-    columns = ["frames", *MEANINGS]
-    rows = [["scene", *columns], *([scene, *(show(row[name]) for name in columns)] for scene, row in scores.items())]
+def table(scores: Mapping[str, Figures], title: str = "scene") -> str:
+    """Rows of figures, in columns for a terminal."""
+    columns = list(next(iter(scores.values())))
+    rows = [[title, *columns], *([scene, *(show(row[name]) for name in columns)] for scene, row in scores.items())]
     first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
     return "\n".join(row[0].ljust(first) + "".join(map(str.rjust, row[1:], widths)) for row in rows)
 

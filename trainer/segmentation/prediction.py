@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,12 +16,14 @@ from ...shared.digests import file_digest
 from ...shared.errors import UserError, first_few
 from ...shared.formats import FRAME
 from ...shared.labels import describe_instances, overlay
-from ..data.images import read_image, write_image
-from ..labels.labelled import Sample
-from ..labels.splits import scene_of
+from ..data.images import find_images, read_image, write_image
+from ..labels.labelled import Sample, Source, read_labelled
+from ..labels.shapes import OYSTER
+from ..labels.splits import choose_split, scene_of
 from ..training.hardware import Item, Result, side_by_side
-from .metrics import Figures, MatchStatistics
-from .segmenter import Segmenter
+from .detections import Detections
+from .metrics import Figures, MatchStatistics, table
+from .segmenter import Model, Segmenter, as_segmenter
 
 log = logging.getLogger(__name__)
 MOST_SCENES = 30
@@ -37,6 +40,11 @@ class PredictionFolder(DatasetFolder):
     def read_oysters(self, name: str) -> list[dict[str, Any]]:
         return FRAME.read(self.frame(name))["oysters"]
 
+    def read_detections(self, name: str) -> Detections:
+        oysters = self.read_oysters(name)
+        confidences = np.array([oyster["confidence"] for oyster in oysters])
+        return Detections(self.read_instances(name), confidences, classes=[one.get("class", OYSTER) for one in oysters])
+
     def discard_if_outdated(self, segmenter: Segmenter) -> None:
         """Clear another model's predictions."""
         if self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]:
@@ -46,10 +54,28 @@ class PredictionFolder(DatasetFolder):
 
 def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
     with side_by_side(work, frames) as results:
-        return list(tqdm(results, "Predicting", len(frames), unit="frame", disable=not frames))
+        return list(tqdm(results, "Predicting", len(frames), unit="frame", disable=None if frames else True))
 
 
-def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> PredictionFolder:
+@dataclass(frozen=True)
+class Predictions:
+    folder: PredictionFolder
+    counts: dict[str, int]  # Of oysters, by the picture's name.
+
+    def __getitem__(self, name: str) -> Detections:
+        return self.folder.read_detections(name)
+
+
+def predict(
+    images: str | Path, out: str | Path, model: Model = "default", *, fast: bool = False, device: str = "auto"
+) -> Predictions:
+    """Find the oysters in a picture, a folder of them or a .txt list, and write their masks and overlays to `out`."""
+    found = find_images(Path(images))
+    folder = write_predictions(as_segmenter(model, device, fast), found, Path(out))
+    return Predictions(folder, {name: len(folder.read_oysters(name)) for name in found})
+
+
+def write_predictions(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> PredictionFolder:
     """Pictures may be added to a folder of predictions, but each one that it has must still be among them."""
     folder = PredictionFolder(out)
 
@@ -60,8 +86,8 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
         write_image(folder.mask(name), found.instances > 0)
         write_image(folder.overlay(name), overlay(image, found.instances))
         oysters = [
-            oyster | {"confidence": round(float(confidence), 4)}
-            for oyster, confidence in zip(describe_instances(found.instances), found.confidences, strict=True)
+            oyster | {"confidence": round(float(found.confidences[index]), 4), "class": found.classes[index]}
+            for index, oyster in enumerate(describe_instances(found.instances))
         ]
         frame = {"image": str(images[name].absolute()), "digest": file_digest(images[name]), "size": image.shape[1::-1]}
         FRAME.write(folder.frame(name), {**frame, "oysters": oysters})
@@ -81,29 +107,53 @@ def predict(segmenter: Segmenter, images: Mapping[str, Path], out: Path) -> Pred
     return folder
 
 
-def evaluate(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None) -> dict[str, Figures]:
-    """Figures for each scene and for `all`. With `out`, the predictions are kept there."""
+@dataclass(frozen=True)
+class Evaluation:
+    """`evaluation["all"]["f1"]` is a figure of all frames."""
+
+    scenes: dict[str, Figures]  # With a last row, `all`.
+    classes: dict[str, Figures]
+    split: str = "all"
+
+    def __getitem__(self, scene: str) -> Figures:
+        return self.scenes[scene]
+
+    def __str__(self) -> str:
+        return table(self.scenes) + (f"\n\n{table(self.classes, 'class')}" if len(self.classes) > 1 else "")
+
+
+def evaluate(
+    data: Source,
+    model: Model = "default",
+    *,
+    split: str | None = None,
+    classes: Sequence[str] = (),
+    out: str | Path | None = None,
+    fast: bool = False,
+    device: str = "auto",
+) -> Evaluation:
+    """Score a model on the test split, or else on `valid`, or else on all frames. `out` keeps the predictions."""
+    split, samples = choose_split(read_labelled(data, classes), split, ["test", "valid"])
+    return score(as_segmenter(model, device, fast), samples, Path(out) if out else None, split)
+
+
+def score(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = None, split: str = "all") -> Evaluation:
     if seen := sum(file_digest(sample.image) in segmenter.learnt for sample in samples if segmenter.learnt):
         log.warning(f"the model was trained on {seen} of these {len(samples)} frames, so its scores flatter it.")
-
-    def tally(sample: Sample) -> MatchStatistics:
-        found = segmenter(sample.load_image())
-        return MatchStatistics.of_frame(found.instances, sample.load_labels(), found.confidences)
-
-    tallies = _kept_tallies(segmenter, samples, out) if out else _for_each_frame(tally, samples)
-    scenes: dict[str, list[MatchStatistics]] = defaultdict(list)
-    for sample, frame in zip(samples, tallies, strict=True):
-        scenes[scene_of(sample)].append(frame)
-    named = scenes if 1 < len(scenes) <= min(MOST_SCENES, len(samples) / 2) else {}
-    return {name: MatchStatistics.total(frames).figures() for name, frames in (named | {"all": tallies}).items()}
-
-
-def _kept_tallies(segmenter: Segmenter, samples: Sequence[Sample], out: Path) -> list[MatchStatistics]:
     named = dict(zip(prediction_names(samples), samples, strict=True))
-    folder = predict(segmenter, {name: sample.image for name, sample in named.items()}, out)
-    confidences = (np.array([oyster["confidence"] for oyster in folder.read_oysters(name)]) for name in named)
-    labels = (sample.load_labels() for sample in samples)
-    return list(map(MatchStatistics.of_frame, map(folder.read_instances, named), labels, confidences))
+    kept = out and write_predictions(segmenter, {name: sample.image for name, sample in named.items()}, out)
+
+    def match(name: str) -> MatchStatistics:
+        found = kept.read_detections(name) if kept else segmenter(named[name].load_image())
+        return MatchStatistics.of_frame(found, named[name].load_labels())
+
+    frames = _for_each_frame(match, list(named))
+    scenes: dict[str, list[MatchStatistics]] = defaultdict(list)
+    for sample, frame in zip(samples, frames, strict=True):
+        scenes[scene_of(sample)].append(frame)
+    rows = (scenes if 1 < len(scenes) <= min(MOST_SCENES, len(samples) / 2) else {}) | {"all": frames}
+    totals = {name: MatchStatistics.total(row) for name, row in rows.items()}
+    return Evaluation({name: total.figures() for name, total in totals.items()}, totals["all"].by_class(), split)
 
 
 def prediction_names(samples: Sequence[Sample]) -> list[str]:

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ... import assets
+from ...shared.errors import check_names, check_range
+from .networks import ARCHITECTURES
 
-ARCHITECTURES = ("unet", "fpn")
 LARGEST_SIDE = 4096  # Of the square whose area a model sees a picture with.
 SHIPPED = {name: Path(assets.__file__).parent / "models" / name for name in ("default", "fast")}
 
@@ -16,8 +18,8 @@ class Design:
     """What it takes to rebuild a network. Stored with its weights."""
 
     encoder: str
-    separates: bool = True  # Our decoder of single oysters on a frozen encoder, or else the paper's mask network.
-    architecture: str = "unet"
+    architecture: str = "proposals"
+    revision: str | None = None  # The commit of the encoder's published weights. None is settled when training starts.
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,21 @@ class Recipe:
     weight_decay: float = 0.05
     warm_up: float = 0.1
     side: int | None = None  # Frames are resized to the area of a square of this side. None leaves it to the design.
-    looks: tuple[int, ...] = (336, 266)  # The sides at which a prediction looks at a frame, every other one mirrored.
+    test_sides: tuple[int, ...] = (336, 266)  # Test-time augmentation. Every other one is mirrored.
     views: int = 2400  # Tiles that are cut from the synthetic frames, and half as many from the real ones.
     real_share: float | None = 0.5  # Of each batch. None draws every frame equally often.
     bare_weight: float = 0.15  # Of a synthetic set without oysters. More makes the decoder take silted ones for rocks.
     epochs: int | None = None
     steps: int = 2000
+
+    def __post_init__(self) -> None:
+        check_range("--tile", self.tile, 2048)
+        check_range("--batch-size", self.batch_size, 4096)
+        check_range("--learning-rate", self.learning_rate)
+
+    def changed(self, **values: Any) -> "Recipe":
+        """None leaves a value as it is."""
+        return replace(self, **{name: value for name, value in values.items() if value is not None})
 
     def schedule(self, frames: int) -> int:
         return math.ceil(self.epochs * frames / self.batch_size) if self.epochs else self.steps
@@ -51,9 +62,9 @@ class Recipe:
 
 PRESETS = {
     "default": Recipe(Design("vit_base_patch14_reg4_dinov2.lvd142m")),
-    "fast": Recipe(Design("vit_small_patch14_reg4_dinov2.lvd142m"), looks=(294,)),
+    "fast": Recipe(Design("vit_small_patch14_reg4_dinov2.lvd142m"), test_sides=(294,)),
     "paper": Recipe(
-        Design("resnet18", separates=False),
+        Design("resnet18", "unet"),
         tile=256,
         batch_size=32,
         learning_rate=1e-3,
@@ -64,3 +75,16 @@ PRESETS = {
         epochs=100,
     ),
 }
+
+
+def choose_recipe(preset: str, architecture: str | None = None, encoder: str | None = None, **values: Any) -> Recipe:
+    check_names("--preset", [preset], PRESETS)
+    check_names("--architecture", filter(None, [architecture]), ARCHITECTURES)
+    usual = PRESETS[preset].design
+    design = Design(encoder or usual.encoder, architecture or usual.architecture)
+    return PRESETS[preset].changed(design=design, **values)
+
+
+def model_folder(name: str | Path) -> Path:
+    """A shipped model's name stands for its folder, unless the user has a model of that name."""
+    return Path(name) if Path(name, "model.json").exists() else SHIPPED.get(str(name), Path(name))

@@ -15,13 +15,14 @@ from ..data.images import is_dataset_folder
 from ..data.scaling import side_of
 from ..labels.labelled import Sample
 from ..labels.leakage import refuse_overlap
-from ..labels.splits import images_of
+from ..labels.splits import Splits, images_of
+from .networks import network_class
 from .recipes import Recipe
 
-SURVEYED_FRAMES = 500
+MEASURED_FRAMES = 500
 COMPARED_RENDERS = 200
-OYSTER_SIZE = 50  # The root of the median oyster's area in a training view, in pixels.
-SIDE_LIMITS = (256, 2048)
+VALIDATION_FRAMES = 48
+STYLED_SHARE = 0.25
 KINDS = {"live": "closed oysters", "gaping": "gaping oysters", "empty": "empty valves"}
 
 
@@ -56,19 +57,20 @@ class Source:
     identity: dict[str, Any]  # Changes with any picture or label, and survives a move.
 
     @classmethod
-    def survey(cls, samples: Sequence[Sample], recipe: Recipe | None = None) -> "Source":
+    def of(cls, samples: Sequence[Sample], recipe: Recipe | None = None) -> "Source":
         sizes, sides, labels = [], [], []
-        for sample in spread(samples, SURVEYED_FRAMES):
+        for sample in spread(samples, MEASURED_FRAMES):
             instances, ignore = map(np.ascontiguousarray, sample.load_labels()[:2])
             sides.append(side_of(instances))
             sizes.extend(np.sqrt(np.unique(instances[instances > 0], return_counts=True)[1]) / sides[-1])
             labels.append(zlib.crc32(ignore.data, zlib.crc32(instances.data)).to_bytes(4))
-        if len(samples) > SURVEYED_FRAMES:
+        if len(samples) > MEASURED_FRAMES:
             labels.append(fingerprint(sample.annotation.file for sample in samples).encode())
         identity = {"frames": len(samples), "pictures": fingerprint(images_of(samples)), "labels": digest(labels)}
         side = recipe.side if recipe else None
-        if recipe and recipe.design.separates and not side:  # Enlarging a frame would show nothing more.
-            side = int(np.clip(min(OYSTER_SIZE / np.median(sizes or [1]), np.median(sides)), *SIDE_LIMITS))
+        if recipe and not side:
+            network = network_class(recipe.design.architecture)
+            side = network.training_side(float(np.median(sizes or [1])), float(np.median(sides)))
         return cls(samples, side, bool(sizes), identity)
 
 
@@ -80,11 +82,11 @@ class TrainingData:
     styles: Styles | None = None
 
     @classmethod
-    def survey(
-        cls, real: Sequence[Sample], synthetic: Sequence[Sequence[Sample]], valid: Sequence[Sample], recipe: Recipe
-    ) -> "TrainingData":
-        real_sources = [Source.survey(real, recipe)] if real else []
-        data = cls(real_sources, [Source.survey(samples, recipe) for samples in synthetic], valid)
+    def of(cls, real: Splits, synthetic: Sequence[Sequence[Sample]], recipe: Recipe) -> "TrainingData":
+        """Every training goes through here, so none can learn from a copy of a test frame."""
+        refuse_test_copies([real.train, real.valid, *synthetic], real.test)
+        real_sources = [Source.of(real.train, recipe)] if real.train else []
+        data = cls(real_sources, [Source.of(samples, recipe) for samples in synthetic], real.valid)
         if not any(source.has_oysters for source in data.sources):
             raise UserError("The training frames hold no labelled oyster. Check the data and --classes.")
         return data
@@ -96,6 +98,15 @@ class TrainingData:
     @property
     def frames(self) -> int:
         return sum(len(source.samples) for source in self.sources)
+
+    @property
+    def validation_frames(self) -> Sequence[Sample]:
+        return spread(self.valid, VALIDATION_FRAMES)
+
+    def perhaps_styled(self, image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if self.styles and random.random() < STYLED_SHARE:
+            return self.styles.augment(np.ascontiguousarray(image), random)
+        return image
 
     def shares(self, recipe: Recipe) -> np.ndarray:
         """Each source's share of the examples."""
@@ -110,7 +121,7 @@ class TrainingData:
         return {
             "real": self.real[0].identity if self.real else "",
             "synthetic": {number: source.identity for number, source in enumerate(self.synthetic, 1)},
-            "valid": Source.survey(self.valid).identity,
+            "valid": Source.of(self.valid).identity,
             **({"styles": self.styles.identity} if self.styles else {}),
         }
 

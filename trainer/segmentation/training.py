@@ -1,46 +1,103 @@
 """Training a segmenter."""
 
-from dataclasses import asdict
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...shared.errors import UserError
-from ..training.hardware import choose_device
-from ..training.loop import train
+from ..labels.labelled import Source as Labelled
+from ..labels.labelled import read_labelled
+from ..labels.splits import Splits, images_of, split_for_training
+from ..training import loop
 from ..training.options import TrainingOptions
+from ..training.pretrained import revision_of
 from ..training.runs import RunFolder
 from .card import KIND, Card
-from .encoder import Encoder
-from .paper import MaskNetwork
-from .recipes import Recipe
+from .networks import network_class
+from .recipes import SHIPPED, Recipe, choose_recipe, model_folder
+from .segmenter import Model, Segmenter
 from .sources import TrainingData
-from .task import OysterSegmentation, PaperSegmentation, Segmentation
+from .task import Segmentation
+
+log = logging.getLogger(__name__)
 
 
-def check_recipe(recipe: Recipe, start: Path | None) -> None:
-    """Refuse what cannot be trained, before any folder is claimed."""
-    if recipe.design.separates and (recipe.design.architecture != "unet" or not recipe.pretrained):
-        raise UserError("--architecture fpn and --no-pretrained are for the paper's networks. Choose the paper preset.")
-    if start and (theirs := Card.read(start).design) != recipe.design:
-        raise UserError(
-            f"{start} is a {theirs.architecture} on {theirs.encoder}, and this would be a {recipe.design.architecture} "
-            f"on {recipe.design.encoder}. Give the preset, --encoder and --architecture that it was trained with."
-        )
+def train(
+    out: str | Path,
+    real: Labelled | None = None,
+    synthetic: Labelled | Sequence[Labelled] = (),
+    *,
+    valid: Labelled | None = None,
+    classes: Sequence[str] = (),
+    start: Model | bool = False,
+    preset: str = "default",
+    architecture: str | None = None,
+    encoder: str | None = None,
+    pretrained: bool | None = None,
+    tile: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    styles: str | Path | None = None,
+    cache: str | Path | None = None,
+    steps: int | None = None,
+    budget: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    compile: bool = False,
+) -> Segmenter:
+    """Train a segmenter into the folder `out`, or resume it. The options are those of `oysterforge train`.
+
+    `start` is `--from`: a model to go on from, or True for the shipped one.
+    """
+    options = TrainingOptions(steps, budget, seed, device, compile)
+    recipe = choose_recipe(preset, architecture, encoder, pretrained=pretrained, tile=tile, batch_size=batch_size)
+    sources = [synthetic] if isinstance(synthetic, Labelled) else synthetic
+    if real is None and not sources:
+        raise UserError("There is nothing to train on. Give --real DATA, --synthetic DATA or both.")
+    start_folder = _start_folder(start, preset)
+    recipe = recipe.for_tuning() if start_folder else recipe if sources else recipe.for_few_frames()
+    recipe = checked_recipe(recipe.changed(learning_rate=learning_rate), start_folder)
+
+    splits = Splits() if real is None else split_for_training(read_labelled(real, classes), make_valid=valid is None)
+    if valid is not None:
+        given = read_labelled(valid, classes)
+        splits = replace(splits, valid=given.splits.get("valid") or split_for_training(given, make_valid=False).train)
+    renders = [split_for_training(read_labelled(source), make_valid=False).train for source in sources]
+    data = TrainingData.of(splits, renders, recipe)
+    if styles:
+        from ..balance.styles import Styles  # Slow to import, and seldom used.
+        from ..translation.frames import refuse_learnt
+
+        data = replace(data, styles=(loaded := Styles.load(Path(styles), "cpu")))  # The loader's workers apply them.
+        refuse_learnt(Path(styles), loaded.learnt, images_of(splits.test))
+    log.info(f"{len(splits.train)} real and {sum(map(len, renders))} synthetic frames; {len(splits.valid)} validate.")
+    train_segmenter(Path(out), data, recipe, options, start_folder, Path(cache) if cache else None)
+    return Segmenter.load(Path(out), device)
 
 
-def fetch_encoder(recipe: Recipe, device: str) -> None:
-    """Fail now if a long run would fail later."""
-    if recipe.design.separates:
-        Encoder(recipe.design.encoder, choose_device(device))
-    else:
-        MaskNetwork(recipe.design, recipe.pretrained)
+def _start_folder(start: Model | bool, preset: str) -> Path | None:
+    if isinstance(start, bool):
+        return SHIPPED.get(preset, SHIPPED["default"]) if start else None
+    return start.folder if isinstance(start, Segmenter) else model_folder(start)
 
 
-def segmentation_task(
-    data: TrainingData, recipe: Recipe, device: str, start: Path | None = None, cache: Path | None = None
-) -> Segmentation:
-    if not recipe.design.separates:
-        return PaperSegmentation(data, recipe, start)
-    return OysterSegmentation(Encoder(recipe.design.encoder, choose_device(device), cache), data, recipe, start)
+def checked_recipe(recipe: Recipe, start: Path | None) -> Recipe:
+    """With its encoder fetched and pinned. What cannot be trained is refused now, before any folder is claimed."""
+    design, stride = recipe.design, network_class(recipe.design.architecture).stride
+    if stride > 1 and (recipe.tile % stride or recipe.tile < 2 * stride):
+        raise UserError(f"--tile is {recipe.tile}. Use a multiple of {stride}, from {2 * stride} up.")
+    if start:
+        theirs = Card.read(start).design
+        if (theirs.architecture, theirs.encoder) != (design.architecture, design.encoder):
+            raise UserError(
+                f"{start} is a {theirs.architecture} network on {theirs.encoder}, and this would be a "
+                f"{design.architecture} network on {design.encoder}. "
+                "Give the preset, --encoder and --architecture that it was trained with."
+            )
+        design = theirs
+    revision = revision_of(design.encoder, design.revision) if recipe.pretrained else None
+    return replace(recipe, design=replace(design, revision=revision))
 
 
 def train_segmenter(
@@ -52,8 +109,7 @@ def train_segmenter(
     cache: Path | None = None,
 ) -> None:
     """`start` is a model to go on from. `cache` keeps features for other runs; without it they go at the end."""
-    check_recipe(recipe, start)
-    run, steps = RunFolder(out), recipe.schedule(data.frames)
+    run, recipe = RunFolder(out), checked_recipe(recipe, start)
     identity = {"recipe": asdict(recipe), "data": data.identity(), "from": start and RunFolder(start).weights_digest()}
     arguments = data, recipe, options.device, start, cache or run.features
-    train(run, KIND, identity, lambda: segmentation_task(*arguments), options, steps)
+    loop.train(run, KIND, identity, lambda: Segmentation(*arguments), options, recipe.schedule(data.frames))

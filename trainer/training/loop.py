@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from ...shared.errors import UserError
+from ...shared.errors import UserError, is_out_of_memory
 from ..data.images import write_image
 from .batches import batches
 from .budget import MARGIN, measure_timing
@@ -57,10 +57,11 @@ def train(
         else:
             try:
                 _take_steps(run, stepper(), steps, f"Training the {kind}")
-            except (MemoryError, torch.OutOfMemoryError) as error:
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 raise UserError(f"{accelerator.device} ran out of memory. Lower --batch-size or --tile.") from error
-            if accelerator.is_main_process:
-                run.write_model(kind, steps, *stepper().task.export())
+            on_main(lambda: run.write_model(kind, steps, *stepper().task.export()))
         if accelerator.is_main_process:
             run.discard([run.features])
     accelerator.end_training()

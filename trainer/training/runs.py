@@ -10,6 +10,7 @@ from ...shared.digests import file_digest
 from ...shared.errors import UserError
 from ...shared.files import replacing
 from ...shared.formats import HISTORY, MODEL, TRAINING, FolderFormat
+from ...shared.migrations import UNKNOWN
 from ...shared.outputs import OutputFolder
 from .tensors import packed, read_tensors
 
@@ -64,7 +65,7 @@ class RunFolder(OutputFolder):
         """An earlier model stays until both files are written, and its record never lies beside the new weights."""
         with replacing(self.model) as model, replacing(self.weights) as weights:
             weights.write_bytes(packed(network.state_dict()))
-            MODEL.write(model, {"kind": kind, "steps": steps, **settings})
+            MODEL.write(model, {"kind": kind, "steps": steps, "weights": file_digest(weights), **settings})
             self.model.unlink(missing_ok=True)
 
     def read_model(self, kind: str) -> dict[str, Any]:
@@ -79,7 +80,10 @@ class RunFolder(OutputFolder):
 
     def load_weights(self, network: nn.Module) -> None:
         try:
-            network.load_state_dict(read_tensors(self.weights)[0])
+            tensors = read_tensors(self.weights)[0]
+            if MODEL.read(self.model).get("weights") not in (UNKNOWN, self.weights_digest()):
+                raise RuntimeError("another digest")
+            network.load_state_dict(tensors)
         except RuntimeError as error:
             raise UserError(f"{self.weights} does not fit {self.model}. Copy both from the same run.") from error
 

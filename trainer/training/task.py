@@ -35,6 +35,16 @@ class StepTiming:
         return max(int((seconds - self.overhead) / self.step), 1)
 
 
+@dataclass(frozen=True)
+class TimingProbe:
+    """Ways to time a throwaway copy of a task."""
+
+    step: Callable[[], float]
+    validation: Callable[[float], float]  # Seconds for all the validation frames, from as many as so long allows.
+    seconds: float  # About how long each measurement may take.
+    validations: int = VALIDATIONS + 1  # With the one for the finished model.
+
+
 Update = tuple[str, dict[str, Tensor]]
 """The name of a part, and the named losses whose sum it descends."""
 

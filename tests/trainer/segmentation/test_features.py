@@ -5,19 +5,19 @@ import pytest
 import torch
 
 from oysterforge.shared.files import PARTIAL
-from oysterforge.trainer.segmentation import features
-from oysterforge.trainer.segmentation.features import FeatureCache
+from oysterforge.trainer.segmentation.networks.proposals import features
+from oysterforge.trainer.segmentation.networks.proposals.features import FeatureCache
 
 VALUES = torch.arange(1000.0)
 
 
-def test_the_limit_holds_over_resumed_runs(tmp_path, monkeypatch, capsys):
+def test_the_limit_holds_over_resumed_runs(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(features, "MOST_BYTES", 30_000)
     for run in range(3):
         cache = FeatureCache(tmp_path)
         assert all(cache.get(f"{run}-{number}", lambda: VALUES).equal(VALUES) for number in range(5))
     assert 24_000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 30_000
-    assert capsys.readouterr().err.count("can take no more") == 2
+    assert caplog.text.count("can take no more") == 2
 
 
 def test_it_leaves_room_on_the_disk(tmp_path, monkeypatch):

@@ -14,9 +14,9 @@ from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
-from oysterforge.trainer.training.pretrained import pretrained
+from oysterforge.trainer.training.pretrained import PINNED, pretrained
 from oysterforge.trainer.training.runs import RunFolder
-from oysterforge.trainer.training.tensors import read_tensors
+from oysterforge.trainer.training.tensors import packed, read_tensors
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1" / "segmenter" / "segmenter.zip"
 
@@ -27,7 +27,7 @@ def copy(tmp_path):
 
 
 def edit(run, **changes):
-    run.model.write_text(json.dumps(json.loads(run.model.read_text()) | changes))
+    run.model.write_text(json.dumps(run.read_model("segmenter") | changes))
 
 
 def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
@@ -35,7 +35,11 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
     zipfile.ZipFile(FORMAT_1).extractall(tmp_path)
     run, then, now = RunFolder(tmp_path / "run"), PredictionFolder(tmp_path / "found"), PredictionFolder(tmp_path / "n")
     segmenter, history = Segmenter.load(run.root), run.read_history()
-    assert (segmenter.finder.side, segmenter.finder.thresholds.confidence, len(segmenter.learnt)) == (294, 0.397, 6)
+    assert (segmenter.network.finder.side, segmenter.network.finder.thresholds.confidence, len(segmenter.learnt)) == (
+        294,
+        0.397,
+        6,
+    )
     assert (segmenter.measured["iou"], len(history), history[-1]["valid_f1"]) == (0.962, 105, 1)
     assert then.read_oysters("000000")[0] == {"id": 1, "box": [7, 38, 18, 17], "area": 261, "confidence": 0.7301}
 
@@ -59,21 +63,22 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
     "changes",
     [
         {"side": 10**9},
-        {"side": None},
         {"side": "336"},
-        {"looks": [1] * 1000},
-        {"looks": [500]},
-        {"looks": []},
-        {"looks": "1"},
+        {"scales": [1] * 1000},
+        {"scales": [500]},
+        {"scales": []},
+        {"scales": "1"},
         {"thresholds": {"confidence": float("nan")}},
         {"thresholds": {"gate": 10**400}},
         {"thresholds": [1]},
         {"design": {"encoder": 3}},
-        {"design": {"encoder": "resnet18", "separates": False, "architecture": "os.system"}},
+        {"design": {"encoder": "resnet18", "architecture": "os.system"}},
         {"measured": {"on": "frames", "count_error": "low", "count_bias": None}},
         {"measured": [1]},
         {"learnt": [[]]},
         {"label_rule": None},
+        {"classes": []},
+        {"design": {"encoder": "resnet18", "revision": "../../elsewhere"}},
     ],
     ids=str,
 )
@@ -83,10 +88,10 @@ def test_an_edited_model_is_refused_by_name(changes, copy):
         Segmenter.load(copy.root)
 
 
-@pytest.mark.parametrize("separates", [True, False])
+@pytest.mark.parametrize("architecture", ["proposals", "unet"])
 @pytest.mark.parametrize("name", ["hf-hub:a/b", "hf_hub:a/b", "local-dir:.", "resnet18.a1_in1k/../b", "vit_*", ""])
-def test_a_model_cannot_name_an_address(name, separates, copy):
-    edit(copy, design={"encoder": name, "separates": separates})
+def test_a_model_cannot_name_an_address(name, architecture, copy):
+    edit(copy, design={"encoder": name, "architecture": architecture})
     with pytest.raises(UserError, match="timm has no encoder"):
         Segmenter.load(copy.root)
 
@@ -94,7 +99,7 @@ def test_a_model_cannot_name_an_address(name, separates, copy):
 def test_pickled_weights_are_never_read(copy, monkeypatch):
     asked = []
 
-    def download(repository, file):
+    def download(repository, file, revision):
         asked.append(file)
         raise FileNotFoundError(file)
 
@@ -112,3 +117,42 @@ def test_the_weights_of_another_design_are_refused(copy):
     shutil.copyfile(RunFolder(SHIPPED["default"]).weights, copy.weights)
     with pytest.raises(UserError, match="does not fit"):
         Segmenter.load(copy.root)
+
+
+@pytest.mark.parametrize("zeroed", [1500, 400_000])
+@pytest.mark.parametrize("release", ["0.3.0", "this"])
+def test_weights_with_a_zeroed_tail_are_refused(release, zeroed, model, tmp_path):
+    zipfile.ZipFile(FORMAT_1).extractall(tmp_path)
+    run = RunFolder(tmp_path / "run" if release == "0.3.0" else shutil.copytree(model, tmp_path / "copy"))
+    run.weights.write_bytes(run.weights.read_bytes()[:-zeroed] + bytes(zeroed))
+    with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
+        Segmenter.load(run.root)
+
+
+def test_one_changed_byte_and_another_runs_weights_are_refused(model, tmp_path):
+    run = RunFolder(shutil.copytree(model, tmp_path / "copy"))
+    contents = bytearray(run.weights.read_bytes())
+    contents[len(contents) // 2] ^= 1
+    run.weights.write_bytes(contents)
+    with pytest.raises(UserError, match="is damaged"):
+        Segmenter.load(run.root)
+    run.weights.write_bytes(packed({name: 1 + one for name, one in read_tensors(RunFolder(model).weights)[0].items()}))
+    with pytest.raises(UserError, match="does not fit"):
+        Segmenter.load(run.root)
+
+
+def test_the_encoder_is_fetched_at_the_revision_that_the_model_names(model, copy, monkeypatch):
+    asked = []
+
+    def download(repository, file, revision):
+        asked.append(revision)
+        raise FileNotFoundError(file)
+
+    design = Segmenter.load(model).identity["design"]
+    assert design == RunFolder(model).read_model("segmenter")["design"]
+    assert design["revision"] == PINNED[f"timm/{design['encoder']}"][0]
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    edit(copy, design=design | {"revision": "a" * 40})
+    with pytest.raises(UserError, match=f"--revision {'a' * 40}"):
+        Segmenter.load(copy.root)
+    assert asked == ["a" * 40]

@@ -13,9 +13,9 @@ import torch
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.scaling import resized
 from oysterforge.trainer.labels.labelled import Labels, read_labelled
-from oysterforge.trainer.segmentation import paper
 from oysterforge.trainer.segmentation.card import Card
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
+from oysterforge.trainer.segmentation.networks import paper
 from oysterforge.trainer.segmentation.prediction import PredictionFolder
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
@@ -29,7 +29,7 @@ def agreement(instances, wanted):
 def test_the_shipped_models_are_small_and_fit_their_presets():
     assert sum(path.stat().st_size for folder in SHIPPED.values() for path in folder.iterdir()) < 10**7
     for name, folder in SHIPPED.items():
-        assert Card.read(folder).design == PRESETS[name].design
+        assert replace(Card.read(folder).design, revision=None) == PRESETS[name].design
         assert not json.loads((folder / "model.json").read_text())["learnt"]
 
 
@@ -73,7 +73,7 @@ def test_work_side_by_side_keeps_its_order_and_shares_the_threads():
 def test_a_crowded_frame_is_not_short_of_proposals(shipped, rendered):
     images = [sample.load_image() for sample in rendered]
     crowded = resized(np.vstack([np.hstack(images[:2]), np.hstack(images[2:])]), 476, 476)
-    one_window = replace(shipped.finder, side=476)
+    one_window = replace(shipped.network.finder, side=476)
     assert len(one_window(crowded).confidences) > 0.8 * sum(len(shipped(image).confidences) for image in images)
 
 
@@ -118,7 +118,7 @@ def test_the_papers_windows_agree_with_one_pass(paper_model, make_reef, tmp_path
     image = np.tile(read_labelled(make_reef(tmp_path, 1, seed=3)).samples[0].load_image(), (6, 9, 1))
     segmenter = Segmenter.load(paper_model)
     whole = segmenter(image).instances > 0
-    monkeypatch.setattr(paper, "WINDOW", 288)
+    monkeypatch.setattr(paper, "TILE", 288)
     monkeypatch.setattr(paper, "OVERLAP", 96)
     assert whole.any()
     assert ((segmenter(image).instances > 0) == whole).mean() > 0.98
@@ -128,7 +128,7 @@ def test_onnx_gives_the_same_oysters(rendered, command, refusal, tmp_path):
     words = "export", "fast", "--size", "400x300", "--out", tmp_path / "model.onnx"
     command(*words)
     assert "exists already" in refusal(*words)
-    assert "at most 8192" in refusal(*words, "--size", 100_000)
+    assert "at most 8,192" in refusal(*words, "--size", 100_000)
     assert "End it in .onnx" in refusal(*words, "--out", tmp_path / "model.json")
     session, segmenter = onnxruntime.InferenceSession(words[-1]), Segmenter.load(SHIPPED["fast"], "cpu", float32=True)
     for sample in rendered:

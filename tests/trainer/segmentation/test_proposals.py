@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from oysterforge.trainer.segmentation import proposals
+from oysterforge.trainer.data.tiling import cover
 from oysterforge.trainer.segmentation.detections import Canvas, Detections
-from oysterforge.trainer.segmentation.finder import OVERLAP, WINDOW, _spans
-from oysterforge.trainer.segmentation.gate import Gate
-from oysterforge.trainer.segmentation.paper import jaccard_loss
-from oysterforge.trainer.segmentation.sighting import _survivors
+from oysterforge.trainer.segmentation.networks.paper import jaccard_loss
+from oysterforge.trainer.segmentation.networks.proposals import masks as proposals
+from oysterforge.trainer.segmentation.networks.proposals.finder import CORE_SLACK, OVERLAP, WINDOW
+from oysterforge.trainer.segmentation.networks.proposals.gate import Gate
+from oysterforge.trainer.segmentation.networks.proposals.tile_predictor import mask_nms
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -37,7 +38,7 @@ def test_ignored_cells_teach_nothing_and_a_bare_tile_only_that_it_is_bare():
 
 def test_a_dropped_proposal_drops_no_other():
     chain = torch.diag(torch.ones(3), 1)
-    assert _survivors(chain + chain.T, 0.5, torch.ones(4, dtype=bool)).tolist() == [1, 0, 1, 0]
+    assert mask_nms(chain + chain.T, 0.5, torch.ones(4, dtype=bool)).tolist() == [1, 0, 1, 0]
 
 
 def test_the_gate_is_open_until_it_is_fitted():
@@ -57,12 +58,10 @@ def test_windows_take_each_oyster_once_and_whole(seed):
     pitch = int(0.8 * OVERLAP / scale)
     truth = (1 + rows // pitch * 100 + columns // pitch) * ((rows % pitch > 2) & (columns % pitch > 2))
     canvas = Canvas(height, width)
-    for down, inner_down in _spans(height, scale):
-        for across, inner_across in _spans(width, scale):
-            assert max(truth[down, across].shape) * scale < WINDOW + 2
-            ids = np.union1d(truth[down, across], 0)
-            seen = Detections(np.searchsorted(ids, truth[down, across]), ids[1:].astype(float), 0)
-            canvas.add(seen, (down, across), (inner_down, inner_across))
+    for window, core in cover((height, width), WINDOW, OVERLAP, scale, CORE_SLACK):
+        assert max(truth[window].shape) * scale < WINDOW + 2
+        ids = np.union1d(truth[window], 0)
+        canvas.add(Detections(np.searchsorted(ids, truth[window]), ids[1:].astype(float)), window, core)
     found = canvas.found()
     assert len(found.confidences) == len(np.unique(truth)) - 1
     np.testing.assert_array_equal(np.append(0, found.confidences)[found.instances], truth)

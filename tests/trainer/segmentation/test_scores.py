@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from oysterforge.trainer.labels.labelled import Labels
+from oysterforge.trainer.segmentation.detections import Detections
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
 
 
@@ -26,6 +27,7 @@ def labels(rows, ignore=None):
         ([[1, 1, 1, 1]], labels([[1, 1, 2, 2]]), (1, 0, 0, 0, 0.5, -0.5)),
         ([[1, 1, 1, 2]], labels([[1, 1, 0, 0]]), (0.5, 0.667, 0.5, 1, 1, 1)),
         ([[1, 1, 1, 2]], labels([[1, 1, 0, 0]], ignore=[[0, 0, 1, 1]]), (1, 1, 1, 1, 0, 0)),
+        ([[1, 2, 2, 2]], labels([[1, 0, 0, 0]], ignore=[[0, 0, 1, 1]]), (0.5, 1, 1, 1, 0, 0)),
         ([[1, 1]], labels([[0, 0]], ignore=[[1, 1]]), (None, None, None, None, None, None)),
     ],
 )
@@ -34,6 +36,15 @@ def test_scores(predicted, labelled, expected):
     assert (
         tuple(figures[name] for name in ("iou", "f1", "precision", "recall", "count_error", "count_bias")) == expected
     )
+
+
+def test_each_labelled_class_has_its_recall_and_what_its_oysters_were_called():
+    labelled = labels([[1, 2, 3, 4, 0]])._replace(classes={1: "live", 2: "live", 3: "live", 4: "box"})
+    found = Detections(np.array([[1, 2, 0, 3, 4]]), np.ones(4), classes=["live", "box", "box", "live"])
+    assert MatchStatistics.of_frame(found, labelled).by_class() == {
+        "box": {"labelled": 1, "recall": 1, "as box": 1, "as live": 0},
+        "live": {"labelled": 3, "recall": 0.667, "as box": 1, "as live": 1},
+    }
 
 
 def discs(centres):
@@ -73,7 +84,9 @@ def test_average_precision_is_that_of_pycocotools(seed):
     truths = list(map(discs, centres))
     guesses = [discs(np.vstack([one[1:] + random.normal(0, 1.5, one[1:].shape), [[9, 9]]])) for one in centres]
     confidences = [random.random(12) for _ in guesses]
-    ours = MatchStatistics.total(map(MatchStatistics.of_frame, guesses, map(labels, truths), confidences)).figures()
+    ours = MatchStatistics.total(
+        map(MatchStatistics.of_frame, map(Detections, guesses, confidences), map(labels, truths))
+    ).figures()
 
     theirs = COCOeval(as_coco(truths), as_coco(guesses, confidences), "segm")
     theirs.evaluate()

@@ -14,15 +14,17 @@ from oysterforge.trainer.balance.sorting import sort_pictures
 from oysterforge.trainer.balance.styles import Styles, train_styles
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.labels.labelled import Labels, Sample, read_labelled
-from oysterforge.trainer.labels.splits import split_for_training
-from oysterforge.trainer.segmentation import calibration, sources
-from oysterforge.trainer.segmentation.encoder import Encoder
-from oysterforge.trainer.segmentation.examples import Tiles, Views, view_counts
+from oysterforge.trainer.labels.splits import Splits, split_for_training
+from oysterforge.trainer.segmentation import sources
+from oysterforge.trainer.segmentation.examples import Tiles
+from oysterforge.trainer.segmentation.networks.proposals import calibration
+from oysterforge.trainer.segmentation.networks.proposals.encoder import Encoder
+from oysterforge.trainer.segmentation.networks.proposals.timing import CachedTiming
+from oysterforge.trainer.segmentation.networks.proposals.views import Views, view_counts
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.timing import CachedTiming
-from oysterforge.trainer.segmentation.training import segmentation_task
+from oysterforge.trainer.segmentation.task import Segmentation
 from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 
@@ -30,7 +32,7 @@ DEFAULT, PAPER = PRESETS["default"], PRESETS["paper"]
 
 
 def data_of(reef, recipe):
-    return TrainingData.survey(read_labelled(reef).samples, [], [], recipe)
+    return TrainingData.of(Splits(read_labelled(reef).samples), [], recipe)
 
 
 def test_examples_keep_their_labels_on_the_oysters(reef):
@@ -81,7 +83,7 @@ def test_a_budget_becomes_steps_once(reef, command, tiny, tmp_path):
 
 def test_missing_splits_keep_neighbouring_frames_together(reef):
     data = read_labelled(reef)
-    splits = split_for_training(data, reef, make_test=True)
+    splits = split_for_training(data, make_test=True)
     assert [*splits.train, *splits.valid, *splits.test] == data.samples
     assert (len(splits.valid), len(splits.test)) == (1, 2)
 
@@ -90,7 +92,7 @@ def test_every_scene_gives_its_end_to_validation(reef):
     data = read_labelled(reef)
     names = [f"{scene}-{number}" for scene in ("bay", "cove") for number in range(14)]
     samples = [replace(data.samples[0], name=name, image=reef / f"{name}.png") for name in names]
-    valid = split_for_training(replace(data, samples=samples), reef).valid
+    valid = split_for_training(replace(data, samples=samples)).valid
     assert [sample.name for sample in valid] == ["bay-12", "bay-13", "cove-12", "cove-13"]
 
 
@@ -129,7 +131,7 @@ def test_training_goes_on_from_another_model(model, green_reef, reef, command, r
 
 
 def test_a_model_that_saw_no_bare_ground_borrows_the_shipped_gate(model, shipped):
-    ours, theirs = (one.finder.sighter.decoder.gate.weight for one in (Segmenter.load(model), shipped))
+    ours, theirs = (one.network.decoder.gate.weight for one in (Segmenter.load(model), shipped))
     assert theirs.any()
     assert ours.equal(theirs)
 
@@ -141,15 +143,15 @@ def test_views_are_encoded_for_a_gate_only_if_there_are_enough_of_each_kind(
     for path in make_reef(tmp_path, bare_frames, seed=2).glob("instances/*"):
         write_image(path, np.zeros((64, 64), np.uint16))
     recipe, encoded, encode = replace(PRESETS["fast"], tile=56), [], Encoder._encoded
-    data = TrainingData.survey([], [read_labelled(one).samples for one in (green_reef, tmp_path)], [], recipe)
-    task = segmentation_task(data, recipe, "cpu")
+    data = TrainingData.of(Splits([]), [read_labelled(one).samples for one in (green_reef, tmp_path)], recipe)
+    task = Segmentation(data, recipe, "cpu")
     task.prepare(100)
     monkeypatch.setattr(calibration, "FEWEST_OF_A_KIND", 5)
     monkeypatch.setattr(Encoder, "_encoded", lambda *given: encoded.append(1) or encode(*given))
-    calibration.fit_gate(task.finder, task.views)
+    calibration.fit_gate(task.network.finder, task.examples)
     assert len(encoded) == encodings
-    assert task.network.gate.is_fitted
-    assert task.network.gate.weight.equal(shipped.finder.sighter.decoder.gate.weight.cpu()) == (not encodings)
+    assert task.network.decoder.gate.is_fitted
+    assert task.network.decoder.gate.weight.equal(shipped.network.decoder.gate.weight.cpu()) == (not encodings)
 
 
 @pytest.mark.parametrize("surveyed", [500, 2])
@@ -164,9 +166,9 @@ def test_any_edit_of_the_same_size_changes_the_identity(edited, role, surveyed, 
     def identity(folder):
         usual, ours = read_labelled(reef).samples, read_labelled(folder).samples
         real, synthetic, valid = (ours if role == name else usual for name in ("real", "synthetic", "valid"))
-        return TrainingData.survey(real, [synthetic], valid, PAPER).identity()
+        return TrainingData.of(Splits(real, valid), [synthetic], PAPER).identity()
 
-    monkeypatch.setattr(sources, "SURVEYED_FRAMES", surveyed)
+    monkeypatch.setattr(sources, "MEASURED_FRAMES", surveyed)
     for number in range(3):
         save(tmp_path / "a" / "images" / f"00000{number}.bmp", 0)
         save(tmp_path / "a" / "instances" / f"00000{number}.png", 0)
@@ -182,7 +184,7 @@ def test_a_large_set_of_renders_is_not_read_whole(make_reef, command, tiny_paper
         (make_reef(tmp_path / "real" / split, 2, seed) / "dataset.json").unlink()
     renders = make_reef(tmp_path / "renders", 60, seed=0)
     (renders / "dataset.json").write_text(json.dumps({"format": 1, "settings": {"labels": {}}}))
-    monkeypatch.setattr(sources, "SURVEYED_FRAMES", 5)
+    monkeypatch.setattr(sources, "MEASURED_FRAMES", 5)
     monkeypatch.setattr(sources, "COMPARED_RENDERS", 5)
     decoded, load = set(), PngImagePlugin.PngImageFile.load_end
     monkeypatch.setattr(PngImagePlugin.PngImageFile, "load_end", lambda one: decoded.add(one.fp.name) or load(one))

@@ -1,1 +1,1 @@
-"""Every stage as one resumable command: its plan, its stages and its report."""
+"""Every stage as one resumable command: its schedule, its stages and its report."""

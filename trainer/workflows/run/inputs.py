@@ -16,7 +16,7 @@ from ...rendering import render_scene
 from ...segmentation.sources import TrainingData
 from ...translation.examples import Domain, Oysters, frame_domains
 from ...translation.recipes import Recipe
-from .request import Request
+from .options import RunOptions
 
 FOOTAGE_FRAMES = 120
 STAND_IN_TARGETS = 10
@@ -45,42 +45,42 @@ class Inputs:
         return {"real": fingerprint(real), "photos": photos, "videos": video_fingerprint(self.videos)}
 
 
-def read_inputs(request: Request) -> Inputs:
+def read_inputs(options: RunOptions) -> Inputs:
     """What can be read and checked without writing anything."""
     inputs = Inputs()
-    if request.real:
-        real = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
+    if options.real is not None:
+        real = split_for_training(data := read_labelled(options.real, options.classes), make_test=True)
         if not real.test:
-            raise UserError(f"{request.real} has too few frames to keep some for a test. Label at least five.")
+            raise UserError(f"{data.source} has too few frames to keep some for a test. Label at least five.")
         refuse_overlap(images_of(real.train, real.valid), images_of(real.test))
         inputs = Inputs(real, examples=real.train)
-    if not request.footage:
+    if not options.footage:
         return inputs
-    videos, photos = find_footage(request.footage)
+    videos, photos = find_footage(options.footage)
     return replace(inputs, videos=videos).with_footage(dict(spread(list(photos.items()), FOOTAGE_FRAMES)))
 
 
-def with_video_frames(inputs: Inputs, request: Request) -> Inputs:
-    frames = extract_frames(inputs.videos, request.out.footage, FOOTAGE_FRAMES, request.start, request.end)
+def with_video_frames(inputs: Inputs, options: RunOptions) -> Inputs:
+    frames = extract_frames(inputs.videos, options.out.footage, FOOTAGE_FRAMES, options.start, options.end)
     return inputs.with_footage({**inputs.footage, **{path.stem: path for path in frames}})
 
 
-def stand_in(request: Request) -> Inputs:
+def stand_in(options: RunOptions) -> Inputs:
     """Other reefs in murkier water. The translator sees some, and the rest are the test."""
-    scene = request.scene.changed(STAND_IN_SETTINGS | {"batch.seed": request.training.seed + 1})
-    render_scene(request.out.stand_in, scene, STAND_IN_TARGETS + STAND_IN_TESTS)
-    samples = read_labelled(request.out.stand_in).samples
+    scene = options.scene.changed(STAND_IN_SETTINGS | {"batch.seed": options.training.seed + 1})
+    render_scene(options.out.stand_in, scene, STAND_IN_TARGETS + STAND_IN_TESTS)
+    samples = read_labelled(options.out.stand_in).samples
     seen, test = samples[:STAND_IN_TARGETS], samples[STAND_IN_TARGETS:]
     return Inputs(Splits(valid=seen, test=test), examples=seen)
 
 
-def translation_domains(request: Request, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
-    renders = read_labelled(request.out.synthetic).samples
+def translation_domains(options: RunOptions, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
+    renders = read_labelled(options.out.synthetic).samples
     if translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
         return Oysters(renders), Oysters(inputs.examples)
     return frame_domains(images_of(renders), inputs.targets)
 
 
-def training_data(request: Request, inputs: Inputs, synthetic: Sequence[Path]) -> TrainingData:
+def training_data(options: RunOptions, inputs: Inputs, synthetic: Sequence[Path]) -> TrainingData:
     samples = [read_labelled(folder).samples for folder in synthetic]
-    return TrainingData.survey(inputs.labelled.train, samples, inputs.labelled.valid, request.segmenter)
+    return TrainingData.of(inputs.labelled, samples, options.segmenter)

@@ -20,32 +20,32 @@ from ...segmentation.prediction import PredictionFolder, prediction_names
 from ...training.runs import History, RunFolder
 from ...translation.apply import TranslatedFolder
 from .inputs import Inputs
-from .plan import Plan
-from .request import Request
+from .options import RunOptions
+from .schedule import Schedule
 
 SAMPLES = 6
 RESULTS = 12
 THUMBNAIL_SIDE = 320
 
 
-def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[str, Figures]) -> None:
-    out = request.out
+def write_report(options: RunOptions, inputs: Inputs, schedule: Schedule, scores: Mapping[str, Figures]) -> None:
+    out = options.out
     renders = spread(read_labelled(out.synthetic).samples, SAMPLES)
     footage = PredictionFolder(out.footage_predictions)
     history = RunFolder(out.model).read_history()
     page = render_page(
         "report.html",
         version=VERSION,
-        request=request,
+        options=options,
         inputs=inputs,
-        plan=plan,
+        schedule=schedule,
         scores=scores,
         meanings=MEANINGS,
         show=show,
         model=RunFolder(out.model).read_model("segmenter"),
         renders=[_thumbnail(sample.load_image()) for sample in renders],
         render_labels=[_thumbnail(sample.load_image(), sample.load_labels().instances) for sample in renders],
-        translation=request.translator and _translation(request, inputs, renders),
+        translation=options.translator and _translation(options, inputs, renders),
         loss_curves=_curves([row for row in history if "valid_iou" not in row], "Segmenter's losses"),
         valid_curves=_curves([row for row in history if "valid_iou" in row], "Scores on validation frames"),
         results=_results(inputs.labelled.test, PredictionFolder(out.predictions)),
@@ -57,13 +57,13 @@ def write_report(request: Request, inputs: Inputs, plan: Plan, scores: Mapping[s
     write_text(out.report, page)
 
 
-def _translation(request: Request, inputs: Inputs, renders: Sequence[Sample]) -> dict[str, Any]:
-    folder = TranslatedFolder(request.out.translated)
+def _translation(options: RunOptions, inputs: Inputs, renders: Sequence[Sample]) -> dict[str, Any]:
+    folder = TranslatedFolder(options.out.translated)
     return {
         "kept": len(folder.complete_frames()),
         "pictures": _thumbnails(folder.picture(sample.image.stem) for sample in renders),
         "targets": _thumbnails(spread(inputs.targets, SAMPLES)),
-        "curves": _curves(RunFolder(request.out.translator).read_history(), "Translator's losses"),
+        "curves": _curves(RunFolder(options.out.translator).read_history(), "Translator's losses"),
     }
 
 

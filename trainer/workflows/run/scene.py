@@ -7,17 +7,17 @@ from ....shared.settings import Settings
 from ....shared.settings_files import load_settings, save_settings
 from ...fitting.frames import fit_frames
 from .inputs import Inputs
-from .request import Request
+from .options import RunOptions
 
 
-def fitted_scene(request: Request, inputs: Inputs) -> SceneOptions:
+def fitted_scene(options: RunOptions, inputs: Inputs) -> SceneOptions:
     """A preset or a .blend file gives every setting, which leaves none to fit."""
-    own = request.scene
+    own = options.scene
     if not inputs.footage or own.base or own.blend:
         return own
-    if not request.out.fitted.exists():
-        save_settings(request.out.fitted, fit_frames(list(inputs.footage.values())))
-    settings = own.settings(load_settings(request.out.fitted, Settings()))
+    if not options.out.fitted.exists():
+        save_settings(options.out.fitted, fit_frames(list(inputs.footage.values())))
+    settings = own.settings(load_settings(options.out.fitted, Settings()))
     if settings.water.type != "custom":  # Only that type has a colour of its own.
         settings = replace(settings, water=replace(settings.water, colour=own.settings().water.colour))
     return replace(own, base=settings, changes=())

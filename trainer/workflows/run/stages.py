@@ -2,85 +2,140 @@
 
 import logging
 import time
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
+from ....shared.errors import check_range
 from ....shared.formats import SCORES
-from ...rendering import find_blender, render_scene
-from ...segmentation.metrics import table
-from ...segmentation.prediction import PredictionFolder, evaluate, predict
+from ...labels.labelled import Source
+from ...rendering import Scene, as_scene, find_blender, render_scene
+from ...segmentation.prediction import Evaluation, PredictionFolder, score, write_predictions
+from ...segmentation.recipes import SHIPPED, choose_recipe
 from ...segmentation.segmenter import Segmenter
-from ...segmentation.training import check_recipe, fetch_encoder, train_segmenter
+from ...segmentation.training import checked_recipe, train_segmenter
+from ...training.options import TrainingOptions
+from ...translation import recipes as translation
 from ...translation.apply import translate_dataset
 from ...translation.task import train_translator
-from ..planning import check_process
+from ..budget import check_process
 from .inputs import Inputs, read_inputs, stand_in, training_data, translation_domains, with_video_frames
-from .plan import Plan, settled_plan
+from .options import RunOptions, RunOutput
 from .report import write_report
-from .request import Request
 from .scene import fitted_scene
+from .schedule import Schedule, settled_schedule
 
 log = logging.getLogger(__name__)
 
 
-def run(request: Request, started: float) -> None:
-    """`started` is when the budget began, by `time.monotonic`."""
-    _check(request)
-    out, inputs = request.out, read_inputs(request)
-    recipes = {"segmenter": asdict(request.segmenter), "translator": request.translator and asdict(request.translator)}
-    identity = {"seed": request.training.seed, **inputs.identity(), **recipes}
+@dataclass(frozen=True)
+class RunResult:
+    model: Path
+    report: Path
+    scores: Evaluation | None  # None without labelled test frames.
+    is_demo: bool  # Its scores are then on renders.
+    minutes: float
+
+
+def run(
+    out: str | Path,
+    real: Source | None = None,
+    footage: str | Path | None = None,
+    *,
+    scene: Scene = None,
+    classes: Sequence[str] = (),
+    start: float | None = None,
+    end: float | None = None,
+    count: int | None = None,
+    translate: bool | None = None,
+    translation_steps: int | None = None,
+    recipe: str = "default",
+    encoder: str | None = None,
+    pretrained: bool | None = None,
+    steps: int | None = None,
+    budget: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    compile: bool = False,
+) -> RunResult:
+    """Render, perhaps translate, train, score and report. The options are those of `oysterforge run`."""
+    started, training = time.monotonic(), TrainingOptions(steps, budget, seed, device, compile)
+    check_range("--count", count)
+    check_range("--translation-steps", translation_steps)
+    check_process("run", device)
+    find_blender(as_scene(scene).blender)
+    RunOutput(Path(out)).refuse_foreign()
+    segmenter = choose_recipe(recipe, encoder=encoder, pretrained=pretrained)
+    start_model = SHIPPED.get(recipe) if segmenter.design == choose_recipe(recipe).design else None
+    if translate is None:
+        translate = (real is None and not footage) or recipe == "paper" or bool(translation_steps)
+    translator = translation.PRESETS["paper" if recipe == "paper" else "default"]
+    options = RunOptions(
+        out=RunOutput(Path(out)),
+        segmenter=checked_recipe(segmenter.for_tuning() if start_model else segmenter, start_model),
+        translator=replace(translator, pretrained=translator.pretrained and pretrained is not False)
+        if translate
+        else None,
+        training=training,
+        scene=as_scene(scene),
+        start_model=start_model,
+        real=real,
+        classes=classes,
+        footage=Path(footage) if footage else None,
+        start=start,
+        end=end,
+        frames=count,
+        translation_steps=translation_steps if translate else None,
+    )
+    scores = _run_stages(options, started)
+    return RunResult(options.out.model, options.out.report, scores, options.is_demo, (time.monotonic() - started) / 60)
+
+
+def _run_stages(options: RunOptions, started: float) -> Evaluation | None:
+    out, inputs = options.out, read_inputs(options)
+    recipes = {"segmenter": asdict(options.segmenter), "translator": options.translator and asdict(options.translator)}
+    identity = {"seed": options.training.seed, **inputs.identity(), **recipes}
     with out.claimed(identity):
         if inputs.videos:
-            inputs = with_video_frames(inputs, request)
-        if request.is_demo:
+            inputs = with_video_frames(inputs, options)
+        if options.is_demo:
             log.info("No --real or --footage, so this is a demo. Rendering frames to stand in for footage.")
-            inputs = stand_in(request)
-        scene = fitted_scene(request, inputs).changed({"batch.seed": request.training.seed})
-        plan = settled_plan(request, inputs, scene, started)
+            inputs = stand_in(options)
+        scene = fitted_scene(options, inputs).changed({"batch.seed": options.training.seed})
+        schedule = settled_schedule(options, inputs, scene, started)
 
-        log.info(f"\nRendering {plan.frames} frames")
-        render_scene(out.synthetic, scene, plan.frames)
+        log.info(f"\nRendering {schedule.frames} frames")
+        render_scene(out.synthetic, scene, schedule.frames)
 
         synthetic = [out.synthetic]
-        if request.translator:
-            log.info(f"\nLearning the look of {len(inputs.targets)} frames, in {plan.translation_steps} steps")
-            options = replace(request.training, steps=plan.translation_steps)
-            domains = translation_domains(request, request.translator, inputs)
-            train_translator(out.translator, *domains, request.translator, options)
-            summary = translate_dataset(out.translator, out.synthetic, out.translated, options.device)
+        if options.translator:
+            log.info(f"\nLearning the look of {len(inputs.targets)} frames, in {schedule.translation_steps} steps")
+            training = replace(options.training, steps=schedule.translation_steps)
+            domains = translation_domains(options, options.translator, inputs)
+            train_translator(out.translator, *domains, options.translator, training)
+            summary = translate_dataset(out.translator, out.synthetic, out.translated, training.device)
             log.info(summary)
             synthetic += [out.translated] if summary.kept else []
 
-        log.info(f"\nTraining the segmenter, in {plan.segmentation_steps} steps")
-        options = replace(request.training, steps=plan.segmentation_steps)
-        data = training_data(request, inputs, synthetic)
-        train_segmenter(out.model, data, request.segmenter, options, request.start_model)
+        log.info(f"\nTraining the segmenter, in {schedule.segmentation_steps} steps")
+        training = replace(options.training, steps=schedule.segmentation_steps)
+        data = training_data(options, inputs, synthetic)
+        train_segmenter(out.model, data, options.segmenter, training, options.start_model)
 
         log.info("\nPredicting and reporting")
-        _finish(request, inputs, plan)
-    log.info(f"Done in {(time.monotonic() - started) / 60:.1f} minutes. Open {out.report}")
+        return _finish(options, inputs, schedule)
 
 
-def _check(request: Request) -> None:
-    """Whatever can fail at once does so before the folder is claimed."""
-    check_process("run", request.training.device)
-    request.out.refuse_foreign()
-    find_blender(request.scene.blender)
-    check_recipe(request.segmenter, request.start_model)
-    if not request.out.record.exists():
-        fetch_encoder(request.segmenter, request.training.device)
-
-
-def _finish(request: Request, inputs: Inputs, plan: Plan) -> None:
-    out, scores = request.out, {}
-    segmenter = Segmenter.load(out.model, request.training.device)
+def _finish(options: RunOptions, inputs: Inputs, schedule: Schedule) -> Evaluation | None:
+    out, scores = options.out, None
+    segmenter = Segmenter.load(out.model, options.training.device)
     for folder in (out.predictions, out.footage_predictions):
         PredictionFolder(folder).discard_if_outdated(segmenter)
     if inputs.footage:
-        predict(segmenter, inputs.footage, out.footage_predictions)
+        write_predictions(segmenter, inputs.footage, out.footage_predictions)
     if inputs.labelled.test:
-        scores = evaluate(segmenter, inputs.labelled.test, out.predictions)
-        frames = "synthetic" if request.is_demo else "real"
-        SCORES.write(out.scores, {"frames": frames, "scores": scores})
-        caveat = ", which say nothing about real footage" if request.is_demo else ""
-        log.info(f"\nScores on {frames} test frames{caveat}:\n{table(scores)}\n")
-    write_report(request, inputs, plan, scores)
+        scores = score(segmenter, inputs.labelled.test, out.predictions)
+        frames = "synthetic" if options.is_demo else "real"
+        SCORES.write(out.scores, {"frames": frames, "scores": scores.scenes})
+    write_report(options, inputs, schedule, scores.scenes if scores else {})
+    return scores

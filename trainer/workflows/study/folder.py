@@ -22,13 +22,13 @@ from ...labels.leakage import refuse_overlap
 from ...labels.splits import Splits, images_of, split_for_training
 from ...rendering import find_blender, render_scene
 from ...segmentation.metrics import MatchStatistics, show
-from ...segmentation.paper import STRIDE
+from ...segmentation.networks.paper import STRIDE
 from ...segmentation.recipes import Recipe
 from ...segmentation.sources import Source, TrainingData
-from ...segmentation.training import segmentation_task
+from ...segmentation.task import Segmentation
 from ...training.budget import MARGIN, measure_timing
-from ..planning import FEWEST_STEPS, check_process
-from .request import Request
+from ..budget import FEWEST_STEPS, check_process
+from .options import StudyOptions
 from .results import PUBLISHED
 from .trials import Scores, at_size, score_trial
 
@@ -38,93 +38,93 @@ TRIAL_SECONDS = 1  # Loading and saving networks.
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schedule:
     frames: int
     steps: dict[str, int]  # By model.
 
 
 class Study:
-    def __init__(self, request: Request) -> None:
-        self.request, self.started = request, time.monotonic()
-        if request.side < 2 * STRIDE:
-            raise UserError(f"--side is {request.side}. Use {2 * STRIDE} or more.")
-        check_process("study", request.training.device)
-        splits = split_for_training(read_labelled(request.real, request.classes), request.real, make_test=True)
-        on_test = request.split == "test"
+    def __init__(self, options: StudyOptions) -> None:
+        self.options, self.started = options, time.monotonic()
+        if options.side < 2 * STRIDE:
+            raise UserError(f"--side is {options.side}. Use {2 * STRIDE} or more.")
+        check_process("study", options.device)
+        splits = split_for_training(data := read_labelled(options.real, options.classes), make_test=True)
+        on_test = options.split == "test"
         valid, scored = (splits.valid, splits.test) if on_test else ((), splits.valid)
         if not scored:
-            raise UserError(f"{request.real} has too few frames to spare a {request.split} split. Label more.")
+            raise UserError(f"{data.source} has too few frames to spare a {options.split} split. Label more.")
         if not any(sample.load_labels().instances.any() for sample in scored):
-            raise UserError(f"The {request.split} frames of {request.real} hold no oyster. Check them and --classes.")
+            raise UserError(f"The {options.split} frames of {data.source} hold no oyster. Check them and --classes.")
         refuse_overlap(images_of(splits.train, valid), images_of(scored))
-        self.real = Splits(*(at_size(samples, request.side) for samples in (splits.train, valid, scored)))
-        self.seeds = range(request.training.seed, request.training.seed + request.seeds)
-        self.folder = OutputFolder(request.out, STUDY)
-        self._features = request.out / "features"
+        self.real = Splits(*(at_size(samples, options.side) for samples in (splits.train, valid, scored)))
+        self.seeds = range(options.seed, options.seed + options.seeds)
+        self.folder = OutputFolder(options.out, STUDY)
+        self._features = options.out / "features"
 
     @contextmanager
     def claimed(self, **identity: Any) -> Iterator[None]:
-        request, real = self.request, self.real
-        frames = {name: Source.survey(samples).identity for name, samples in vars(real).items()}
-        identity |= {"split": request.split, "side": request.side, "batch_size": request.batch_size, "real": frames}
+        options, real = self.options, self.real
+        frames = {name: Source.of(samples).identity for name, samples in vars(real).items()}
+        identity |= {"split": options.split, "side": options.side, "batch_size": options.batch_size, "real": frames}
         with self.folder.claimed(identity):
             yield
             self.folder.discard([self._features])
-        minutes = (time.monotonic() - self.started) / 60
-        log.info(f"Done in {minutes:.1f} minutes. The table and the plot are in {request.out}.")
 
-    def plan(self, make: Callable[[], Plan]) -> Plan:
+    def schedule(self, make: Callable[[], Schedule]) -> Schedule:
         """A budget becomes counts once. Trainings must stay comparable, so higher counts repeat them all."""
-        folder, request = self.folder, self.request
+        folder, options = self.folder, self.options
         if not folder.counts:
-            plan = make()
-            folder.update_record(counts={"count": plan.frames} | {f"steps:{m}": n for m, n in plan.steps.items()})
-        counts = folder.extended_counts({"count": request.frames, "steps": request.training.steps})
+            schedule = make()
+            folder.update_record(
+                counts={"count": schedule.frames} | {f"steps:{m}": n for m, n in schedule.steps.items()}
+            )
+        counts = folder.extended_counts({"count": options.count, "steps": options.steps})
         if counts != folder.counts:
-            folder.set_aside(request.out / name for name in (*PUBLISHED, "trials", "translated", "translator"))
+            folder.set_aside(options.out / name for name in (*PUBLISHED, "trials", "translated", "translator"))
             folder.update_record(counts=counts)
-        return Plan(counts.pop("count"), {key.removeprefix("steps:"): steps for key, steps in counts.items()})
+        return Schedule(counts.pop("count"), {key.removeprefix("steps:"): steps for key, steps in counts.items()})
 
     def at_side(self, scene: SceneOptions) -> SceneOptions:
         """At the study's size, unless the scene's own options give another."""
-        size = {"render.width": self.request.side, "render.height": self.request.side}
+        size = {"render.width": self.options.side, "render.height": self.options.side}
         return scene if any("render.width" in changes for changes in scene.changes) else scene.changed(size)
 
     @property
     def seconds_left(self) -> float:
-        return MARGIN * (self.request.training.minutes or 0) * 60 - (time.monotonic() - self.started)
+        return MARGIN * self.options.budget * 60 - (time.monotonic() - self.started)
 
     def steps_within(self, seconds: float, data: TrainingData, recipe: Recipe) -> int:
         """For a training that must be scored in that time too. Never more than the recipe asks for."""
-        if self.request.training.steps:
-            return self.request.training.steps
-        options, seconds = self.request.training, max(seconds, 1)
-        task = segmentation_task(data, recipe, options.device, cache=self._features)
-        timing = measure_timing(lambda: task, options, seconds)
-        scoring = len(self.real.test) * len(recipe.looks) * timing.step / recipe.batch_size
+        if self.options.steps:
+            return self.options.steps
+        training, seconds = self.options.training, max(seconds, 1)
+        task = Segmentation(data, recipe, training.device, cache=self._features)
+        timing = measure_timing(lambda: task, training, seconds)
+        scoring = len(self.real.test) * len(recipe.test_sides) * timing.step / recipe.batch_size
         steps = timing.steps_within(seconds - scoring - TRIAL_SECONDS)
         if steps < FEWEST_STEPS:
             log.warning("this study will overrun its budget. Lower --side, --batch-size or --seeds.")
         return min(max(steps, FEWEST_STEPS), max(recipe.schedule(data.frames), FEWEST_STEPS))
 
     def trial(self, name: str, seed: int, data: TrainingData, recipe: Recipe, steps: int) -> Scores:
-        options = replace(self.request.training, steps=steps, minutes=None, seed=seed)
-        folder = self.request.out / "trials" / name / f"seed-{seed}"
-        scores = score_trial(folder, data, recipe, options, self.real.test, self._features)
+        training = replace(self.options.training, steps=steps, minutes=None, seed=seed)
+        folder = self.options.out / "trials" / name / f"seed-{seed}"
+        scores = score_trial(folder, data, recipe, training, self.real.test, self._features)
         log.info(f"{name}, seed {seed}: IoU {scores['all']['iou']}, F1 {scores['all']['f1']}")
         return scores
 
-    def size(self, plan: Plan, batch_sizes: Mapping[str, int], seeds: int) -> str:
+    def size(self, schedule: Schedule, batch_sizes: Mapping[str, int], seeds: int) -> str:
         """A sentence for the results, which mean little without it."""
-        lengths = "; ".join(f"{model}: {plan.steps[model]} steps of {size}" for model, size in batch_sizes.items())
+        lengths = "; ".join(f"{model}: {schedule.steps[model]} steps of {size}" for model, size in batch_sizes.items())
         labels = (sample.load_labels() for sample in self.real.test)
         everything = MatchStatistics.total(
             MatchStatistics.of_frame(np.ones_like(one.instances), one) for one in labels
         ).figures()["iou"]
         return (
-            f"Scored on {len(self.real.test)} real {self.request.split} frames at {self.request.side}², "
+            f"Scored on {len(self.real.test)} real {self.options.split} frames at {self.options.side}², "
             f"where marking every pixel has an IoU of {show(everything)}. "
-            f"{plan.frames} renders; {lengths}. Mean ± standard deviation over {seeds} seed{'s' * (seeds > 1)}."
+            f"{schedule.frames} renders; {lengths}. Mean ± standard deviation over {seeds} seed{'s' * (seeds > 1)}."
         )
 
 

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ....shared.errors import UserError
+from ....shared.errors import UserError, check_names
 from ....shared.render_options import SceneOptions
 from ...labels.labelled import Sample, read_labelled
-from ...labels.splits import images_of
+from ...labels.labelled import Source as Labelled
+from ...labels.splits import Splits, images_of
+from ...rendering import Scene, as_scene
+from ...segmentation.networks import network_class
 from ...segmentation.recipes import PRESETS, Recipe
 from ...segmentation.sources import Source, TrainingData, refuse_test_copies
 from ...training.runs import RunFolder
@@ -22,10 +26,10 @@ from ...translation.examples import frame_domains
 from ...translation.frames import refuse_learnt
 from ...translation.task import train_translator
 from ...translation.translator import KIND
-from ..planning import MOST_FRAMES, time_rendering
-from .folder import PROBE_FRAMES, Plan, Study, render_frames, scene_identity
-from .request import MODELS, Request
-from .results import BLUE, GREY, MEASURES, ORANGE, Results, by_seed, markdown, publish, with_spread
+from ..budget import MOST_FRAMES, time_rendering
+from .folder import PROBE_FRAMES, Schedule, Study, render_frames, scene_identity
+from .options import MODELS, RECIPES_SIDE, StudyOptions
+from .results import BLUE, GREY, MEASURES, ORANGE, Results, StudyResult, by_seed, markdown, publish, with_spread
 from .trials import at_size, sized
 
 RENDER_SHARE = 0.15
@@ -39,95 +43,114 @@ PAPER_IOU = {
 }
 
 
-def recipe_of(model: str, request: Request) -> Recipe:
+def recipe_of(model: str, options: StudyOptions) -> Recipe:
     recipe = PRESETS["default" if model == "default" else "paper"]
     if model != "default":
         recipe = replace(recipe, design=replace(recipe.design, architecture=model))
-    return sized(recipe, request.side, request.batch_size)
+    return sized(recipe, options.side, options.batch_size)
 
 
 def trial_name(model: str, data: str, translated: bool) -> str:
     return f"{model}-{data}" + "-translated" * translated
 
 
-class Recipes(Study):
-    """`synthetic` and `translator` are finished folders to use. Without them, the study makes its own."""
+def study_recipes(
+    out: str | Path,
+    real: Labelled,
+    *,
+    models: Sequence[str] = MODELS,
+    synthetic: str | Path | None = None,
+    translator: str | Path | None = None,
+    side: int = RECIPES_SIDE,
+    scene: Scene = None,
+    **more: Any,
+) -> StudyResult:
+    """`synthetic` and `translator` are finished folders to use in place of new ones. `more` are `StudyOptions`."""
+    check_names("--models", models, MODELS)
+    options = StudyOptions(Path(out), real, side, as_scene(scene), **more)
+    return Recipes(options, models, *(Path(folder) if folder else None for folder in (synthetic, translator))).run()
 
+
+class Recipes(Study):
     def __init__(
-        self, request: Request, models: Sequence[str], synthetic: Path | None, translator: Path | None
+        self, options: StudyOptions, models: Sequence[str], synthetic: Path | None, translator: Path | None
     ) -> None:
-        super().__init__(request)
+        super().__init__(options)
         self.models = [model for model in MODELS if model in models]
-        self.recipes = {model: recipe_of(model, request) for model in MODELS}
-        self.renders, self.translator = synthetic or request.out / "synthetic", translator or request.out / "translator"
-        self.scene = None if synthetic else self.at_side(request.scene)
+        self.recipes = {model: recipe_of(model, options) for model in MODELS}
+        self.renders, self.translator = synthetic or options.out / "synthetic", translator or options.out / "translator"
+        self.scene = None if synthetic else self.at_side(options.scene)
         self.trains_translator = not translator
         if synthetic:
-            if request.frames or request.scene != SceneOptions():
+            if options.count or options.scene != SceneOptions():
                 raise UserError("--synthetic is used as it is. Leave it out, or else --count and the scene's options.")
             renders = read_labelled(synthetic).samples
             refuse_test_copies([renders], self.real.test)
-            self.identity: dict[str, object] = {"synthetic": Source.survey(renders).identity}
+            self.identity: dict[str, object] = {"synthetic": Source.of(renders).identity}
         else:
-            self.identity = {"synthetic": scene_identity(request.scene)}
+            self.identity = {"synthetic": scene_identity(options.scene)}
         if translator:
             refuse_learnt(translator, RunFolder(translator).read_model(KIND)["learnt"], images_of(self.real.test))
         self.identity["translator"] = translator and RunFolder(translator).weights_digest()
 
-    def run(self) -> None:
+    def run(self) -> StudyResult:
         recipes = {model: asdict(recipe) for model, recipe in self.recipes.items()}
         with self.claimed(study="recipes", recipes=recipes, **self.identity):
-            plan = self.plan(self._new_plan)
-            if missing := [model for model in self.models if model not in plan.steps]:
-                raise UserError(f"{self.request.out} was planned without {missing[0]}. Choose a new folder for it.")
-            plain, translations = self._synthetic_frames(plan.frames)
+            schedule = self.schedule(self._new_schedule)
+            if missing := [model for model in self.models if model not in schedule.steps]:
+                raise UserError(f"{self.options.out} was planned without {missing[0]}. Choose a new folder for it.")
+            plain, translations = self._synthetic_frames(schedule.frames)
             results: dict[str, dict] = defaultdict(dict)
+            published = []  # After each seed, so that a study that is stopped has its table too.
             for done, seed in enumerate(self.seeds, 1):
                 for model, (data, translated) in product(self.models, ROWS):
                     name = trial_name(model, data, translated)
                     training = self._data(model, data, translations if translated else plain)
-                    results[name][seed] = self.trial(name, seed, training, self.recipes[model], plan.steps[model])
-                size = self.size(plan, {model: self.recipes[model].batch_size for model in self.models}, done)
+                    results[name][seed] = self.trial(name, seed, training, self.recipes[model], schedule.steps[model])
+                size = self.size(schedule, {model: self.recipes[model].batch_size for model in self.models}, done)
                 size += f" {len(self.real.train)} real frames train. {len(translations)} translations are kept."
-                publish(self.request.out, results, table(results, self.models), size, plot(results, self.models))
+                published.append(
+                    publish(self.options.out, results, table(results, self.models), size, plot(results, self.models))
+                )
+        return published[-1]
 
     def _data(self, model: str, data: str, synthetic: Sequence[Sample]) -> TrainingData:
         """Validation frames set the default's thresholds, but only where real labels are allowed."""
         recipe, real = self.recipes[model], data != "synthetic"
-        valid = self.real.valid if real and recipe.design.separates else ()
-        return TrainingData.survey(self.real.train if real else (), [synthetic] * (data != "real"), valid, recipe)
+        valid = self.real.valid if real and network_class(recipe.design.architecture).calibrates else ()
+        return TrainingData.of(Splits(self.real.train if real else (), valid), [synthetic] * (data != "real"), recipe)
 
     def _synthetic_frames(self, count: int) -> tuple[list[Sample], list[Sample]]:
         """The renders, and their translations. Whatever is missing is made."""
-        request, translated = self.request, self.request.out / "translated"
+        options, translated = self.options, self.options.out / "translated"
         if self.scene:
             render_frames(self.renders, self.scene, count)
         renders = read_labelled(self.renders).samples
         if self.trains_translator:
-            steps = None if RunFolder(self.translator).record.exists() else request.training.steps
-            minutes = TRANSLATION_SHARE * (request.training.minutes or 0)
-            options = replace(request.training, steps=steps, minutes=minutes, seed=0)
+            steps = None if RunFolder(self.translator).record.exists() else options.steps
+            minutes = TRANSLATION_SHARE * options.budget
+            training = replace(options.training, steps=steps, minutes=minutes, seed=0)
             domains = frame_domains(images_of(renders), images_of(self.real.train))
-            train_translator(self.translator, *domains, translation.PRESETS["default"], options)
-        summary = translate_dataset(self.translator, self.renders, translated, request.training.device)
+            train_translator(self.translator, *domains, translation.PRESETS["default"], training)
+        summary = translate_dataset(self.translator, self.renders, translated, options.device)
         if not summary.kept:
             raise UserError(f"{self.translator} broke the labels of every frame. Give another --translator.")
-        return at_size(renders, request.side), at_size(read_labelled(translated).samples, request.side)
+        return at_size(renders, options.side), at_size(read_labelled(translated).samples, options.side)
 
-    def _new_plan(self) -> Plan:
-        request, budget = self.request, self.seconds_left
+    def _new_schedule(self) -> Schedule:
+        options, budget = self.options, self.seconds_left
         begun = self.trains_translator and RunFolder(self.translator).record.exists()  # It is tied to its renders.
         if self.scene and not begun:
-            frames = request.frames
+            frames = options.count
             if not frames:
                 affordable = int(RENDER_SHARE * budget / time_rendering(self.renders, self.scene, PROBE_FRAMES).frame)
                 frames = min(max(affordable, PROBE_FRAMES), MOST_FRAMES)
             render_frames(self.renders, self.scene, frames)
         renders = self._synthetic_frames(0)[0]
         seconds = self.seconds_left / (len(self.seeds) * len(self.models) * len(ROWS))
-        models = MODELS if request.training.steps else self.models
+        models = MODELS if options.steps else self.models
         steps = {m: self.steps_within(seconds, self._data(m, "both", renders), self.recipes[m]) for m in models}
-        return Plan(len(renders), steps)
+        return Schedule(len(renders), steps)
 
 
 def table(results: Results, models: Sequence[str]) -> str:

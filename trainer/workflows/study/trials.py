@@ -11,8 +11,8 @@ from ....shared.labels import resized_labels
 from ...data.scaling import at_side
 from ...labels.labelled import Labels, Sample
 from ...segmentation.metrics import Figures
-from ...segmentation.paper import STRIDE
-from ...segmentation.prediction import evaluate
+from ...segmentation.networks import network_class
+from ...segmentation.prediction import score
 from ...segmentation.recipes import Recipe
 from ...segmentation.segmenter import Segmenter
 from ...segmentation.sources import TrainingData
@@ -50,18 +50,18 @@ def at_size(samples: Sequence[Sample], side: int) -> list[Sample]:
 
 def sized(recipe: Recipe, side: int, batch_size: int | None = None) -> Recipe:
     """The recipe on whole frames of this side."""
-    tile = side if recipe.design.separates else side // STRIDE * STRIDE
+    tile = side - side % network_class(recipe.design.architecture).stride
     return replace(recipe, side=side, tile=tile, batch_size=batch_size or recipe.batch_size)
 
 
 def score_trial(
-    folder: Path, data: TrainingData, recipe: Recipe, options: TrainingOptions, scored: Sequence[Sample], cache: Path
+    folder: Path, data: TrainingData, recipe: Recipe, training: TrainingOptions, scored: Sequence[Sample], cache: Path
 ) -> Scores:
     """Train and score, unless that is done. The model stays, without its checkpoint."""
     record = folder / "scores.json"
     if not record.exists():
-        train_segmenter(folder, data, recipe, options, cache=cache)
-        scores = evaluate(Segmenter.load(folder, options.device, cache=cache), scored)
+        train_segmenter(folder, data, recipe, training, cache=cache)
+        scores = score(Segmenter.load(folder, training.device, cache=cache), scored).scenes
         SCORES.write(record, {"scores": scores})
     RunFolder(folder).checkpoint.unlink(missing_ok=True)
     return SCORES.read(record)["scores"]

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ...shared.errors import UserError
-from ...shared.files import PARTIAL
-from ..training.tensors import packed, read_tensors, write_packed
+from .....shared.errors import UserError
+from .....shared.files import PARTIAL
+from ....training.tensors import packed, read_tensors, write_packed
 
 log = logging.getLogger(__name__)
 SUFFIX = ".safetensors"

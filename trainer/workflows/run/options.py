@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ....shared.formats import RUN, FolderFormat
 from ....shared.outputs import OutputFolder
@@ -11,12 +12,15 @@ from ...segmentation import recipes as segmentation
 from ...training.options import TrainingOptions
 from ...translation import recipes as translation
 
+if TYPE_CHECKING:
+    from ...labels.labelled import Source
+
 DEMO_MINUTES = 3.5
 DEFAULT_MINUTES = 15
 
 
 @dataclass(frozen=True)
-class RunLayout(OutputFolder):
+class RunOutput(OutputFolder):
     format: FolderFormat = RUN
 
     fitted = property(lambda self: self.root / "fitted.toml")
@@ -39,14 +43,14 @@ class RunLayout(OutputFolder):
 
 
 @dataclass(frozen=True)
-class Request:
-    out: RunLayout
+class RunOptions:
+    out: RunOutput
     segmenter: segmentation.Recipe
     translator: translation.Recipe | None
     training: TrainingOptions  # Its steps are the segmenter's, and its minutes the whole run's.
     scene: SceneOptions
     start_model: Path | None = None
-    real: Path | None = None
+    real: "Source | None" = None
     classes: Sequence[str] = ()
     footage: Path | None = None
     start: float | None = None
@@ -56,7 +60,7 @@ class Request:
 
     @property
     def is_demo(self) -> bool:
-        return not self.real and not self.footage
+        return self.real is None and not self.footage
 
     @property
     def minutes(self) -> float:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .gate import Gate
-from .proposals import CHANNELS
+from .masks import CHANNELS
 
 WIDTH, FINE_WIDTH, PICTURE_WIDTH = 96, 48, 16
 DROPOUT = 0.2

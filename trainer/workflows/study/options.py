@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ....shared.errors import check_names, check_range
 from ....shared.render_options import SceneOptions
 from ...training.options import TrainingOptions
 
+if TYPE_CHECKING:
+    from ...labels.labelled import Source
+
+RECIPES_SIDE, ABLATION_SIDE = 256, 140
 MODELS = ("unet", "fpn", "default")
 
 # Table II: each parameter's setting, and its values with the IoU that the paper found for them.
@@ -29,14 +35,29 @@ PARAMETERS: dict[str, tuple[str, str, dict[int | tuple[int, int], float]]] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class StudyOptions:
+    """What both studies take as keywords."""
+
     out: Path
-    real: Path
-    classes: Sequence[str]
-    split: str  # The one to score on.
+    real: "Source"
     side: int  # Every frame is rendered at, or resized to, the area of a square of this side.
-    seeds: int  # How many, from the training's seed up.
-    frames: int | None
-    batch_size: int | None
-    training: TrainingOptions  # Its steps are each training's, and its minutes the whole study's.
     scene: SceneOptions
+    classes: Sequence[str] = ()
+    split: str = "test"  # The one to score on.
+    seeds: int = 3  # How many, from `seed` up.
+    count: int | None = None  # Of renders for each training.
+    batch_size: int = 8
+    steps: int | None = None  # Of each training.
+    budget: float = 60  # Minutes for the whole study.
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_range("--side", self.side, 2048)
+        check_range("--seeds", self.seeds, 1000)
+        check_range("--count", self.count)
+        check_names("--split", [self.split], ("test", "valid"))
+
+    @property
+    def training(self) -> TrainingOptions:
+        return TrainingOptions(self.steps, self.budget, self.seed, self.device)

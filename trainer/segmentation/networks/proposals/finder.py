@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 import torch
 
-from ..data.scaling import resized, side_of
-from ..training.hardware import side_by_side
-from .detections import Canvas, Detections, Thresholds, outlined
-from .sighting import Candidates, Sighter, painted
+from ....data.scaling import resized, side_of
+from ....data.tiling import cover
+from ....training.hardware import side_by_side
+from ...card import Thresholds
+from ...detections import Canvas, Detections, outlined
+from .tile_predictor import Candidates, TilePredictor, painted
 
 # In pixels as the first look sees them.
 WINDOW, OVERLAP = 476, 112
@@ -29,7 +30,7 @@ BORDERLINE = 0.1
 
 @dataclass(frozen=True)
 class OysterFinder:
-    sighter: Sighter
+    predictor: TilePredictor
     side: int  # A picture is first seen with the area of a square of this side.
     looks: Sequence[float]  # Each look's size over the first's.
     thresholds: Thresholds
@@ -57,24 +58,23 @@ class OysterFinder:
 
     def _at_scale(self, image: np.ndarray, scale: float) -> Detections:
         canvas = Canvas(*image.shape[:2])
-        spans = product(*(_spans(length, scale) for length in image.shape[:2]))
-        places = [((rows, columns), (down, across)) for (rows, down), (columns, across) in spans]
+        places = cover(image.shape, WINDOW, OVERLAP, scale, CORE_SLACK)
         with side_by_side(lambda place: self._in_window(image[place[0]], scale), places) as results:
             for found, (window, core) in zip(results, places, strict=True):
                 canvas.add(found, window, core)
         return canvas.found()
 
     def look_sizes(self, shape: Sequence[int], scale: float) -> list[tuple[int, int]]:
-        patch = self.sighter.encoder.patch
+        patch = self.predictor.encoder.patch
         patches = (np.multiply(shape[:2], scale * look / patch).round().clip(min=2) for look in self.looks)
         return [(int(rows) * patch, int(columns) * patch) for rows, columns in patches]
 
     @torch.no_grad()
     def _in_window(self, window: np.ndarray, scale: float) -> Detections:
         height, width = window.shape[:2]
-        device, least = self.sighter.encoder.device, self.thresholds.confidence
+        device, least = self.predictor.encoder.device, self.thresholds.confidence
         looks = [torch.from_numpy(resized(window, *size)).to(device) for size in self.look_sizes(window.shape, scale)]
-        masks, confidences, oyster = self.sighter(looks, self.thresholds)
+        masks, confidences, oyster = self.predictor(looks, self.thresholds)
         count = max(int((confidences > least).sum()), 1)
         owners, sureness = painted(Candidates(masks[:count], confidences[:count], oyster), least)
         instances = outlined(owners.cpu().numpy(), sureness.cpu().numpy(), self.thresholds.outline, height, width)
@@ -86,16 +86,3 @@ def _typical_size(found: Detections) -> float | None:
     areas = found.areas
     telling = len(areas) >= ENOUGH_OYSTERS or areas.sum() > ENOUGH_COVER * found.instances.size
     return math.sqrt(np.median(areas)) if telling else None
-
-
-def _spans(length: int, scale: float) -> list[tuple[slice, slice]]:
-    """Overlapping windows that cover a length, so that memory is bounded, each with its core."""
-    overlap = OVERLAP / scale
-    count = max(math.ceil((length * scale - OVERLAP) / (WINDOW - OVERLAP)), 1)
-    step, margin = (length - overlap) / count, overlap / 2 - CORE_SLACK / scale
-    spans = []
-    for number in range(count):
-        start, stop = round(number * step), round((number + 1) * step + overlap)
-        core = slice(start + margin if number else 0, stop - margin if number < count - 1 else length)
-        spans.append((slice(start, stop), core))
-    return spans

@@ -44,14 +44,14 @@ def proposal_losses(maps: Tensor, instances: Tensor, anchors: Tensor) -> dict[st
     logits = proposed_masks(maps, anchors).clamp(min=-15) * known[:, None] - 15 * (1 - known[:, None])
     masks, areas = logits.sigmoid(), wanted.sum(-1)
     dice = 1 - (2 * (masks * wanted).sum(-1) + 1) / (masks.sum(-1) + areas + 1)
-    misfit = cross_entropy(logits, wanted, reduction="none").sum(-1) / (areas + 20)
+    pixel_loss = cross_entropy(logits, wanted, reduction="none").sum(-1) / (areas + 20)
     drawn = (logits > 0).float()
     shared = (drawn * wanted).sum(-1)
     quality = maps[:, QUALITY].flatten(1).gather(1, anchors)
-    guess = cross_entropy(quality, shared / (drawn.sum(-1) + areas - shared), reduction="none")
+    iou_loss = cross_entropy(quality, shared / (drawn.sum(-1) + areas - shared), reduction="none")
     shares = (ids > 0) / ((ids > 0).sum() + 1)  # The anchors of a bare tile count for nothing.
     return {
         "oyster": 2 * cross_entropy(maps[:, OYSTER].flatten(1), (instances > 0).float(), known),
-        "outline": (shares * (2 * dice + misfit / 4)).sum(),
-        "quality": (shares * guess).sum(),
+        "outline": (shares * (2 * dice + pixel_loss / 4)).sum(),
+        "quality": (shares * iou_loss).sum(),
     }

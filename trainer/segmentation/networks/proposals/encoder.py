@@ -1,7 +1,6 @@
 """The frozen vision transformer."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import timm
@@ -9,10 +8,12 @@ import torch
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
-from ...shared.digests import digest
-from ...shared.errors import UserError
-from ..training.hardware import has_fast_bfloat16, to_network
-from ..training.pretrained import check_encoder_name, published_weights
+from .....shared.digests import digest
+from .....shared.errors import UserError
+from ....training.hardware import has_fast_bfloat16, to_network
+from ....training.pretrained import published_weights, revision_of
+from ...recipes import Design
+from ..base import Runtime
 from .features import FeatureCache
 
 DEPTHS = (0.5, 0.75, 1)  # Of the blocks that are read. Middle ones know edges, the last knows things.
@@ -33,15 +34,14 @@ class _HeadByHead(nn.Module):
 
 
 @functools.lru_cache(maxsize=2)
-def _frozen_transformer(name: str, device: torch.device, dtype: torch.dtype) -> VisionTransformer:
+def _frozen_transformer(name: str, revision: str | None, device: torch.device, dtype: torch.dtype) -> VisionTransformer:
     """Nothing changes it, so planning, training and predicting share one."""
-    check_encoder_name(name)
     with torch.device("meta"):  # Spares the drawing of random weights, which takes longer than reading the real ones.
         is_plain = name.startswith(("vit_", "deit"))
         body = is_plain and timm.create_model(name, dynamic_img_size=True, weight_init="skip")
     if not isinstance(body, VisionTransformer):
         raise UserError(f"{name} is no plain vision transformer. Choose a vit_ model, or the paper's preset.")
-    weights = {key: value.to(device, dtype, copy=True) for key, value in published_weights(name).items()}
+    weights = {key: value.to(device, dtype, copy=True) for key, value in published_weights(name, revision).items()}
     if missing := body.load_state_dict(weights, strict=False, assign=True).missing_keys:
         raise UserError(f"The published weights of {name} lack {missing[0]}. Choose another --encoder.")
     for block in body.blocks if device.type == "cpu" and dtype == torch.bfloat16 else ():
@@ -55,11 +55,12 @@ class Encoder(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, name: str, device: torch.device, cache: Path | None = None, float32: bool = False) -> None:
+    def __init__(self, design: Design, runtime: Runtime) -> None:
         super().__init__()
-        self.name, self.device = name, device
+        name, device, cache, float32 = design.encoder, runtime.device, runtime.cache, runtime.float32
+        self.name, self.device, self.revision = name, device, revision_of(name, design.revision)
         self.dtype = torch.bfloat16 if has_fast_bfloat16(device) and not float32 else torch.float32
-        self.body = body = _frozen_transformer(name, device, self.dtype)
+        self.body = body = _frozen_transformer(name, self.revision, device, self.dtype)
         self.cache = FeatureCache(cache) if cache and device.type == "cpu" else None  # A GPU outruns a disk.
         self.blocks = [round(len(body.blocks) * depth) - 1 for depth in DEPTHS]
         self.patch, self.channels = body.patch_embed.patch_size[0], body.embed_dim * len(DEPTHS)
@@ -81,6 +82,6 @@ class Encoder(nn.Module):
 
     def _remembered(self, image: Tensor, cache: FeatureCache) -> Tensor:
         """Files are named by the pixels, so a cache that runs share is never stale."""
-        kind = f"{self.name} {self.blocks} {self.dtype} {image.shape}"
+        kind = f"{self.name} {self.revision} {self.blocks} {self.dtype} {image.shape}"
         key = digest([kind.encode(), image.numpy().tobytes()])
         return cache.get(key, lambda: self._encoded(image).bfloat16())  # Half the disk.

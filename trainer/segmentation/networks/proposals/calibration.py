@@ -7,19 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.folders import spread
-from ..data.scaling import resized, side_of
-from ..labels.labelled import Sample
-from ..training.runs import RunFolder
-from ..training.tensors import read_tensors
-from .card import Card
-from .detections import Thresholds
-from .examples import Views
+from ....data.folders import spread
+from ....data.scaling import resized, side_of
+from ....labels.labelled import Sample
+from ....training.runs import RunFolder
+from ....training.tensors import read_tensors
+from ...card import Card, Thresholds
+from ...metrics import MatchStatistics
+from ...recipes import SHIPPED
+from ...sources import TrainingData
 from .finder import WINDOW, OysterFinder
 from .gate import summary
-from .metrics import MatchStatistics
-from .recipes import SHIPPED
-from .sources import TrainingData
+from .views import Views
 
 GATE_VIEWS = 2000  # The most from one source.
 FEWEST_OF_A_KIND = 20  # Views with oysters, and as many without, to fit a gate to.
@@ -40,13 +39,13 @@ def starting_thresholds(data: TrainingData) -> Thresholds:
 
 @torch.no_grad()
 def _summary(finder: OysterFinder, image: np.ndarray) -> Tensor:
-    encoder = finder.sighter.encoder
+    encoder = finder.predictor.encoder
     return summary(encoder(torch.from_numpy(image)[None].to(encoder.device)))[0]
 
 
 def fit_gate(finder: OysterFinder, views: Views) -> None:
     """A gate that came with the starting model is kept: it has seen more bare ground than most training sets hold."""
-    gate, encoder = finder.sighter.decoder.gate, finder.sighter.encoder
+    gate, encoder = finder.predictor.decoder.gate, finder.predictor.encoder
     if gate.is_fitted:
         return
     most = min(max(views.counts), GATE_VIEWS)
@@ -64,7 +63,7 @@ def fit_gate(finder: OysterFinder, views: Views) -> None:
 
 def choose_gate_threshold(finder: OysterFinder, data: TrainingData, valid: Sequence[Sample]) -> float:
     """Even odds, or lower where that is needed to pass nearly all of the user's own frames with oysters."""
-    gate, side = finder.sighter.decoder.gate, min(finder.side, WINDOW)
+    gate, side = finder.predictor.decoder.gate, min(finder.side, WINDOW)
     trained = [sample for source in data.real for sample in spread(source.samples, GATE_FRAMES)]
     samples = valid if len(valid) >= GATE_FRAMES / 2 else [*valid, *trained]
     images = (sample.load_image() for sample in samples if gate.is_fitted and sample.load_labels().instances.any())
@@ -80,9 +79,7 @@ def choose_confidence(finder: OysterFinder, valid: Sequence[Sample]) -> float:
     by_frame = []
     for sample in valid:
         found, labels = generous(sample.load_image()), sample.load_labels()
-        by_frame.append(
-            [MatchStatistics.of_frame(found.only(found.confidences > t).instances, labels) for t in CONFIDENCES]
-        )
+        by_frame.append([MatchStatistics.of_frame(found.only(found.confidences > t), labels) for t in CONFIDENCES])
     totals = [MatchStatistics.total(tallies) for tallies in zip(*by_frame, strict=True)]
     if not totals or not (oysters := totals[0].labelled):
         return finder.thresholds.confidence

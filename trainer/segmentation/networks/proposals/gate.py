@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-STIFFNESS = 0.3  # The weight of the squared norm in the loss.
+L2_WEIGHT = 0.3  # The weight of the squared norm in the loss.
 STEEPNESS = 5
 OPEN = 20.0
 
@@ -47,8 +47,10 @@ class Gate(nn.Module):
 
         def loss() -> Tensor:
             optimiser.zero_grad()
-            misfit = functional.binary_cross_entropy_with_logits(inputs @ weight + bias, has_oysters.float(), shares)
-            total = misfit + STIFFNESS * weight.square().sum()
+            pixel_loss = functional.binary_cross_entropy_with_logits(
+                inputs @ weight + bias, has_oysters.float(), shares
+            )
+            total = pixel_loss + L2_WEIGHT * weight.square().sum()
             total.backward()
             return total
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..training.hardware import inference_precision
+from ....training.hardware import inference_precision
+from ...card import Thresholds
 from .decoder import Decoder, enlarged
-from .detections import Thresholds
 from .encoder import Encoder
 from .gate import passed_share, summary
-from .proposals import OYSTER, QUALITY, proposed_masks
+from .masks import OYSTER, QUALITY, proposed_masks
 
 CANDIDATES = 192
 LEAST_SCORE = 0.04
@@ -29,7 +29,7 @@ class Candidates(NamedTuple):
     oyster: Tensor  # (h, w): the probability of any oyster.
 
 
-class Sighter(nn.Module):
+class TilePredictor(nn.Module):
     def __init__(self, encoder: Encoder, decoder: Decoder) -> None:
         super().__init__()
         self.encoder, self.decoder = encoder, decoder
@@ -71,7 +71,7 @@ def _merged(masks: Tensor, scores: Tensor, qualities: Tensor, oyster: Tensor) ->
     masks, qualities = masks[order].flatten(1), qualities[order]
     shared, areas = _overlaps(masks)
     ious = shared / (areas[:, None] + areas - shared).clamp(min=1)
-    leading = _survivors((ious > SAME_OYSTER).float(), 0.5, (areas >= LEAST_CELLS) & (scores > LEAST_SCORE))
+    leading = mask_nms((ious > SAME_OYSTER).float(), 0.5, (areas >= LEAST_CELLS) & (scores > LEAST_SCORE))
     lead, leaders = (scores * leading).topk(min(CANDIDATES, len(scores)))
     votes = (ious[leaders] > VOTES) * scores * (lead[:, None] > 0)
     votes = votes / votes.sum(1, keepdim=True).clamp(min=1e-6)
@@ -80,7 +80,7 @@ def _merged(masks: Tensor, scores: Tensor, qualities: Tensor, oyster: Tensor) ->
     confidences, order = (inside @ oyster.flatten() / inside.sum(1).clamp(min=1) * (votes @ qualities)).topk(len(votes))
     masks = masks[order]
     shared, areas = _overlaps(masks)
-    apart = _survivors(shared / areas.clamp(min=1), MOST_COVERED, areas >= LEAST_CELLS)
+    apart = mask_nms(shared / areas.clamp(min=1), MOST_COVERED, areas >= LEAST_CELLS)
     confidences, order = (confidences * apart).topk(len(votes))
     return Candidates(masks[order].unflatten(1, oyster.shape), confidences, oyster)
 
@@ -90,11 +90,11 @@ def _overlaps(masks: Tensor) -> tuple[Tensor, Tensor]:
     return inside @ inside.T, inside.sum(1)
 
 
-def _survivors(harm: Tensor, limit: float, eligible: Tensor) -> Tensor:
-    """1 for each that the survivors before it harm by less than the limit. A few rounds reach the greedy answer."""
-    harm, alive = harm.triu(1), eligible.float()
+def mask_nms(overlaps: Tensor, limit: float, eligible: Tensor) -> Tensor:
+    """1 for each that the survivors before it overlaps by less than the limit. A few rounds reach the greedy answer."""
+    overlaps, alive = overlaps.triu(1), eligible.float()
     for _ in range(ROUNDS):
-        alive = (eligible & (alive @ harm < limit)).float()
+        alive = (eligible & (alive @ overlaps < limit)).float()
     return alive
 
 

@@ -3,10 +3,10 @@
 from bisect import bisect
 from dataclasses import dataclass
 
-from ..training.task import StepTiming
-from .examples import view_counts
-from .recipes import Recipe
-from .sources import TrainingData
+from ....training.task import StepTiming
+from ...recipes import Recipe
+from ...sources import TrainingData
+from .views import view_counts
 
 LONGEST_SCHEDULES = 3
 

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from ...shared.labels import resized_labels
-from ..data.scaling import resized
+from .....shared.labels import resized_labels
+from ....data.scaling import resized
 
 ZOOM = (0.75, 1.35)
 STRETCH = 1.22

@@ -1,0 +1,18 @@
+from .shared.errors import UserError as UserError
+from .shared.settings import Settings as Settings
+from .trainer.labels.convert import convert as convert
+from .trainer.labels.inspection import inspect as inspect
+from .trainer.labels.labelled import open_dataset as open_dataset
+from .trainer.rendering import render as render
+from .trainer.segmentation.detections import Detections as Detections
+from .trainer.segmentation.export import export as export
+from .trainer.segmentation.prediction import evaluate as evaluate
+from .trainer.segmentation.prediction import predict as predict
+from .trainer.segmentation.segmenter import Segmenter as Segmenter
+from .trainer.segmentation.training import train as train
+from .trainer.survey.run import survey as survey
+from .trainer.workflows.run.stages import run as run
+from .trainer.workflows.study.ablation import study_ablation as study_ablation
+from .trainer.workflows.study.recipes import study_recipes as study_recipes
+
+__version__: str
