@@ -37,7 +37,8 @@ from oysterforge.trainer.translation.drift import measure_drift
 from oysterforge.trainer.translation.examples import read_domains
 from oysterforge.trainer.translation.networks import published_generator
 from oysterforge.trainer.translation.recipes import PRESETS
-from oysterforge.trainer.translation.task import Translation, train_translator
+from oysterforge.trainer.translation.task import Translation
+from oysterforge.trainer.translation.training import train_on_domains
 from oysterforge.trainer.translation.translator import Translator
 
 SMALLEST_PLANTED = 400  # Pixels of an oyster.
@@ -110,9 +111,9 @@ def speed(arguments: argparse.Namespace) -> None:
         if "default" not in arguments.presets:
             return
         domains = read_domains(folder.root, folder.root, "frames", ())
-        train_translator(run, *domains, PRESETS["default"], replace(training, steps=1, compiled=False))
+        train_on_domains(run, *domains, PRESETS["default"], replace(training, steps=1, compiled=False))
         started = time.perf_counter()
-        translate_dataset(run, folder.root, Path(scratch, "out"), arguments.device)
+        translate_dataset(Translator.load(run, arguments.device), folder.root, Path(scratch, "out"))
         print(f"default, applied with its check and files: {FRAMES / (time.perf_counter() - started):.1f} frames/s")
 
 

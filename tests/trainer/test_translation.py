@@ -15,11 +15,12 @@ from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 from oysterforge.trainer.training.stepper import Stepper
 from oysterforge.trainer.translation import networks, translator
-from oysterforge.trainer.translation.colours import palette_of
-from oysterforge.trainer.translation.examples import Frames, read_domains
+from oysterforge.trainer.translation.colours import colour_statistics
+from oysterforge.trainer.translation.examples import FrameDomain, read_domains
 from oysterforge.trainer.translation.kid import resampled_kid, with_interval
 from oysterforge.trainer.translation.recipes import PRESETS
-from oysterforge.trainer.translation.task import Translation, train_translator
+from oysterforge.trainer.translation.task import Translation
+from oysterforge.trainer.translation.training import train_on_domains
 from oysterforge.trainer.translation.translator import Translator
 
 
@@ -44,7 +45,7 @@ def randomised(generator, seed, spread):
 
 
 def test_the_paper_preset_has_the_published_sizes_and_schedule():
-    task = Translation(Frames([]), Frames([]), PRESETS["paper"])
+    task = Translation(FrameDomain([]), FrameDomain([]), PRESETS["paper"])
     parts = task.generator, task.parts["generator"].network.heads, task.discriminators
     assert [round(sum(p.numel() for p in part.parameters()) / 1e6, 3) for part in parts] == [11.378, 0.560, 2.765]
     assert PRESETS["paper"].schedule(8959) == 153 * 8959
@@ -58,7 +59,7 @@ def test_our_normalisation_is_instance_normalisation():
 
 @pytest.mark.parametrize("name", networks.GENERATORS)
 def test_any_size_comes_out_as_it_went_in(name):
-    palettes = palette_of(np.zeros((4, 4, 3)))[None]
+    palettes = colour_statistics(np.zeros((4, 4, 3)))[None]
     translate = Translator(networks.GENERATORS[name](), palettes)
     for size in [(1, 1), (37, 50), (3, 70)]:
         assert translate(np.zeros((*size, 3), np.uint8)).shape == (*size, 3)
@@ -70,13 +71,13 @@ def normalising_generator():
 
 
 @pytest.mark.parametrize("build", [networks.Retoucher, normalising_generator])
-def test_windows_leave_no_seams_or_colour_steps(build, monkeypatch):
+def test_tiles_leave_no_seams_or_colour_steps(build, monkeypatch):
     monkeypatch.setattr(networks, "NOISE", 0)
     shading = np.add.outer(np.linspace(0, 90, 300), np.linspace(0, 120, 420))[..., None]
     image = (shading + np.random.default_rng(0).integers(0, 40, (300, 420, 3))).astype(np.uint8)
     translate = Translator(randomised(build(), 0, 0.12))
     whole = translate(image).astype(int)
-    for name, value in {"WINDOW": 144, "SURVEY_CELL": 32}.items():
+    for name, value in {"TILE": 144 + translator.OVERLAP, "SAMPLE_CELL": 32}.items():
         monkeypatch.setattr(translator, name, value)
     assert np.abs(whole - image).mean() > 10
     error = translate(image) - whole
@@ -101,8 +102,8 @@ def test_colour_matching_gives_the_targets_mean_and_covariance():
         (random.normal(size=(64, 64, 3)) @ (12 * np.eye(3) + random.uniform(0, 6, (3, 3))) + mean).astype(np.uint8)
         for mean in ([120, 120, 120], [100, 150, 110])
     )
-    matched = Translator(None, palette_of(target)[None])(source)
-    np.testing.assert_allclose(palette_of(matched), palette_of(target), atol=5e-4)
+    matched = Translator(None, colour_statistics(target)[None])(source)
+    np.testing.assert_allclose(colour_statistics(matched), colour_statistics(target), atol=5e-4)
 
 
 @pytest.mark.parametrize("method", ["cut", "colour"])
@@ -142,8 +143,8 @@ def test_training_learns_what_colour_matching_cannot(reef, tmp_path):
     blurred = [tmp_path / path.name for path in sorted((reef / "images").iterdir())]
     for path in blurred:
         write_image(path, cv2.GaussianBlur(read_image(reef / "images" / path.name), (0, 0), 1.2))
-    source, recipe = Frames(sorted((reef / "images").iterdir())), replace(PRESETS["default"], tile=32)
-    train_translator(tmp_path / "run", source, Frames(blurred), recipe, TrainingOptions(100))
+    source, recipe = FrameDomain(sorted((reef / "images").iterdir())), replace(PRESETS["default"], tile=32)
+    train_on_domains(tmp_path / "run", source, FrameDomain(blurred), recipe, TrainingOptions(100))
     trained, image = Translator.load(tmp_path / "run"), source.picture(0, 32)
     learnt, matched = (
         np.abs(np.diff(version(image).astype(int), axis=0)).mean()
@@ -177,13 +178,13 @@ def test_every_method_resumes_exactly(changes, reef, green_reef, tmp_path, monke
             raise KeyboardInterrupt
         return take_step(stepper, batch, step, steps)
 
-    train_translator(tmp_path / "unbroken", *job, training)
+    train_on_domains(tmp_path / "unbroken", *job, training)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(Stepper, "__call__", interrupted)
-        train_translator(tmp_path / "broken", *job, training)
+        train_on_domains(tmp_path / "broken", *job, training)
     assert RunFolder(tmp_path / "broken").checkpoint.exists()
-    train_translator(tmp_path / "broken", *job, training)
+    train_on_domains(tmp_path / "broken", *job, training)
     assert RunFolder(tmp_path / "broken").weights_digest() == RunFolder(tmp_path / "unbroken").weights_digest()
 
 

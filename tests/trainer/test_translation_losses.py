@@ -9,12 +9,12 @@ from torch.nn import functional
 
 from oysterforge.trainer.training import hardware
 from oysterforge.trainer.translation import losses, networks
-from oysterforge.trainer.translation.colours import graded
-from oysterforge.trainer.translation.discriminators import Pool
+from oysterforge.trainer.translation.colours import transformed
+from oysterforge.trainer.translation.discriminators import ImagePool
 from oysterforge.trainer.translation.examples import read_domains
 from oysterforge.trainer.translation.recipes import PRESETS
 from oysterforge.trainer.translation.task import Translation
-from oysterforge.trainer.translation.translator import to_levels
+from oysterforge.trainer.translation.translator import to_input
 
 # Every place of every layer is a patch, so that no draw enters the losses.
 RECIPE = replace(PRESETS["default"], pretrained=False, tile=32, patches=10**4, fidelity=0.3, structure=2)
@@ -60,12 +60,12 @@ class Step:
             torch.nn.init.normal_(parameter, std=0.08)
         drawn = [task.examples(np.random.default_rng(number)) for number in range(2)]
         batch = [torch.from_numpy(np.stack(field)) for field in zip(*drawn, strict=True)]
-        self.grades, (self.x, self.y, *self.others) = batch[0], map(to_levels, batch[2:])
+        self.transforms, (self.x, self.y, *self.others) = batch[0], map(to_input, batch[2:])
         self.oysters = batch[1]
         parts = {name: part.network for name, part in task.parts.items()}
         with torch.no_grad():
             self.losses = {name: loss.item() for _, terms in task.updates(parts, batch) for name, loss in terms.items()}
-        self.given = graded(self.x, self.grades[:, 0])
+        self.given = transformed(self.x, self.transforms[:, 0])
 
     def patches(self, images, mirrored=False):
         layers = [layer.flip(3) if mirrored else layer for layer in self.task.generator.encode(images)]
@@ -95,7 +95,7 @@ class Step:
 @torch.no_grad()
 def test_cut_with_external_negatives(reef, green_reef):
     step = Step(reef, green_reef, external_negatives=True)
-    made, other = step.task.generator(step.given), graded(step.others[0], step.grades[:, 2])
+    made, other = step.task.generator(step.given), transformed(step.others[0], step.transforms[:, 2])
     layers = zip(step.patches(made), step.patches(step.given), step.patches(other), strict=True)
     own = {
         "nce": 0.3 * step.contrast(step.given) / 2,
@@ -119,7 +119,7 @@ def test_fastcut_has_ten_times_the_contrast_no_identity_and_mirrors_at_random(re
 def test_cyclegan(reef, green_reef):
     step = Step(reef, green_reef, method="cyclegan")
     (there, back), x, y = step.task.model.generators, step.x, step.y
-    to_y, to_x = (lambda images, way=way: graded(images, step.grades[:, way]) for way in (0, 1))
+    to_y, to_x = (lambda images, way=way: transformed(images, step.transforms[:, way]) for way in (0, 1))
     cycle = (back(to_x(there(to_y(x)))) - x).abs().mean() + (there(to_y(back(to_x(y)))) - y).abs().mean()
     identity = (there(y) - y).abs().mean() + (back(x) - x).abs().mean()
     shared = step.shared_losses([(to_y(x), there(to_y(x)), y), (to_x(y), back(to_x(y)), x)])
@@ -139,7 +139,7 @@ def test_the_seabed_loss_holds_the_deepest_features_outside_the_labels(reef, gre
 
 def test_the_pool_fills_and_then_swaps_half_of_the_time():
     torch.manual_seed(0)
-    pool = Pool(5, 1)
+    pool = ImagePool(5, 1)
     shown = pool(torch.arange(1.0, 401).view(-1, 1, 1, 1).expand(-1, 3, 1, 1))[:, 0].flatten()
     age = torch.arange(1, 401) - shown
     assert (age[:5] == 0).all()

@@ -13,7 +13,7 @@ from ..data.quality import band
 from ..data.scaling import at_most, at_side
 from ..labels.shapes import IGNORE, Mark, Shape
 from ..translation.drift import measure_drift
-from .sorting import Picture
+from .sorting import SortedPicture
 from .water import tint_of
 
 SIDE, SPECKLE_SIDE = 128, 540
@@ -35,7 +35,7 @@ class Gamut:
     seen: np.ndarray
 
     @classmethod
-    def of(cls, pictures: Sequence[Picture]) -> "Gamut":
+    def of(cls, pictures: Sequence[SortedPicture]) -> "Gamut":
         seen = np.zeros((256 // CELL,) * 2, np.uint8)
         for picture in spread(pictures, MOST_PICTURES):
             cells, counts = np.unique(_cells(read_image(picture.path, at_least=SIDE)), return_counts=True)

@@ -6,10 +6,8 @@
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, OptimizeResult, linprog, milp
 
-SLACK = 1.005  # This near to the bound, lifting the other small classes counts for more.
-EXCESS_COST = (
-    100  # Of each instance by which the largest class passes that ratio, against 1 for each that a class lacks.
-)
+SLACK = 1.005  # This near to the lower bound, lifting the other small classes counts for more.
+EXCESS_COST = 100  # Of each instance by which the largest class passes that ratio. One that a class lacks costs 1.
 COPY_COST = 0.5
 MOST_UNDECIDED = 100
 MOST_NODES = 200
@@ -23,9 +21,9 @@ def totals_with(counts: np.ndarray, copies: np.ndarray) -> np.ndarray:
     return (1 + copies) @ counts
 
 
-def bound(counts: np.ndarray, most: np.ndarray, least: np.ndarray | None = None) -> float:
+def lower_bound(counts: np.ndarray, most: np.ndarray, least: np.ndarray | None = None) -> float:
     """No choice of copies gives a lower imbalance. Dinkelbach's method, with fractions of copies allowed."""
-    problem = _Problem(counts, np.zeros_like(most) if least is None else least, most)
+    problem = _LinearProgramme(counts, np.zeros_like(most) if least is None else least, most)
     ratio = imbalance(problem.totals)
     while True:
         *_, largest, smallest, _ = problem.relaxed(np.r_[np.zeros(len(problem.kinds)), 1, -ratio, 0], 1).x
@@ -37,7 +35,7 @@ def bound(counts: np.ndarray, most: np.ndarray, least: np.ndarray | None = None)
 def choose_copies(counts: np.ndarray, most: np.ndarray, least: np.ndarray | None = None) -> np.ndarray:
     """First the ratio of the largest class to the smallest, then what each class lacks, then the fewest copies."""
     least = np.zeros_like(most) if least is None else least
-    problem, ratio = _Problem(counts, least, most), SLACK * bound(counts, most, least)
+    problem, ratio = _LinearProgramme(counts, least, most), SLACK * lower_bound(counts, most, least)
     costs = np.r_[COPY_COST - problem.kinds.sum(axis=1), counts.shape[1], 0, EXCESS_COST * counts.shape[1]]
     relaxed = problem.relaxed(costs, ratio)
 
@@ -59,7 +57,7 @@ def choose_copies(counts: np.ndarray, most: np.ndarray, least: np.ndarray | None
     return _dealt_out(extra, problem.kind_of, least, most)
 
 
-class _Problem:
+class _LinearProgramme:
     """The variables are the further copies of each kind of image, the largest class, the smallest, and the excess."""
 
     def __init__(self, counts: np.ndarray, least: np.ndarray, most: np.ndarray) -> None:

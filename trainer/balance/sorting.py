@@ -20,13 +20,13 @@ _COLOUR_WORDS = {"green", "blue", "white", "yellow", "brown", "grey", "gray", "d
 
 
 @dataclass(frozen=True)
-class Picture:
+class SortedPicture:
     path: Path
     colour: str
     tint: np.ndarray
 
 
-def sort_pictures(paths: Sequence[Path], own: Mapping[Path, str]) -> list[Picture]:
+def sort_pictures(paths: Sequence[Path], own: Mapping[Path, str]) -> list[SortedPicture]:
     tints = tints_of(paths)
     colours = np.array([own.get(path) or colour_of(tint) for path, tint in zip(paths, tints, strict=True)], object)
     is_free = np.array([path not in own for path in paths])
@@ -35,12 +35,12 @@ def sort_pictures(paths: Sequence[Path], own: Mapping[Path, str]) -> list[Pictur
         if len(examples := tints[~is_free & (colours == colour)]):
             distances = np.linalg.norm(tints - np.median(examples, axis=0), axis=1)
             colours[is_free & (distances <= np.median(distances[~is_free & (colours == colour)]))] = colour
-    return [Picture(*fields) for fields in zip(paths, colours, tints, strict=True)]
+    return [SortedPicture(*fields) for fields in zip(paths, colours, tints, strict=True)]
 
 
-def by_colour(pictures: Iterable[Picture]) -> dict[str, list[Picture]]:
+def by_colour(pictures: Iterable[SortedPicture]) -> dict[str, list[SortedPicture]]:
     """The paper's colours in its order, even if empty, and then the user's."""
-    groups: dict[str, list[Picture]] = {colour: [] for colour in COLOURS}
+    groups: dict[str, list[SortedPicture]] = {colour: [] for colour in COLOURS}
     for picture in pictures:
         groups.setdefault(picture.colour, []).append(picture)
     return groups

@@ -13,15 +13,14 @@ from ...shared.errors import UserError
 from ...shared.formats import STYLES
 from ...shared.outputs import OutputFolder
 from ..data.folders import spread
-from ..data.scaling import at_most
 from ..training.options import TrainingOptions
 from ..training.pictures import pick
 from ..training.runs import RunFolder
-from ..translation.examples import Frames
+from ..translation.examples import FrameDomain
 from ..translation.recipes import STYLE_RECIPE
-from ..translation.task import train_translator
-from ..translation.translator import KIND, Translator
-from .sorting import Picture
+from ..translation.training import train_on_domains
+from ..translation.translator import Translator
+from .sorting import SortedPicture
 from .water import nearest, tint_of
 
 log = logging.getLogger(__name__)
@@ -29,18 +28,11 @@ MOST_PICTURES = 100
 LARGEST_SIDE = 640
 
 
-class Unenlarged(Frames):
-    """At their own size, as they are repainted. Enlarged ones would teach a style to blur."""
-
-    def picture(self, number: int, tile: int) -> np.ndarray:
-        return at_most(super().picture(number, tile), LARGEST_SIDE)
-
-
 def pair_run(folder: Path, first: str, second: str) -> RunFolder:
     return RunFolder(folder / f"{first}_{second}")
 
 
-def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], options: TrainingOptions) -> None:
+def train_styles(folder: Path, colours: Mapping[str, Sequence[SortedPicture]], options: TrainingOptions) -> None:
     """Each pair learns from equal numbers of its two colours, and all pairs for equally many steps."""
     identity = {"pictures": {colour: fingerprint(p.path for p in group) for colour, group in colours.items()}}
     centres = {colour: np.median([p.tint for p in group], axis=0).tolist() for colour, group in colours.items()}
@@ -51,14 +43,15 @@ def train_styles(folder: Path, colours: Mapping[str, Sequence[Picture]], options
             count, run = min(MOST_PICTURES, *(len(colours[colour]) for colour in pair)), pair_run(folder, *pair)
             log.info(f"Style {number} of {len(pairs)}: {' and '.join(pair)}, on {count} pictures of each.")
             paths = [[picture.path for picture in spread(colours[colour], count)] for colour in pair]
-            first, second = map(Unenlarged, paths)
-            train_translator(run.root, first, second, STYLE_RECIPE, options)
+            # Enlarged pictures would teach a style to blur.
+            first, second = (FrameDomain(some, LARGEST_SIDE, enlarge=False) for some in paths)
+            train_on_domains(run.root, first, second, STYLE_RECIPE, options)
             options = replace(options, steps=run.finished_steps())
 
 
 @dataclass(frozen=True)
 class Styles:
-    centres: dict[str, list[float]]  # Each colour's usual tint.
+    centres: dict[str, list[float]]  # Each colour's median tint.
     translators: dict[tuple[str, str], Translator]
     identity: str
     learnt: frozenset[str]  # Digests of the pictures.
@@ -70,24 +63,24 @@ class Styles:
         if not (folder / STYLES.file).is_file():
             raise UserError(f"{folder.parent} holds no styles. Choose a folder that `oysterforge balance` wrote.")
         centres = OutputFolder(folder, STYLES).read_record()["colours"]
-        runs = {pair: pair_run(folder, *pair) for pair in combinations(centres, 2)}
+        pairs = list(combinations(centres, 2))
         translators = {
-            pair[:: -1 if reverse else 1]: Translator.load(run.root, device, reverse)
-            for pair, run in runs.items()
+            pair[:: -1 if reverse else 1]: Translator.load(pair_run(folder, *pair).root, device, reverse)
+            for pair in pairs
             for reverse in (False, True)
         }
-        learnt = frozenset(picture for run in runs.values() for picture in run.read_model(KIND)["learnt"])
-        return cls(centres, translators, digest(run.weights_digest().encode() for run in runs.values()), learnt)
+        learnt = frozenset[str]().union(*(translator.learnt for translator in translators.values()))
+        return cls(centres, translators, digest(translators[pair].digest.encode() for pair in pairs), learnt)
 
-    def repaint(self, picture: np.ndarray, colour: str, own: str | None = None, look: str = "") -> np.ndarray:
-        """The picture in another water, at its own size. `look` seeds which of that colour's pictures it resembles.
+    def repaint(self, picture: np.ndarray, colour: str, own: str | None = None, seed: str = "") -> np.ndarray:
+        """The picture in another water, at its own size. `seed` picks which of that colour's pictures it resembles.
 
         Without an `own` colour that has a style, it goes through the generator of the nearest other one.
         """
         if (own, colour) not in self.translators:
             own = nearest(tint_of(picture), {other: tint for other, tint in self.centres.items() if other != colour})
         # The discriminator's features hardly see a tint, so a generator can drift to one that no water has.
-        return replace(self.translators[str(own), colour], keeps_tint=True)(picture, look)
+        return replace(self.translators[str(own), colour], keeps_tint=True)(picture, seed)
 
     def augment(self, picture: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        return self.repaint(picture, pick(list(self.centres), random), look=str(random.integers(2**31)))
+        return self.repaint(picture, pick(list(self.centres), random), seed=str(random.integers(2**31)))

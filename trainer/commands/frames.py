@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .options import add_span
+from .options import add_span, keywords
 
 
 def add_parser(subparsers: Any) -> None:
@@ -12,7 +12,7 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("frames", help=summary, description=f"{summary.capitalize()}. Run again to resume.")
     parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO", help="videos, or folders of them")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the frames, as JPEG")
-    parser.add_argument("--count", type=int, default=200, metavar="N", help="frames in all (default: %(default)s)")
+    parser.add_argument("--count", type=int, default=argparse.SUPPRESS, metavar="N", help="in all (default: 200)")
     add_span(parser)
     parser.set_defaults(handler=handle)
 
@@ -20,5 +20,4 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     from ..data.frames import extract_frames
 
-    frames = extract_frames(arguments.videos, arguments.out, arguments.count, arguments.start, arguments.end)
-    print(f"Frames in {arguments.out}: {len(frames)}.")
+    print(f"Frames in {arguments.out}: {len(extract_frames(**keywords(arguments)))}.")

@@ -3,13 +3,10 @@
 import argparse
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ...shared.errors import UserError
 from ...shared.render_options import SceneOptions
-from ..training.options import DEVICES, TrainingOptions
+from ..training.options import DEVICES
 
 Number = TypeVar("Number", int, float)
 MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
@@ -61,10 +58,6 @@ def add_training_options(parser: argparse.ArgumentParser, steps: str, budget: st
     parser.add_argument("--compile", action="store_true", help="compile the networks: pays off in long GPU runs")
 
 
-def training_options(arguments: argparse.Namespace) -> TrainingOptions:
-    return TrainingOptions(arguments.steps, arguments.budget, arguments.seed, arguments.device, arguments.compile)
-
-
 def add_training(parser: argparse.ArgumentParser, presets: Iterable[str]) -> None:
     """The options of every command that trains one model."""
     text = "a training preset, not one of the scene presets that `render` takes; paper is the published recipe"
@@ -85,17 +78,6 @@ def add_network(parser: argparse.ArgumentParser) -> None:
     )
     text = "start the paper's encoder from random weights, which needs no download"
     parser.add_argument("--no-pretrained", dest="pretrained", action="store_false", default=None, help=text)
-
-
-def overridden(preset: Any, arguments: argparse.Namespace, *names: str) -> Any:
-    """A preset dataclass, with those of the named options that the user gave."""
-    return replace(preset, **{name: value for name in names if (value := getattr(arguments, name)) is not None})
-
-
-def refuse_inside(out: Path, source: Path) -> None:
-    folder = source.parent if source.suffix.lower() in (".yaml", ".yml") else source
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise UserError(f"{out} lies in {folder}, which would hold each image twice. Put it outside.")
 
 
 def seconds(text: str) -> float:

@@ -18,18 +18,22 @@ from ...shared.outputs import OutputFolder
 from .decoding import Frame
 from .images import write_image
 from .picking import Candidate, choose
-from .quality import SIDE, Look
+from .quality import SIDE, FrameQuality
 from .video import Dive, frame_stem, open_dives
 
 log = logging.getLogger(__name__)
-_CANDIDATES = 5  # Frames looked at for each one kept.
+_CANDIDATES = 5  # Frames assessed for each one kept.
 _BATCH = 24  # Frames that a thread reads in one go: enough to pay for opening the file, and quick to interrupt.
 _Result = TypeVar("_Result")
 _Entry = dict[str, Any]  # A frame in the record.
 
 
 def extract_frames(
-    videos: Iterable[Path], out: Path, count: int, start: float | None = None, end: float | None = None
+    videos: str | Path | Iterable[str | Path],
+    out: str | Path,
+    count: int = 200,
+    start: float | None = None,
+    end: float | None = None,
 ) -> list[Path]:
     """Write up to `count` frames into `out`. A second run resumes, and a higher count adds to the first's frames.
 
@@ -37,7 +41,7 @@ def extract_frames(
     """
     if count < 1:
         raise UserError(f"--count is {count}. Ask for 1 frame or more.")
-    dives = open_dives(videos)
+    out, dives = Path(out), open_dives(map(Path, [videos] if isinstance(videos, str | Path) else videos))
     footage = _Footage(dives, start, end)
     files = {dive.name: [chapter.path.stat().st_size for chapter in dive.chapters] for dive in dives}
     identity = {"videos": sorted(files.items()), "start": start, "end": end}
@@ -59,7 +63,7 @@ def extract_frames(
 
 
 def _extend(footage: "_Footage", listed: list[_Entry], count: int) -> list[_Entry]:
-    chosen = choose(footage.candidates(count), footage.look_at(footage.moments_of(listed)), count)
+    chosen = choose(footage.candidates(count), footage.assess(footage.moments_of(listed)), count)
     if not chosen:
         raise UserError("The footage shows nothing but darkness or open water. Check the files, --start and --end.")
     return [_describe(footage.dives[frame.dive], frame.time) for frame in chosen]
@@ -94,13 +98,13 @@ class _Footage:
             dive = bisect.bisect(self.offsets, offset) - 1
             moments.append((dive, self.spans[dive][0] + offset - self.offsets[dive]))
         gap = float(np.median([chapter.keyframe_gap for dive in self.dives for chapter in dive.chapters]))
-        found = self.look_at(moments, keyframes=self.length > 2 * max(count, 10) * gap)
+        found = self.assess(moments, keyframes=self.length > 2 * max(count, 10) * gap)
         return [frame for frame in found if self.spans[frame.dive][0] <= frame.time < self.spans[frame.dive][1]]
 
-    def look_at(self, moments: Sequence[tuple[int, float]], keyframes: bool = False) -> list[Candidate]:
+    def assess(self, moments: Sequence[tuple[int, float]], keyframes: bool = False) -> list[Candidate]:
         def judge(dive: int, frame: Frame) -> Candidate:
             position = (self.offsets[dive] + frame.time - self.spans[dive][0]) / self.length
-            return Candidate(dive, frame.time, position, Look.at(frame.grey(SIDE)))
+            return Candidate(dive, frame.time, position, FrameQuality.of(frame.grey(SIDE)))
 
         return list({(c.dive, c.time): c for c in self.visit(moments, judge, "Judging frames", keyframes)}.values())
 

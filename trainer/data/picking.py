@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .quality import SIGNATURE, Look
+from .quality import SIGNATURE, FrameQuality
 
 log = logging.getLogger(__name__)
 _BLURRED = 0.7  # Of the focus of the frames that show the most.
@@ -18,7 +18,7 @@ class Candidate:
     dive: int
     time: float
     position: float  # Through all the footage, from 0 to 1.
-    look: Look
+    quality: FrameQuality
 
 
 def choose(candidates: Sequence[Candidate], kept: Sequence[Candidate], count: int) -> list[Candidate]:
@@ -29,7 +29,7 @@ def choose(candidates: Sequence[Candidate], kept: Sequence[Candidate], count: in
     selection = _Selection(kept, min(count, len(kept) + len(usable)))
     filled = {int(frame.position * count) for frame in kept}
     waiting = []
-    for frame in sorted(usable, key=lambda frame: -frame.look.fine):
+    for frame in sorted(usable, key=lambda frame: -frame.quality.fine):
         if int(frame.position * count) in filled:
             waiting.append(frame)
         elif selection.offer(frame):
@@ -57,13 +57,13 @@ def _usable(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Blur is judged within a dive, since cameras and waters differ."""
     by_dive: dict[int, list[Candidate]] = {}
     for frame in candidates:
-        if not frame.look.is_featureless:
+        if not frame.quality.is_featureless:
             by_dive.setdefault(frame.dive, []).append(frame)
     usable = []
     for frames in by_dive.values():
-        richest = sorted(frames, key=lambda frame: -frame.look.coarse)[: len(frames) // 2 + 1]
-        least = _BLURRED * np.median([frame.look.focus for frame in richest])
-        usable += [frame for frame in frames if frame.look.focus >= least]
+        richest = sorted(frames, key=lambda frame: -frame.quality.coarse)[: len(frames) // 2 + 1]
+        least = _BLURRED * np.median([frame.quality.focus for frame in richest])
+        usable += [frame for frame in frames if frame.quality.focus >= least]
     return usable
 
 
@@ -73,7 +73,7 @@ class _Selection:
     def __init__(self, kept: Sequence[Candidate], count: int) -> None:
         self.count = count
         self.frames: list[Candidate] = []
-        self._looks: list[Look] = []
+        self._qualities: list[FrameQuality] = []
         self._signatures = np.zeros((count, SIGNATURE**2), np.float32)
         for frame in kept:
             self._add(frame)
@@ -82,15 +82,16 @@ class _Selection:
         if len(self.frames) >= self.count:
             return False
         at = bisect.bisect(self.frames, frame.position, key=lambda frame: frame.position)
-        rivals = [neighbour.look for neighbour in self.frames[max(at - 4, 0) : at + 4]]
-        likeness = self._signatures[: len(self._looks)] @ frame.look.signature
-        rivals += [self._looks[index] for index in np.argsort(likeness)[-4:]]  # The camera may come back much later.
-        if any(map(frame.look.repeats, rivals)):
+        rivals = [neighbour.quality for neighbour in self.frames[max(at - 4, 0) : at + 4]]
+        likeness = self._signatures[: len(self._qualities)] @ frame.quality.signature
+        # The camera may come back much later.
+        rivals += [self._qualities[index] for index in np.argsort(likeness)[-4:]]
+        if any(map(frame.quality.repeats, rivals)):
             return False
         self._add(frame)
         return True
 
     def _add(self, frame: Candidate) -> None:
         bisect.insort(self.frames, frame, key=lambda frame: frame.position)
-        self._signatures[len(self._looks)] = frame.look.signature
-        self._looks.append(frame.look)
+        self._signatures[len(self._qualities)] = frame.quality.signature
+        self._qualities.append(frame.quality)

@@ -15,7 +15,7 @@ _SAME_VIEW = 0.6
 
 
 def band(grey: np.ndarray, fine: float, coarse: float) -> np.ndarray:
-    """The detail between two blur radii: without noise, and without the lighting that a dive's frames share."""
+    """A difference of Gaussians: the detail without noise, and without the lighting that a dive's frames share."""
     return cv2.GaussianBlur(grey, (0, 0), fine) - cv2.GaussianBlur(grey, (0, 0), coarse)
 
 
@@ -29,13 +29,13 @@ def unit(detail: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Look:
-    fine: float
+class FrameQuality:
+    fine: float  # The strength of fine detail, in grey levels.
     coarse: float
-    view: np.ndarray
+    view: np.ndarray  # A thumbnail of the detail, to compare with other frames.
 
     @classmethod
-    def at(cls, grey: np.ndarray) -> "Look":
+    def of(cls, grey: np.ndarray) -> "FrameQuality":
         """Judge a grey frame of at most `SIDE` pixels."""
         grey = grey.astype(np.float32)
         quarter = cv2.resize(grey, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
@@ -58,7 +58,7 @@ class Look:
         """For finding, among many, the few views that are worth comparing."""
         return unit(shrink(self.view, SIGNATURE))
 
-    def repeats(self, other: "Look") -> bool:
+    def repeats(self, other: "FrameQuality") -> bool:
         middle = self.view[_DRIFT:-_DRIFT, _DRIFT:-_DRIFT]
         return bool(cv2.matchTemplate(other.view, middle, cv2.TM_CCOEFF_NORMED).max() > _SAME_VIEW)
 

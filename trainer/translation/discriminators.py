@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ..training.hardware import inference_precision
 from ..training.pretrained import pretrained
-from .networks import Blurred, normalised, published_start
+from .networks import BlurPool, normalised, published_start
 from .recipes import Recipe
 
 BACKBONE = "resnet18.a1_in1k"
@@ -21,7 +21,7 @@ class Pixels(nn.Module):
 
 
 class Features(nn.Module):
-    """Three stages of a frozen ResNet-18. Judging these teaches texture in hundreds of steps, and pixels do not."""
+    """Three stages of a frozen ResNet-18. A discriminator on these learns texture far sooner than on pixels."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class Features(nn.Module):
             return self.body(((images + 1) / 2 - self.get_buffer("mean")) / self.get_buffer("spread"))
 
 
-class Pool(nn.Module):
+class ImagePool(nn.Module):
     """CycleGAN's history of translations. Once it is full, half of the new ones are swapped for older ones."""
 
     def __init__(self, size: int, tile: int) -> None:
@@ -58,9 +58,9 @@ class Pool(nn.Module):
 
 
 def published_discriminator() -> nn.Module:
-    layers = [nn.Conv2d(3, 64, 4, padding=1), nn.LeakyReLU(0.2), Blurred(64)]
+    layers = [nn.Conv2d(3, 64, 4, padding=1), nn.LeakyReLU(0.2), BlurPool(64)]
     for channels in (128, 256):
-        layers += [*normalised(channels // 2, channels, 4), nn.LeakyReLU(0.2), Blurred(channels)]
+        layers += [*normalised(channels // 2, channels, 4), nn.LeakyReLU(0.2), BlurPool(channels)]
     layers += [*normalised(256, 512, 4), nn.LeakyReLU(0.2), nn.Conv2d(512, 1, 4, padding=1)]
     return published_start(nn.Sequential(*layers))
 
@@ -93,7 +93,7 @@ class Discriminators(nn.Module):
         self.heads = nn.ModuleList(head for _ in range(recipe.directions) for head in heads())
         self.view = Features() if self.on_features else Pixels()
         pooled = recipe.directions if recipe.pool and recipe.method == "cyclegan" else 0
-        self.pools = nn.ModuleList(Pool(recipe.pool, recipe.tile) for _ in range(pooled))
+        self.pools = nn.ModuleList(ImagePool(recipe.pool, recipe.tile) for _ in range(pooled))
 
     def maps(self, directions: Sequence[Tensor]) -> list[Tensor]:
         """What the heads take, from a batch of pictures for each direction."""

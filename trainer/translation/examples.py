@@ -13,12 +13,12 @@ from ...shared.errors import UserError
 from ...shared.labels import describe_instances, resized_labels
 from ..data.folders import located, spread
 from ..data.images import is_dataset_folder, read_image
-from ..data.scaling import at_side, resized, side_of
+from ..data.scaling import at_most, at_side, resized, side_of
 from ..labels.labelled import Sample, read_labelled
 from ..labels.splits import split_for_training
 from ..training.pictures import PictureCache, pick, random_tile
-from .colours import MOST_PALETTES, NO_GRADE, grade_between, inverse, palette_of
-from .frames import thinned, training_frames
+from .colours import IDENTITY, MOST_TARGETS, colour_statistics, inverse, transform_between
+from .frames import training_frames, without_hold_out
 from .recipes import Recipe
 
 SMALLEST_CROP = 16
@@ -36,17 +36,18 @@ class Domain(Protocol):
         """Where the picture's oysters are, if that is known."""
 
 
-class Frames:
+class FrameDomain:
     """Whole frames at one size, so that HD footage and small renders show oysters alike."""
 
-    def __init__(self, paths: Sequence[Path], side: float | None = None) -> None:
-        self.paths, self.side = paths, side
+    def __init__(self, paths: Sequence[Path], side: float | None = None, enlarge: bool = True) -> None:
+        self.paths, self.side, self.enlarge = paths, side, enlarge
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def picture(self, number: int, tile: int) -> np.ndarray:
-        return at_side(read_image(self.paths[number]), self.side)
+        picture = read_image(self.paths[number])
+        return at_side(picture, self.side) if self.enlarge or not self.side else at_most(picture, self.side)
 
     def mask(self, number: int) -> np.ndarray | None:
         path = self.paths[number]
@@ -54,7 +55,7 @@ class Frames:
         return read_image(mask)[..., 0] > 0 if is_dataset_folder(path.parent.parent) and mask.exists() else None
 
 
-class Oysters:
+class OysterDomain:
     """A square around each labelled oyster."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
@@ -86,31 +87,31 @@ class Oysters:
 
 
 def frame_domains(source: Sequence[Path], target: Sequence[Path]) -> tuple[Domain, Domain]:
-    return Frames(source), Frames(target, side_of(read_image(source[0])))
+    return FrameDomain(source), FrameDomain(target, side_of(read_image(source[0])))
 
 
 def read_domains(
     source: Path, target: Path, cut: str, classes: Sequence[str], hold_out: float = 0
 ) -> tuple[Domain, Domain]:
     """Both domains, without their valid and test splits, and without the share `hold_out` of the target."""
-    sources, targets = training_frames(source), thinned(training_frames(target), hold_out)
+    sources, targets = training_frames(source), without_hold_out(training_frames(target), hold_out)
     if cut == "frames":
         return frame_domains(sources, targets)
 
-    def oysters(origin: Path, paths: Sequence[Path]) -> Oysters:
+    def oysters(origin: Path, paths: Sequence[Path]) -> OysterDomain:
         kept = set(map(located, paths))
-        samples = split_for_training(read_labelled(origin, classes), origin, make_valid=False).train
-        return Oysters([sample for sample in samples if located(sample.image) in kept])
+        samples = split_for_training(read_labelled(origin, classes), make_valid=False).train
+        return OysterDomain([sample for sample in samples if located(sample.image) in kept])
 
     return oysters(source, sources), oysters(target, targets)
 
 
 @lru_cache(maxsize=2)  # A task is built several times before it trains.
-def palettes_of(domain: Domain, tile: int) -> np.ndarray:
-    return np.array([palette_of(domain.picture(n, tile)) for n in spread(range(len(domain)), MOST_PALETTES)])
+def domain_colours(domain: Domain, tile: int) -> np.ndarray:
+    return np.array([colour_statistics(domain.picture(n, tile)) for n in spread(range(len(domain)), MOST_TARGETS)])
 
 
-class Pairs:
+class UnpairedExamples:
     def __init__(self, source: Domain, target: Domain, recipe: Recipe) -> None:
         if recipe.external_negatives and len(source) < 2:
             raise UserError("--external-negatives needs two source pictures or more. Render more frames.")
@@ -118,24 +119,24 @@ class Pairs:
         self._cache = PictureCache()
 
     def __call__(self, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """Grades, the source's oyster mask, and 8-bit tiles: a source's, a target's and perhaps another source's.
+        """Colour transforms, the source's oyster mask, and 8-bit tiles of a source, a target and any other source.
 
-        The grades take the source to the target's colours, take it back, and take the other source there.
+        The transforms take the source to the target's colours, take it back, and take the other source there.
         """
         numbers = range(len(self.domains[0]))
         drawn = [self._draw(0, number := pick(numbers, random), random)]
         drawn.append(self._draw(1, pick(range(len(self.domains[1])), random), random))
         if self.recipe.external_negatives:
             drawn.append(self._draw(0, number - 1 - pick(numbers[:-1], random), random))
-        tiles, palettes = zip(*drawn, strict=True)
-        there, *others = (self._grade(palette, palettes[1]) for palette in palettes[::2])
+        tiles, statistics = zip(*drawn, strict=True)
+        there, *others = (self._transform(colours, statistics[1]) for colours in statistics[::2])
         return np.stack([there, inverse(there), *others]), tiles[0][..., 3], *(tile[..., :3] for tile in tiles)
 
-    def _grade(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        return grade_between(source, target) if self.recipe.match_colours else NO_GRADE
+    def _transform(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return transform_between(source, target) if self.recipe.match_colours else IDENTITY
 
     def _draw(self, which: int, number: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """A tile with its mask as a fourth channel, and the whole picture's palette, which translating goes by."""
+        """A tile with its mask as a fourth channel, and the colour statistics of the whole picture."""
         domain, tile = self.domains[which], self.recipe.tile
         number %= len(domain)
 
@@ -145,5 +146,5 @@ class Pairs:
             return np.dstack([picture, np.zeros(size, bool) if mask is None else resized_labels(mask, *size)])
 
         layers = self._cache.get((which, number), load)
-        palette = self._cache.get((which, number, "palette"), lambda: palette_of(layers[..., :3]))
-        return random_tile(layers, tile, random)[:, :: random.choice([-1, 1])], palette
+        colours = self._cache.get((which, number, "colours"), lambda: colour_statistics(layers[..., :3]))
+        return random_tile(layers, tile, random)[:, :: random.choice([-1, 1])], colours

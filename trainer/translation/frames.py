@@ -21,13 +21,13 @@ def frames_by_split(origin: Path) -> dict[str, list[Path]]:
 
 
 def training_frames(origin: Path) -> list[Path]:
-    """A valid split is left out to measure on, unless there is nothing else."""
+    """Never the test split. A valid split is left out to measure on, unless there is nothing else."""
     allowed, valid = list(images_to_learn_from(origin).values()), set(frames_by_split(origin).get("valid", ()))
     return [path for path in allowed if path not in valid] or allowed
 
 
-def thinned(paths: Sequence[Path], share: float) -> list[Path]:
-    """Without this share, taken evenly: both parts then show every look that the frames have."""
+def without_hold_out(paths: Sequence[Path], share: float) -> list[Path]:
+    """Without this share, which is taken evenly, so that both parts cover all of the footage."""
     return [path for number, path in enumerate(paths) if int(number * share) == int((number + 1) * share)]
 
 

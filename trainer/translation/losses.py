@@ -12,9 +12,9 @@ TEMPERATURE = 0.07
 FAINTEST_STRUCTURE = 1e-4  # A variance: about one grey level, squared.
 
 
-def least_squares(verdicts: Sequence[Tensor], wanted: float) -> Tensor:
+def least_squares(scores: Sequence[Tensor], wanted: float) -> Tensor:
     """The GAN loss of Mao et al. (2017), as a mean over the discriminator's heads."""
-    return torch.stack([(verdict - wanted).square().mean() for verdict in verdicts]).mean()
+    return torch.stack([(score - wanted).square().mean() for score in scores]).mean()
 
 
 def _similarity(queries: Tensor, keys: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .colours import graded
+from .colours import transformed
 from .losses import external_nce, patch_nce
 from .networks import Generator, published_start
 from .recipes import Recipe
@@ -16,14 +16,14 @@ CYCLE_WEIGHT = 10
 IDENTITY_WEIGHT = 5
 
 
-class Outcome(NamedTuple):
-    given: list[Tensor]  # For each direction, what the generator was given,
-    made: list[Tensor]  # and what it made of that.
+class GeneratorOutput(NamedTuple):
+    inputs: list[Tensor]  # For each direction, after colour matching.
+    fakes: list[Tensor]
     losses: dict[str, Tensor]  # With their published weights.
 
 
-def recoloured(recipe: Recipe, images: Tensor, grades: Tensor) -> Tensor:
-    return graded(images, grades) if recipe.match_colours else images
+def recoloured(recipe: Recipe, images: Tensor, transforms: Tensor) -> Tensor:
+    return transformed(images, transforms) if recipe.match_colours else images
 
 
 class Contrastive(nn.Module):
@@ -37,16 +37,19 @@ class Contrastive(nn.Module):
             for channels in generator.tap_channels.values()
         )
 
-    def forward(self, source: Tensor, target: Tensor, grades: Tensor, other: Tensor | None = None) -> Outcome:
-        """`grades` are those of examples.Pairs. `other` holds the external negatives."""
-        source, count, fast = recoloured(self.recipe, source, grades[:, 0]), len(source), self.recipe.method != "cut"
+    def forward(
+        self, source: Tensor, target: Tensor, transforms: Tensor, other: Tensor | None = None
+    ) -> GeneratorOutput:
+        """`transforms` are those of examples.UnpairedExamples. `other` holds the external negatives."""
+        source = recoloured(self.recipe, source, transforms[:, 0])
+        count, fast = len(source), self.recipe.method == "fastcut"
         images = source if fast else torch.cat([source, target])  # Targets go through too, for the identity term.
         taps = self.generator.encode(images)
         translated = self.generator.decode(images, taps)
         queries = self.generator.encode(translated)
         keys = taps  # CUT's own code encodes the same images again for these.
         with torch.no_grad():
-            negatives = [] if other is None else self.generator.encode(recoloured(self.recipe, other, grades[:, 2]))
+            negatives = [] if other is None else self.generator.encode(recoloured(self.recipe, other, transforms[:, 2]))
         if fast:
             keys, queries = self._mirrored_at_random(images, queries)
 
@@ -66,7 +69,7 @@ class Contrastive(nn.Module):
             losses["identity_nce"] = weight * each_image[count:].mean()
         if external:
             losses["external_nce"] = weight * torch.stack(external).mean()
-        return Outcome([source], [translated[:count]], losses)
+        return GeneratorOutput([source], [translated[:count]], losses)
 
     def _mirrored_at_random(self, images: Tensor, queries: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """FastCUT's flip equivariance: half of the time, the keys are those of the mirror image."""
@@ -87,18 +90,20 @@ class Cycle(nn.Module):
         super().__init__()
         self.there, self.back, self.recipe = there, back, recipe
 
-    def forward(self, source: Tensor, target: Tensor, grades: Tensor) -> Outcome:
-        given, made, cycle, identity = [], [], [], []
-        for way, (first, second, start, goal) in enumerate(
+    def forward(self, source: Tensor, target: Tensor, transforms: Tensor) -> GeneratorOutput:
+        inputs, fakes, cycle, identity = [], [], [], []
+        for direction, (first, second, start, goal) in enumerate(
             [(self.there, self.back, source, target), (self.back, self.there, target, source)]
         ):
-            given.append(recoloured(self.recipe, start, grades[:, way]))
-            translated, same = first(torch.cat([given[-1], goal])).chunk(2)
-            made.append(translated)
-            cycle.append(functional.l1_loss(second(recoloured(self.recipe, translated, grades[:, 1 - way])), start))
+            inputs.append(recoloured(self.recipe, start, transforms[:, direction]))
+            translated, same = first(torch.cat([inputs[-1], goal])).chunk(2)
+            fakes.append(translated)
+            cycle.append(
+                functional.l1_loss(second(recoloured(self.recipe, translated, transforms[:, 1 - direction])), start)
+            )
             identity.append(functional.l1_loss(same, goal))
         losses = {
             "cycle": CYCLE_WEIGHT * torch.stack(cycle).sum(),
             "identity": IDENTITY_WEIGHT * torch.stack(identity).sum(),
         }
-        return Outcome(given, made, losses)
+        return GeneratorOutput(inputs, fakes, losses)

@@ -36,12 +36,12 @@ class Generator(nn.Module):
         return self.decode(images, self.encode(images))
 
 
-class Skip(nn.Sequential):
+class Residual(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         return input + super().forward(input)
 
 
-class Blurred(nn.Module):
+class BlurPool(nn.Module):
     """Halves the size behind a binomial filter, against aliasing (Zhang, 2019)."""
 
     def __init__(self, channels: int) -> None:
@@ -55,7 +55,7 @@ class Blurred(nn.Module):
 
 
 class InstanceNorm(nn.GroupNorm):
-    """The sums of nn.InstanceNorm2d, without leaving channels-last memory."""
+    """The same as nn.InstanceNorm2d, but it keeps the channels-last layout."""
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels, channels, affine=False)
@@ -79,11 +79,11 @@ def published_generator() -> Generator:
 
     def block() -> nn.Module:
         first, second = ([nn.ReflectionPad2d(1), *normalised(256, 256, padding=0)] for _ in range(2))
-        return Skip(*first, nn.ReLU(), *second)
+        return Residual(*first, nn.ReLU(), *second)
 
     encoder = [nn.ReflectionPad2d(3), *normalised(3, 64, 7, 0), nn.ReLU()]
     for channels in (128, 256):
-        encoder += [*normalised(channels // 2, channels), nn.ReLU(), Blurred(channels)]
+        encoder += [*normalised(channels // 2, channels), nn.ReLU(), BlurPool(channels)]
     encoder += [block() for _ in range(5)]
     decoder = [block() for _ in range(4)]
     for channels in (128, 64):
@@ -100,14 +100,14 @@ def published_start(network: Network) -> Network:
     return network
 
 
-def enlarged(features: Tensor, times: int = 2) -> Tensor:
+def upsampled(features: Tensor, times: int = 2) -> Tensor:
     return functional.interpolate(features, scale_factor=times, mode="bilinear") if times > 1 else features
 
 
 def smoothed(images: Tensor, cell: int) -> Tensor:
     """The mean over about three cells of this many pixels each way."""
     cells = functional.avg_pool2d(images, cell) if cell > 1 else images
-    return enlarged(functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False), cell)
+    return upsampled(functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False), cell)
 
 
 class WithDetail(nn.Module):
@@ -145,8 +145,8 @@ class Retoucher(Generator):
     def decode(self, images: Tensor, taps: list[Tensor]) -> Tensor:
         code = taps[-1]
         for layer, tap in zip(self.decoder, taps[-2::-1], strict=True):
-            code = layer(tap + enlarged(code))
-        controls = enlarged(self.controls(code).float().tanh())  # Learnt upsampling prints a grid on the picture.
+            code = layer(tap + upsampled(code))
+        controls = upsampled(self.controls(code).float().tanh())  # Learnt upsampling prints a grid on the picture.
         fine, medium, coarse, tint, light, grain = controls.split([1, 1, 1, 3, 1, 1], 1)
         retouch = (tint + light + grain * NOISE * torch.randn_like(grain)) / 2
         first, second, third = (smoothed(images, cell) for cell in (1, 2, 8))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ...shared.errors import UserError
+from ...shared.errors import UserError, check_names, check_range
 
 METHODS = ("cut", "fastcut", "cyclegan", "colour")
 CUTS = ("frames", "oysters")
@@ -25,14 +25,19 @@ class Recipe:
     fidelity: float = 0.02  # Scales the published weights of the contrastive, cycle and identity losses.
     structure: float = 1  # The weight of the structure loss.
     seabed: float = 3  # The weight of the seabed loss, which needs the pretrained features.
-    patches: int = 64
-    projection: int = 64
+    patches: int = 64  # Sampled from each layer for the contrastive loss.
+    projection: int = 64  # The width of its projection heads.
     pool: int = 0  # CycleGAN's discriminators also see this many earlier translations.
     decay_from: float = 0.5  # The rate falls linearly to zero from this share of the steps on.
     epochs: int | None = None
     steps: int = 2000
 
     def __post_init__(self) -> None:
+        check_names("--method", [self.method], METHODS)
+        check_names("--cut", [self.cut], CUTS)
+        check_range("--tile", self.tile, 2048)
+        check_range("--batch-size", self.batch_size, 4096)
+        check_range("--learning-rate", self.learning_rate)
         if self.tile % STRIDE or self.tile < SMALLEST_TILE:
             raise UserError(f"--tile is {self.tile}. Use a multiple of {STRIDE}, from {SMALLEST_TILE} up.")
         if self.external_negatives and self.method not in ("cut", "fastcut"):

@@ -1,28 +1,23 @@
 """The training step that all methods share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...shared.digests import file_digest, fingerprint
+from ...shared.digests import file_digest
 from ...shared.labels import sheet
 from ..data.folders import spread
-from ..training.loop import train
-from ..training.options import TrainingOptions
 from ..training.pictures import random_tile
-from ..training.runs import RunFolder
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
-from .examples import Domain, Pairs, palettes_of
+from .examples import Domain, UnpairedExamples, domain_colours
 from .losses import least_squares, seabed_loss, structure_loss
-from .methods import Contrastive, Cycle, Outcome
+from .methods import Contrastive, Cycle, GeneratorOutput
 from .recipes import Recipe
-from .translator import KIND, Model, Translator, to_levels
+from .translator import Model, Translator, to_input
 
 BETAS = (0.5, 0.999)
 SAMPLES = 6
@@ -32,7 +27,7 @@ SAMPLE_SIDE = 256
 def starting_model(source: Domain, target: Domain, recipe: Recipe) -> Model:
     matches = recipe.match_colours or recipe.method == "colour"
     domains = (target, source)[: max(recipe.directions, 1)] if matches else ()
-    return Model(recipe.networks, recipe.directions, [palettes_of(domain, recipe.tile) for domain in domains])
+    return Model(recipe.networks, recipe.directions, [domain_colours(domain, recipe.tile) for domain in domains])
 
 
 def model_settings(model: Model, source: Domain, target: Domain, recipe: Recipe) -> dict[str, Any]:
@@ -53,35 +48,36 @@ class Translation(Task):
             "generator": Part(method, recipe.learning_rate, BETAS),
             "discriminator": Part(self.discriminators, recipe.learning_rate, BETAS),
         }
-        self.examples = Pairs(source, target, recipe)
+        self.examples = UnpairedExamples(source, target, recipe)
         self.batch_size = recipe.batch_size
 
     def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
-        grades, oysters, (source, target, *other) = *batch[:2], map(to_levels, batch[2:])
-        outcome = Outcome(*networks["generator"](source, target, grades, *other))
-        judge, ways = self.discriminators, self.recipe.directions
+        transforms, oysters, (source, target, *other) = *batch[:2], map(to_input, batch[2:])
+        output = GeneratorOutput(*networks["generator"](source, target, transforms, *other))
+        discriminators, directions = self.discriminators, self.recipe.directions
 
-        made = judge.maps(outcome.made)  # Serves both updates.
-        shown = [layer.detach() for layer in made]
-        if judge.pools:
-            shown = judge.maps([pool(new.detach()) for pool, new in zip(judge.pools, outcome.made, strict=True)])
-        real = judge.maps([target, source][:ways])
-        verdicts = networks["discriminator"]([torch.cat(pair) for pair in zip(shown, real, strict=True)])
-        on_made, on_real = zip(*(verdict.chunk(2) for verdict in verdicts), strict=True)
-        yield "discriminator", {"discriminator": ways * (least_squares(on_made, 0) + least_squares(on_real, 1)) / 2}
+        fake = discriminators.maps(output.fakes)  # Serves both updates.
+        shown = [layer.detach() for layer in fake]
+        if pools := discriminators.pools:
+            shown = discriminators.maps([pool(new.detach()) for pool, new in zip(pools, output.fakes, strict=True)])
+        real = discriminators.maps([target, source][:directions])
+        scores = networks["discriminator"]([torch.cat(pair) for pair in zip(shown, real, strict=True)])
+        on_fake, on_real = zip(*(score.chunk(2) for score in scores), strict=True)
+        loss = directions * (least_squares(on_fake, 0) + least_squares(on_real, 1)) / 2
+        yield "discriminator", {"discriminator": loss}
 
-        judge.heads.requires_grad_(False)
-        losses = {"adversarial": ways * least_squares(judge(made), 1)}
-        losses |= {name: self.recipe.fidelity * loss for name, loss in outcome.losses.items()}
+        discriminators.heads.requires_grad_(False)
+        losses = {"adversarial": directions * least_squares(discriminators(fake), 1)}
+        losses |= {name: self.recipe.fidelity * loss for name, loss in output.losses.items()}
         if self.recipe.structure:
-            structure = structure_loss(torch.cat(outcome.given), torch.cat(outcome.made))
-            losses["structure"] = ways * self.recipe.structure * structure
-        if self.recipe.seabed and judge.on_features:
+            structure = structure_loss(torch.cat(output.inputs), torch.cat(output.fakes))
+            losses["structure"] = directions * self.recipe.structure * structure
+        if self.recipe.seabed and discriminators.on_features:
             with torch.no_grad():
-                deepest = judge.view(outcome.given[0])[-1]
-            losses["seabed"] = self.recipe.seabed * seabed_loss(deepest, made[len(made) // ways - 1], oysters)
+                deepest = discriminators.view(output.inputs[0])[-1]
+            losses["seabed"] = self.recipe.seabed * seabed_loss(deepest, fake[len(fake) // directions - 1], oysters)
         yield "generator", losses
-        judge.heads.requires_grad_(True)
+        discriminators.heads.requires_grad_(True)
 
     def rate_factor(self, progress: float) -> float:
         return 1 if progress <= self.recipe.decay_from else (1 - progress) / (1 - self.recipe.decay_from)
@@ -107,15 +103,3 @@ def _samples(domain: Domain, tile: int) -> list[np.ndarray]:
 
 def _translated(translator: Translator, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [translator(picture, str(number)) for number, picture in enumerate(pictures)]
-
-
-def train_translator(out: Path, source: Domain, target: Domain, recipe: Recipe, options: TrainingOptions) -> None:
-    run, data = RunFolder(out), {"source": fingerprint(source.paths), "target": fingerprint(target.paths)}
-    identity = {"recipe": asdict(recipe), "data": data}
-    if recipe.directions:
-        steps = recipe.schedule(max(len(source), len(target)))
-        train(run, KIND, identity, lambda: Translation(source, target, recipe), options, steps)
-        return
-    model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
-    with run.claimed({"kind": KIND, **identity}):
-        run.write_model(KIND, 0, model, model_settings(model, source, target, recipe))

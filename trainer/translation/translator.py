@@ -3,8 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,26 +12,32 @@ import torch
 from torch import Tensor, nn
 
 from ...shared.errors import UserError
+from ..data.images import Picture, as_rgb
 from ..data.scaling import at_side
+from ..data.tiling import cover
 from ..training.hardware import choose_device, inference_precision, to_network
 from ..training.runs import RunFolder
-from .colours import MEASURED_SIDE, MOST_PALETTES, grade_between, graded, palette_of
+from .colours import MEASURED_SIDE, MOST_TARGETS, colour_statistics, transform_between, transformed
 from .networks import GENERATORS, Generator, InstanceNorm
 from .recipes import STRIDE
 
 KIND = "translator"
-RIM = 8  # Mirrored around the picture and cut off again: a generator draws a line along the edge that it sees.
-WINDOW = 768  # Larger pictures go through in windows, so that memory is bounded.
-MARGIN = 96  # Seen around each window. It is further than any pixel's influence reaches.
-SURVEY_CELLS, SURVEY_CELL = 6, 128
+PADDING = 8  # Mirrored around the picture and cut off again: a generator draws a line along the edge that it sees.
+TILE = 960  # Larger pictures go through in tiles, so that memory is bounded.
+OVERLAP = 192  # Half of it is more than a generator's receptive field reaches.
+SAMPLE_CELLS, SAMPLE_CELL = 6, 128  # The grid of patches from which a tiled picture's normalisation is measured.
 
 
-def to_levels(pixels: Tensor) -> Tensor:
+def to_input(pixels: Tensor) -> Tensor:
+    """(N, H, W, 3) 8-bit to (N, 3, H, W) in [-1, 1]."""
     return to_network(pixels) * 2 - 1
 
 
 class Model(nn.Module):
-    """What a run folder stores. For each direction: a generator, the palettes of its target frames, or both."""
+    """What a run folder stores for each direction: a generator, `palettes` or both.
+
+    A palette is the colour statistics of one target frame.
+    """
 
     def __init__(self, networks: str, generators: int, palettes: Sequence[np.ndarray]) -> None:
         super().__init__()
@@ -55,18 +60,28 @@ class Model(nn.Module):
 
 @dataclass(frozen=True)
 class Translator:
-    generator: Generator | None
-    palettes: np.ndarray | None = None
-    source: np.ndarray | None = None  # A palette to take for every picture's own.
+    """Gives a picture the appearance of the footage that it was trained on: `Translator.load(folder)(picture)`."""
+
+    generator: Generator | None = field(repr=False)
+    target_colours: np.ndarray | None = field(default=None, repr=False)  # The statistics of each target frame.
+    source_colours: np.ndarray | None = field(default=None, repr=False)  # To use in place of each picture's own.
     keeps_tint: bool = False  # Whether to undo the generator's shift of the mean colour.
+    digest: str = ""  # Of the stored weights.
+    is_reverse: bool = False
+    learnt: frozenset[str] = field(default=frozenset(), repr=False)  # Digests of the pictures that it imitates.
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto", reverse: bool = False) -> "Translator":
-        run = RunFolder(folder)
+    def load(cls, folder: "str | Path | Translator", device: str = "auto", reverse: bool = False) -> "Translator":
+        """From the folder that training wrote. `reverse` takes a CycleGAN from the target back to the source."""
+        if isinstance(folder, Translator):
+            if reverse and not folder.is_reverse:
+                raise UserError("This translator was loaded in the forward direction. Load it with reverse=True.")
+            return folder
+        run = RunFolder(Path(folder))
         stored = run.read_model(KIND)
         try:
-            counts = [*map(int, stored["palettes"])]
-            if max(stored["generators"], len(counts)) > 2 or not all(0 < count <= MOST_PALETTES for count in counts):
+            counts, learnt = [*map(int, stored["palettes"])], frozenset(stored["learnt"])
+            if max(stored["generators"], len(counts)) > 2 or not all(0 < count <= MOST_TARGETS for count in counts):
                 raise ValueError("it asks for more than a translator has")
             model = Model(stored["networks"], stored["generators"], [np.zeros((count, 3, 4)) for count in counts])
         except (KeyError, TypeError, ValueError) as error:
@@ -75,60 +90,62 @@ class Translator:
             raise UserError(f"{folder} translates one way only. Train with --method cyclegan to use --reverse.")
         run.load_weights(model)
         model.generators.to(choose_device(device), memory_format=torch.channels_last).eval()  # pyright: ignore[reportCallIssue]
-        return model.translator(int(reverse))
+        return replace(model.translator(int(reverse)), digest=run.weights_digest(), is_reverse=reverse, learnt=learnt)
 
-    def steadied(self, pictures: Sequence[np.ndarray]) -> "Translator":
+    def with_fixed_colours(self, pictures: Sequence[np.ndarray]) -> "Translator":
         """With one change of colour for a whole dive, which must not flicker. `pictures` are some of its frames."""
-        if self.palettes is None:
+        if self.target_colours is None:
             return self
-        source = palette_of(np.concatenate([at_side(picture, MEASURED_SIDE) for picture in pictures]))
-        return replace(self, palettes=np.random.default_rng(0).choice(self.palettes, 1), source=source)
+        source = colour_statistics(np.concatenate([at_side(picture, MEASURED_SIDE) for picture in pictures]))
+        target = np.random.default_rng(0).choice(self.target_colours, 1)
+        return replace(self, target_colours=target, source_colours=source)
 
     @torch.no_grad()
-    def __call__(self, image: np.ndarray, name: str = "") -> np.ndarray:
-        """(H, W, 3) 8-bit, to the same size. `name` seeds the grain, and picks the frame to take colours from."""
-        (height, width), seed = image.shape[:2], zlib.crc32(name.encode())
-        padding = [(RIM, RIM + -length % STRIDE) for length in (height, width)]
-        levels = to_levels(torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))[None])
-        if self.palettes is not None:
-            palette = np.random.default_rng(seed).choice(self.palettes)
-            grade = grade_between(palette_of(image) if self.source is None else self.source, palette)
-            levels = graded(levels, torch.from_numpy(grade)[None])
+    def __call__(self, picture: Picture, seed: int | str = 0) -> np.ndarray:
+        """(H, W, 3) 8-bit RGB of the same size. `seed`, a number or a name, picks the target colours and the grain."""
+        image, seed = as_rgb(picture), zlib.crc32(seed.encode()) if isinstance(seed, str) else seed
+        height, width = image.shape[:2]
+        padding = [(PADDING, PADDING + -length % STRIDE) for length in (height, width)]
+        values = to_input(torch.from_numpy(np.pad(image, [*padding, (0, 0)], "symmetric"))[None])
+        if self.target_colours is not None:
+            source = colour_statistics(image) if self.source_colours is None else self.source_colours
+            transform = transform_between(source, np.random.default_rng(seed).choice(self.target_colours))
+            values = transformed(values, torch.from_numpy(transform)[None])
         if self.generator is not None:
             device = next(self.generator.parameters()).device
-            torch.manual_seed(seed)
-            with inference_precision(device):
-                given, levels = levels, _in_windows(self.generator, levels.to(device))
+            with torch.random.fork_rng([device] if device.type == "cuda" else []), inference_precision(device):
+                torch.manual_seed(seed)
+                inputs, values = values, _in_tiles(self.generator, values.to(device))
             if self.keeps_tint:
-                levels = levels + (given.to(device) - levels).mean((2, 3), keepdim=True)
-        levels = levels[0, :, RIM : RIM + height, RIM : RIM + width]
-        return ((levels + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
+                values = values + (inputs.to(device) - values).mean((2, 3), keepdim=True)
+        values = values[0, :, PADDING : PADDING + height, PADDING : PADDING + width]
+        return ((values + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
 
 
-def _in_windows(generator: Generator, image: Tensor) -> Tensor:
-    if image[0, 0].numel() <= (WINDOW + 2 * MARGIN) ** 2:
+def _in_tiles(generator: Generator, image: Tensor) -> Tensor:
+    if image[0, 0].numel() <= TILE**2:
         return generator(image).float()
     result = torch.empty_like(image)
-    with _normalising_alike(generator, image):
-        for top, left in product(*(range(0, length, WINDOW) for length in image.shape[2:])):
-            above, beside = min(top, MARGIN), min(left, MARGIN)
-            seen = generator(image[..., top - above : top + WINDOW + MARGIN, left - beside : left + WINDOW + MARGIN])
-            result[..., top : top + WINDOW, left : left + WINDOW] = seen[..., above:, beside:][..., :WINDOW, :WINDOW]
+    with _shared_normalisation(generator, image):
+        for tile in cover(image.shape[2:], TILE, OVERLAP, on_grid=True):
+            # Later tiles overwrite what lies beyond this one's core.
+            top, left = (int(core.start - window.start) for window, core in zip(*tile, strict=True))
+            result[..., *tile.window][..., top:, left:] = generator(image[..., *tile.window])[..., top:, left:]
     return result
 
 
 @contextmanager
-def _normalising_alike(generator: Generator, image: Tensor) -> Iterator[None]:
-    """Each window normalised by itself would have its own colours. So all take the statistics of one patchwork."""
+def _shared_normalisation(generator: Generator, image: Tensor) -> Iterator[None]:
+    """Tiles that were normalised each by itself would differ in colour, so all use statistics of the whole picture."""
 
     def hold(norm: InstanceNorm, inputs: tuple[Tensor]) -> None:
         norm.held = norm.held or torch.var_mean(inputs[0].float(), (0, 2, 3), correction=0)
 
     def spread_cells(length: int) -> Tensor:
-        if length <= SURVEY_CELLS * SURVEY_CELL:
+        if length <= SAMPLE_CELLS * SAMPLE_CELL:
             return torch.arange(length)
-        middles = ((torch.arange(SURVEY_CELLS) + 0.5) * length / SURVEY_CELLS).long()
-        return (middles[:, None] + torch.arange(SURVEY_CELL) - SURVEY_CELL // 2).flatten()
+        middles = ((torch.arange(SAMPLE_CELLS) + 0.5) * length / SAMPLE_CELLS).long()
+        return (middles[:, None] + torch.arange(SAMPLE_CELL) - SAMPLE_CELL // 2).flatten()
 
     norms = [layer for layer in generator.modules() if isinstance(layer, InstanceNorm)]
     hooks = [norm.register_forward_pre_hook(hold) for norm in norms]

@@ -12,15 +12,15 @@ from PIL import Image
 
 from oysterforge.shared.files import write_text
 from oysterforge.trainer.balance import copies
-from oysterforge.trainer.balance.advice import verdict
+from oysterforge.trainer.balance.advice import summary
 from oysterforge.trainer.balance.artefacts import Gamut, find_artefacts
-from oysterforge.trainer.balance.plan import make_plan
-from oysterforge.trainer.balance.request import Request
-from oysterforge.trainer.balance.styles import Styles, Unenlarged
+from oysterforge.trainer.balance.problem import read_problem
+from oysterforge.trainer.balance.styles import Styles
 from oysterforge.trainer.balance.water import colour_of, tint_of
 from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.labels.labelled import open_labelled
 from oysterforge.trainer.labels.shapes import Box
+from oysterforge.trainer.translation.examples import FrameDomain
 
 
 @pytest.fixture(scope="module")
@@ -90,17 +90,17 @@ def test_dropped_copies_are_refilled_from_the_next_best(make_survey, balanced, t
     for file in (data / "train" / "labels").iterdir():  # Four urchins too many: the image with four stars evens it.
         stars = {"train-green0": 4, "train-green1": 2, "train-blue0": 2}.get(file.stem, 0)
         file.write_text("1 .5 .5 .2 .2\n" * stars + "0 .5 .5 .2 .2\n" * 12 * (file.stem == "train-blue5"))
-    plan, styles = make_plan(Request(data)), Styles.load(balanced)
+    problem, styles = read_problem(data), Styles.load(balanced)
 
     def kept(folder):
-        made = copies.make_copies(plan, copies.Painter(plan, styles, tmp_path / folder, 0))
-        return [plan.training[trial.image].image.stem for trial in made.kept], len(made.dropped)
+        made = copies.make_copies(problem, copies.Repainter(problem, styles, tmp_path / folder, 0))
+        return [problem.training[attempt.image].image.stem for attempt in made.kept], len(made.dropped)
 
     assert kept("clean") == (["train-green0"], 0)
-    best, repaint = next(s for s in plan.training if s.image.stem == "train-green0").load_image(), Styles.repaint
+    best, repaint = next(s for s in problem.training if s.image.stem == "train-green0").load_image(), Styles.repaint
     monkeypatch.setattr(Styles, "repaint", lambda s, p, *rest: repaint(s, p, *rest) * (not np.array_equal(p, best)))
-    assert kept("spoilt") == (["train-blue0", "train-green1"], copies.LOOKS)
-    assert "dropped for artefacts" in verdict(plan, np.zeros(24, int))[1]
+    assert kept("spoilt") == (["train-blue0", "train-green1"], copies.ATTEMPTS)
+    assert "dropped for artefacts" in summary(problem, np.zeros(24, int))[1]
 
 
 BOX = (8, 10, 28, 30)
@@ -127,7 +127,7 @@ def test_artefacts(boxes, patch, reason, survey, seabed):
         after //= 3
     elif patch:
         cv2.circle(after, (75, 45), 16, patch, -1)
-    gamut = Gamut.of(make_plan(Request(survey)).colours["blue"])
+    gamut = Gamut.of(read_problem(survey).colours["blue"])
     found = find_artefacts(seabed(0, "green", [BOX]), after, [Box.between("star", BOX)], gamut)
     assert reason in " ".join(found) if reason else found == []
 
@@ -196,7 +196,7 @@ def test_yolo_images_without_a_label_file_stay_in_their_split(command, make_surv
 def test_styles_learn_from_pictures_that_are_never_enlarged(tmp_path):
     for name, size in (("small.png", (30, 40)), ("large.png", (1280, 1280))):
         write_image(tmp_path / name, np.zeros((*size, 3), np.uint8))
-    pictures = Unenlarged([tmp_path / "small.png", tmp_path / "large.png"])
+    pictures = FrameDomain([tmp_path / "small.png", tmp_path / "large.png"], 640, enlarge=False)
     assert [pictures.picture(number, 128).shape[:2] for number in range(2)] == [(30, 40), (640, 640)]
 
 

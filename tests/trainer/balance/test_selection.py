@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from oysterforge.trainer.balance.selection import bound, choose_copies, imbalance, totals_with
+from oysterforge.trainer.balance.selection import choose_copies, imbalance, lower_bound, totals_with
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_small_problems_match_a_full_search(seed):
     best = min(imbalance(totals_with(counts, np.array(copies))) for copies in every)
     copies = choose_copies(counts, most, least)
     assert ((least <= copies) & (copies <= most)).all()
-    assert bound(counts, most, least) <= best + 1e-6
+    assert lower_bound(counts, most, least) <= best + 1e-6
     assert imbalance(totals_with(counts, copies)) <= 1.03 * best
 
 
@@ -43,5 +43,5 @@ def test_large_problems_come_within_a_hundredth_of_the_bound(classes):
     random = np.random.default_rng(0)
     counts = random.poisson(np.geomspace(8, 0.5, classes), (2000, classes)) * (random.random((2000, classes)) < 0.3)
     most = np.full(2000, 3)
-    reached, best = imbalance(totals_with(counts, choose_copies(counts, most))), bound(counts, most)
+    reached, best = imbalance(totals_with(counts, choose_copies(counts, most))), lower_bound(counts, most)
     assert best <= reached <= 1.01 * best < imbalance(counts.sum(axis=0)) / 2

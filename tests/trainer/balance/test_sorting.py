@@ -6,8 +6,7 @@ import pytest
 
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.files import images_in
-from oysterforge.trainer.balance.plan import make_plan
-from oysterforge.trainer.balance.request import Request
+from oysterforge.trainer.balance.problem import read_problem
 from oysterforge.trainer.balance.sorting import read_sorting, sort_pictures
 from oysterforge.trainer.balance.water import colour_of, tint_of
 from oysterforge.trainer.data.images import write_image
@@ -80,10 +79,10 @@ def test_own_sorting_wins_and_a_colour_with_too_few_is_left_out(make_survey, sea
     data = make_survey(tmp_path / "data", ("green", "blue", "white"))
     write_image(tmp_path / "own" / "Blue" / "train-white0.jpg", seabed(0, "white"))
     write_image(tmp_path / "own" / "deep blue" / "train-white1.jpg", seabed(0, "white"))
-    plan = make_plan(Request(data, sorting=tmp_path / "own"))
-    assert plan.colour_sizes() == "green 12, blue 13, deep-blue 1, white 10"
-    assert list(plan.colours) == ["green", "blue"] and "white is left out: it has 10 pictures" in plan.notes[-1]
-    assert Counter(plan.most_copies) == {1: 25, 2: 11}
+    problem = read_problem(data, sorting=tmp_path / "own")
+    assert problem.colour_sizes() == "green 12, blue 13, deep-blue 1, white 10"
+    assert list(problem.colours) == ["green", "blue"] and "white is left out: it has 10 pictures" in problem.notes[-1]
+    assert Counter(problem.most_copies) == {1: 25, 2: 11}
 
 
 def test_styles_add_colours_but_never_a_held_out_image(survey, seabed, tmp_path):
@@ -91,20 +90,20 @@ def test_styles_add_colours_but_never_a_held_out_image(survey, seabed, tmp_path)
         write_image(tmp_path / "dive 7" / f"{number}.png", seabed(number, "deep-blue"))
         write_image(tmp_path / "Pale green" / f"{number}.png", seabed(number + 20, "white"))
     (tmp_path / "renamed.jpg").write_bytes((survey / "test" / "images" / "test-green0.jpg").read_bytes())
-    plan = make_plan(Request(survey, styles=tmp_path))
-    assert plan.colour_sizes() == "green 12, blue 12, deep-blue 12, white 0, pale-green 12"
-    assert set(plan.most_copies) == {3} and "also valid or test" in plan.notes[0]
+    problem = read_problem(survey, styles=tmp_path)
+    assert problem.colour_sizes() == "green 12, blue 12, deep-blue 12, white 0, pale-green 12"
+    assert set(problem.most_copies) == {3} and "also valid or test" in problem.notes[0]
 
 
 def test_a_training_image_that_repeats_a_held_out_one_is_left_alone(make_survey, tmp_path):
     data = make_survey(tmp_path, ("green", "blue", "white"))
     (data / "valid/images/valid-white0.jpg").write_bytes((data / "train/images/train-white0.jpg").read_bytes())
-    plan = make_plan(Request(data))
-    assert [s.image.stem for s, most in zip(plan.training, plan.most_copies, strict=True) if not most] == [
+    problem = read_problem(data)
+    assert [s.image.stem for s, most in zip(problem.training, problem.most_copies, strict=True) if not most] == [
         "train-white0"
     ]
-    assert "white 11" in plan.colour_sizes()
+    assert "white 11" in problem.colour_sizes()
 
 
 def test_the_valid_split_of_styles_is_not_learnt_from(survey):
-    assert make_plan(Request(survey / "train", styles=survey)).colour_sizes().startswith("green 12, blue 12")
+    assert read_problem(survey / "train", styles=survey).colour_sizes().startswith("green 12, blue 12")

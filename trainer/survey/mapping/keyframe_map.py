@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...data.quality import Look
+from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
 from ..camera.rectifier import SIDE, Rectifier
 from ..footage import Shot
@@ -29,8 +29,8 @@ class Candidate:
         return self.shot.grey()
 
     @cached_property
-    def look(self) -> Look:
-        return Look.at(self.grey)
+    def look(self) -> FrameQuality:
+        return FrameQuality.of(self.grey)
 
     @cached_property
     def image(self) -> RegistrationImage:

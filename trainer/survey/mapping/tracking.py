@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from tqdm import tqdm
 
-from ...data.quality import Look
+from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
 from ..camera.telemetry import Altitudes
 from ..footage import Footage, Photos, Shot
@@ -59,7 +59,7 @@ class _Tracker:
         state = store.note("tracker") or {"time": -1, "reference": None, "place": [0, 0], "misses": 0, "usual": None}
         self.time, self.reference, self.misses = state["time"], state["reference"], state["misses"]
         self.place = complex(*state["place"])
-        looks = (Look.at(shot.grey()) for shot in dive.samples())
+        looks = (FrameQuality.of(shot.grey()) for shot in dive.samples())
         self.usual = state["usual"] or [(look.focus, look.fine) for look in looks if not look.is_featureless] * 3
         self.saved = len(self.keyframes), self.time
 

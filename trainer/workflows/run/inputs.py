@@ -14,7 +14,7 @@ from ...labels.leakage import refuse_overlap
 from ...labels.splits import Splits, images_of, split_for_training
 from ...rendering import render_scene
 from ...segmentation.sources import TrainingData
-from ...translation.examples import Domain, Oysters, frame_domains
+from ...translation.examples import Domain, OysterDomain, frame_domains
 from ...translation.recipes import Recipe
 from .options import RunOptions
 
@@ -77,7 +77,7 @@ def stand_in(options: RunOptions) -> Inputs:
 def translation_domains(options: RunOptions, translator: Recipe, inputs: Inputs) -> tuple[Domain, Domain]:
     renders = read_labelled(options.out.synthetic).samples
     if translator.cut == "oysters" and not inputs.footage:  # Footage has no labels to cut oysters by.
-        return Oysters(renders), Oysters(inputs.examples)
+        return OysterDomain(renders), OysterDomain(inputs.examples)
     return frame_domains(images_of(renders), inputs.targets)
 
 

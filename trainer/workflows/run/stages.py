@@ -17,7 +17,8 @@ from ...segmentation.training import checked_recipe, train_segmenter
 from ...training.options import TrainingOptions
 from ...translation import recipes as translation
 from ...translation.apply import translate_dataset
-from ...translation.task import train_translator
+from ...translation.training import train_on_domains
+from ...translation.translator import Translator
 from ..budget import check_process
 from .inputs import Inputs, read_inputs, stand_in, training_data, translation_domains, with_video_frames
 from .options import RunOptions, RunOutput
@@ -112,8 +113,8 @@ def _run_stages(options: RunOptions, started: float) -> Evaluation | None:
             log.info(f"\nLearning the look of {len(inputs.targets)} frames, in {schedule.translation_steps} steps")
             training = replace(options.training, steps=schedule.translation_steps)
             domains = translation_domains(options, options.translator, inputs)
-            train_translator(out.translator, *domains, options.translator, training)
-            summary = translate_dataset(out.translator, out.synthetic, out.translated, training.device)
+            train_on_domains(out.translator, *domains, options.translator, training)
+            summary = translate_dataset(Translator.load(out.translator, training.device), out.synthetic, out.translated)
             log.info(summary)
             synthetic += [out.translated] if summary.kept else []
 

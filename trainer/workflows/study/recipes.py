@@ -24,8 +24,8 @@ from ...translation import recipes as translation
 from ...translation.apply import translate_dataset
 from ...translation.examples import frame_domains
 from ...translation.frames import refuse_learnt
-from ...translation.task import train_translator
-from ...translation.translator import KIND
+from ...translation.training import train_on_domains
+from ...translation.translator import KIND, Translator
 from ..budget import MOST_FRAMES, time_rendering
 from .folder import PROBE_FRAMES, Schedule, Study, render_frames, scene_identity
 from .options import MODELS, RECIPES_SIDE, StudyOptions
@@ -131,8 +131,8 @@ class Recipes(Study):
             minutes = TRANSLATION_SHARE * options.budget
             training = replace(options.training, steps=steps, minutes=minutes, seed=0)
             domains = frame_domains(images_of(renders), images_of(self.real.train))
-            train_translator(self.translator, *domains, translation.PRESETS["default"], training)
-        summary = translate_dataset(self.translator, self.renders, translated, options.device)
+            train_on_domains(self.translator, *domains, translation.PRESETS["default"], training)
+        summary = translate_dataset(Translator.load(self.translator, options.device), self.renders, translated)
         if not summary.kept:
             raise UserError(f"{self.translator} broke the labels of every frame. Give another --translator.")
         return at_size(renders, options.side), at_size(read_labelled(translated).samples, options.side)

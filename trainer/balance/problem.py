@@ -15,35 +15,35 @@ from ..data.folders import located
 from ..data.images import find_images
 from ..labels.convert import WRITERS
 from ..labels.formats import masks, voc
-from ..labels.labelled import LabelledData, Sample, open_labelled
+from ..labels.labelled import LabelledData, Sample, Source, open_labelled
 from ..labels.leakage import find_copies
 from ..labels.shapes import Mark, is_visible
 from ..labels.splits import split_for_training
 from ..translation.frames import training_frames
-from .request import LEAST_PICTURES, Request
-from .selection import bound, choose_copies
-from .sorting import Picture, by_colour, read_sorting, sort_pictures, sorted_by_folder
+from .selection import choose_copies, lower_bound
+from .sorting import SortedPicture, by_colour, read_sorting, sort_pictures, sorted_by_folder
 
+LEAST_PICTURES = 12  # Of a colour, to learn its style from.
 MOST_COLOURS = 12
 
 
 @dataclass(frozen=True)
-class Plan:
+class BalanceProblem:
     data: LabelledData
     to: str
     training: Sequence[Sample]
     classes: list[str]
     counts: np.ndarray  # (training images, classes)
-    pictures: list[Picture]  # Of the training images, and then the added ones.
-    held_out: frozenset[Path]  # Those of them that are also valid or test images.
+    pictures: list[SortedPicture]  # Of the training images, and then the added ones.
+    held_out: frozenset[Path]  # Those pictures that repeat a valid or test image.
     notes: list[str]
 
     @cached_property
-    def groups(self) -> dict[str, list[Picture]]:
+    def groups(self) -> dict[str, list[SortedPicture]]:
         return by_colour(picture for picture in self.pictures if picture.path not in self.held_out)
 
     @cached_property
-    def colours(self) -> dict[str, list[Picture]]:
+    def colours(self) -> dict[str, list[SortedPicture]]:
         """Those that have enough pictures."""
         return {colour: group for colour, group in self.groups.items() if len(group) >= LEAST_PICTURES}
 
@@ -56,8 +56,9 @@ class Plan:
         return np.array([len(self.new_colours(image)) for image in range(len(self.training))])
 
     @cached_property
-    def bound(self) -> float:
-        return bound(self.counts, self.most_copies)
+    def lower_bound(self) -> float:
+        """The least imbalance that any choice of copies could reach."""
+        return lower_bound(self.counts, self.most_copies)
 
     @cached_property
     def best_copies(self) -> np.ndarray:
@@ -68,24 +69,30 @@ class Plan:
         return ", ".join(f"{colour} {len(group)}" for colour, group in self.groups.items())
 
 
-def make_plan(request: Request) -> Plan:
-    for source in filter(None, (request.data, request.styles)):
-        _refuse_balanced(source)
-    data, notes = open_labelled(request.data), []
-    data = (data.with_backgrounds() if request.to in (None, "yolo") else data).checked(request.data)
-    training = split_for_training(data, request.data, make_valid=False).train
+def read_problem(
+    source: Source,
+    styles: Path | None = None,
+    sorting: Path | None = None,
+    classes: Sequence[str] = (),
+    to: str | None = None,
+) -> BalanceProblem:
+    data, notes = open_labelled(source), []
+    for origin in filter(None, (data.source, styles)):
+        _refuse_balanced(origin)
+    data = (data.with_backgrounds() if to in (None, "yolo") else data).checked()
+    training = split_for_training(data, make_valid=False).train
     if len(training) == len(data.samples):
         notes.append(
             "The data has no valid or test split, so all of it may grow. Split it before balancing, never after."
         )
-    classes, counts = _count(training, data.picking(request.classes).classes, notes)
+    classes, counts = _count(training, data.picking(classes).classes, notes)
     if not classes:
-        raise UserError(f"{request.data} has no box or outline in its training split. Label some, or check --classes.")
+        raise UserError(f"{data.source} has no box or outline in its training split. Label some, or check --classes.")
 
-    added = _added_photos(request.styles, data) if request.styles else {}
-    own = sorted_by_folder(added.values(), request.styles) if request.styles else {}
-    if request.sorting:
-        own |= read_sorting(request.sorting, added | {sample.name: sample.image for sample in data.samples})
+    added = _added_photos(styles, data) if styles else {}
+    own = sorted_by_folder(added.values(), styles) if styles else {}
+    if sorting:
+        own |= read_sorting(sorting, added | {sample.name: sample.image for sample in data.samples})
     paths = [*(sample.image for sample in training), *added.values()]
     pictures = sort_pictures(paths, own)
     if leaks := dict(find_copies(paths, (s.image for s in data.samples if s.split in ("valid", "test")))):
@@ -93,25 +100,25 @@ def make_plan(request: Request) -> Plan:
             f"These are also valid or test images, and are neither learnt from nor copied: {first_few([*leaks])}."
         )
 
-    plan = Plan(
-        data, request.to or _own_format(data, notes), training, classes, counts, pictures, frozenset(leaks), notes
+    problem = BalanceProblem(
+        data, to or _own_format(data, notes), training, classes, counts, pictures, frozenset(leaks), notes
     )
-    if plan.to == "voc":
+    if problem.to == "voc":
         voc.check_classes(data.classes)
-    if len(plan.colours) < 2:
+    if len(problem.colours) < 2:
         raise UserError(
-            f"{request.data} has too few water colours to translate between ({plan.colour_sizes()}). Two need "
+            f"{data.source} has too few water colours to translate between ({problem.colour_sizes()}). Two need "
             f"{LEAST_PICTURES} pictures each. Add unlabelled pictures of other water with --styles DIR."
         )
-    if len(plan.colours) > MOST_COLOURS:
+    if len(problem.colours) > MOST_COLOURS:
         raise UserError(
-            f"{request.sorting or request.styles} makes {len(plan.colours)} colours, and every two need a style of "
+            f"{sorting or styles} makes {len(problem.colours)} colours, and every two need a style of "
             f"their own. Merge them into {MOST_COLOURS} at most."
         )
-    for colour, group in plan.groups.items():
-        if colour not in plan.colours:
+    for colour, group in problem.groups.items():
+        if colour not in problem.colours:
             notes.append(f"{colour} is left out: it has {len(group)} pictures, and needs {LEAST_PICTURES}.")
-    return plan
+    return problem
 
 
 def _count(training: Sequence[Sample], classes: Sequence[str], notes: list[str]) -> tuple[list[str], np.ndarray]:
