@@ -1,7 +1,8 @@
 """What the user asks of a survey, and the folder that it is written to. No heavy imports: `--help` reads this."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,50 +22,53 @@ _RANGES = {
     "retrain_frames": (1, 10**6),
 }
 SCALES = ("mm_per_pixel", "frame_width", "altitude", "telemetry")
+PATHS = ("ignore", "telemetry", "model")
+
+
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def merged(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """What is not given stays as it was. One way to give the scale replaces another."""
+    replaced = () if given.keys().isdisjoint(SCALES) else SCALES
+    return {name: value for name, value in base.items() if name not in replaced} | dict(given)
 
 
 @dataclass(frozen=True)
-class SurveyOptions:
-    """Paths are absolute text, so that the options can be stored and need not be typed again."""
+class DiveOptions:
+    """What may differ from dive to dive. Each is a flag, a keyword of `survey` and a column of a sheet."""
 
-    sources: list[str] = field(default_factory=list)
-    start: float | None = None
-    end: float | None = None
-    ignore: str | None = None
-    separate: bool = False
-    mm_per_pixel: float | None = None
     frame_width: float | None = None
+    mm_per_pixel: float | None = None
     altitude: float | None = None
-    telemetry: str | None = None
-    video_start: list[float] = field(default_factory=list)
+    telemetry: str | None = None  # A log that gives the altitude.
+    video_start: float | None = None
+
     fov: float | None = None
     fov_in: str | None = None
     tilt: float = 0
     distortion: float = 0
     far_field: float = 60
-    model: str | None = None
-    fast: bool = False
-    size_classes: list[str] = field(default_factory=lambda: ["spat=0", "small=40", "market=76"])
-    check_frames: int = 20
-    retrain_frames: int = 20
-    overlay: bool = True
+
+    start: float | None = None
+    end: float | None = None
+    ignore: str | None = None
+    separate: bool = False
 
     @classmethod
-    def of(cls, given: dict[str, Any], stored: dict[str, Any]) -> Self:
-        """What is not given stays as it was. One way to give the scale replaces another."""
-        if not given.keys().isdisjoint(SCALES):
-            stored = {name: value for name, value in stored.items() if name not in SCALES}
-        return cls(**stored | given)
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise UserError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value:g}.")
+            if (value := getattr(self, name, None)) is not None and not low <= value <= high:
+                raise UserError(f"{flag(name)} must be from {low} to {high}, not {value:g}.")
         if sum(getattr(self, name) is not None for name in SCALES) > 1:
             raise UserError("One scale is not allowed with another. Give --frame-width, --mm-per-pixel or --altitude.")
-        for text in self.size_classes:
-            if not re.fullmatch(r"(.+=)?\d+(\.\d+)?", text):
-                raise UserError(f"'{text}' is no size class. Write its lower limit in mm, as 76 or market=76.")
+
+    def check_camera(self) -> None:
+        """That the options of one dive, from the flags and the sheet together, describe a camera beyond doubt."""
         if self.fov and not self.fov_in:
             raise UserError(
                 f"Is --fov {self.fov:g} the angle in air or in water? Add `--fov-in air` for the maker's figure behind "
@@ -75,6 +79,26 @@ class SurveyOptions:
         for option, value in needs.items():
             if value and not self.fov:
                 raise UserError(f"{option} needs the field of view. Add --fov DEGREES, with --fov-in water or air.")
+
+
+@dataclass(frozen=True)
+class SurveyOptions(DiveOptions):
+    """Those of all dives. Paths are absolute text, so that they can be stored and need not be typed again."""
+
+    sources: Sequence[str] = ()
+    video_starts: Sequence[float] = ()  # One for each video among the sources.
+    model: str | None = None
+    fast: bool = False
+    size_classes: Sequence[str] = ("spat=0", "small=40", "market=76")
+    check_frames: int = 20
+    retrain_frames: int = 20
+    overlay: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for text in self.size_classes:
+            if not re.fullmatch(r"(.+=)?\d+(\.\d+)?", text):
+                raise UserError(f"'{text}' is no size class. Write its lower limit in mm, as 76 or market=76.")
         limits = [limit for _, limit in self.classes]
         if limits != sorted(set(limits)):
             raise UserError(f"--size-classes {' '.join(self.size_classes)} must rise, as spat=0 small=40 market=76.")

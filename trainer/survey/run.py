@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import asdict
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, NamedTuple
 
@@ -17,20 +17,21 @@ from ..data.folders import located
 from ..data.images import read_image
 from ..data.text import write_table
 from ..segmentation.recipes import SHIPPED
+from .camera.rectifier import Camera
 from .estimation.calibration import Calibration, draw_frames
 from .estimation.corrections import Frames, export_frames, least_sure, read_corrections
 from .estimation.totals import Totals, total_up
-from .footage import expand
+from .footage import Video, expand, open_footage
 from .mapping.association import oysters_of
-from .mapping.counting import Counting, Model, camera_of, scale_of
+from .mapping.counting import Counting, Model, scale_of
 from .mapping.pose_graph import optimise_poses
-from .options import SurveyFolder, SurveyOptions
+from .options import PATHS, SurveyFolder, SurveyOptions, merged
 from .outputs import tables
 from .outputs.mosaic import sheets_of, write_mosaics
 from .outputs.overlay import write_overlay
 from .outputs.report import write_report
 from .outputs.summary import CountedDive, cautions, figures, rounded, segment_starts
-from .store import open_store
+from .store.dives import DiveStore
 
 log = logging.getLogger(__name__)
 # The options that may change once the oysters are counted.
@@ -76,14 +77,15 @@ def survey(
     ]
     if isinstance(altitude, str | Path):
         given["telemetry"] = given.pop("altitude")
+    given["video_starts"] = list(given.pop("video_start", ()))
     loaded = given.pop("model") if callable(model) else None
-    given |= {name: str(located(Path(given[name]))) for name in given.keys() & {"telemetry", "ignore", "model"}}
+    given |= {name: str(located(Path(given[name]))) for name in given.keys() & PATHS}
     given = {name: value for name, value in given.items() if value != []}
     check = Path(check) if check else None
     out = Path(out) if out else _survey_around(check)
     folder = SurveyFolder(out)
     record = _stored_record(folder)
-    options = SurveyOptions.of(given, record["request"])
+    options = SurveyOptions.of(merged(record["request"], given) | {"video_start": None})
     if not options.sources or (check and not folder.record.exists()):
         raise UserError(f"{out} holds no survey. Run `oysterforge survey VIDEO --out DIR` first.")
     folder.refuse_foreign()
@@ -94,19 +96,49 @@ def survey(
 
         return loaded or Segmenter.load(Path(options.model or SHIPPED["default"]), device, options.fast)
 
-    counting = None if is_counted else Counting.prepare(options, load_model)
-    identity, notes = (counting.identity, counting.notes) if counting else ({}, {})
+    mask = Path(options.ignore) if options.ignore else None
+    footage = [] if is_counted else open_footage([*map(Path, options.sources)], options.start, options.end, mask)
+    videos = [dive.name for dive in footage if isinstance(dive, Video)]
+    if videos and options.video_starts and len(options.video_starts) != len(videos):
+        raise UserError(f"--video-start needs one time for each video, in this order: {', '.join(videos)}.")
+    starts = dict(zip(videos, options.video_starts, strict=False))
+    countings = [
+        Counting.prepare(dive, replace(options, video_start=starts.get(dive.name)), len(videos)) for dive in footage
+    ]
+    identity, notes, segmenter = {}, {}, load_model() if countings else None
+    if segmenter:
+        identity = countings[0].inputs | {
+            "footage": [[dive.name, dive.identity] for dive in footage],
+            "telemetry": [counting.inputs["telemetry"] for counting in countings if counting.altitudes],
+            "video_start": list(options.video_starts),
+            "model": segmenter.identity,
+        }
+        photos = [dive.name for dive in footage if dive.name not in videos]
+        notes = {"measured": segmenter.measured, "rule": segmenter.label_rule, "request": asdict(options)}
+        notes |= {"exported": {"check": [], "retrain": []}, "corrections": {}, "photos": photos}
     with folder.claimed(identity, **notes) as record, ExitStack() as stack:
         record["request"] = asdict(options)
-        if counting:
+        stores = {name: stack.enter_context(closing(DiveStore(folder.store(name)))) for name, _ in record["footage"]}
+        if segmenter:
             folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
             folder.update_record(**record)  # For a run that resumes without the options.
-            counting.run(folder)
+            for counting in countings:
+                counting.run(stores[counting.footage.name], segmenter)
+            if not any(store.keyframes() for store in stores.values()):
+                stack.close()
+                folder.discard([folder.work])
+                raise UserError(
+                    f"{footage[0].files[0]} shows no seabed that can be followed: its frames are dark, blurred, "
+                    "featureless or too far apart. Check --start and --end. "
+                    "Give pictures that do not overlap as a folder of photos."
+                )
 
-        camera = camera_of(options, read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None)
         dives = []
-        for name, _ in record["footage"]:
-            store = stack.enter_context(open_store(folder.store(name), camera))
+        for name, store in stores.items():
+            if not store.note("camera"):
+                ignore = read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None
+                angles = options.tilt, options.distortion, options.far_field
+                store.keep_camera(Camera(options.fov, options.fov_in == "air", *angles, ignore))
             graph = optimise_poses(store, scale_of(options))
             oysters = list(oysters_of(store, graph))
             totals = total_up(store, graph, oysters)
@@ -114,7 +146,7 @@ def survey(
         labelled = _exchange_frames(folder, record, options, dives, check, classes)
         folder.update_record(**record)
         summary = _publish(folder, record, options, dives, labelled)
-        for source, dive in zip(counting.dives if counting else (), dives, strict=False):
+        for source, dive in zip(footage, dives, strict=False):
             if options.overlay and not folder.overlay(dive.name).exists():
                 log.info(f"The report is ready. Writing {folder.overlay(dive.name)}.")
                 write_overlay(folder.overlay(dive.name), source, dive)
@@ -140,7 +172,9 @@ def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
 
 def _is_done(folder: SurveyFolder, record: dict[str, Any], options: SurveyOptions, with_overlays: bool) -> bool:
     """Whether what is asked for needs neither the footage nor the model again."""
-    changed = {name for name, value in asdict(options).items() if value != record["request"].get(name)}
+    changed = {
+        name for name, value in asdict(options).items() if (value or None) != (record["request"].get(name) or None)
+    }
     files = [folder.store, folder.overlay] if with_overlays and options.overlay else [folder.store]
     paths = [folder.summary, *(file(name) for name, _ in record.get("footage", ()) for file in files)]
     return changed <= _FREE and all(path.exists() for path in paths)

@@ -91,8 +91,8 @@ def test_a_photo_that_was_replaced_by_one_as_large_is_refused(seabed, run, refus
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot hold such files")
 def test_long_reserved_and_marked_up_names(seabed, run, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for dive, photo in {"é" * 127: "p" * 250, "CON": "a..b", "@<i>'\"": "$(x)"}.items():
-        write_image(tmp_path / "site" / dive / f"{photo}.jpg", seabed.photo(1, 1))
+    for x, (dive, photo) in enumerate({"é" * 127: "p" * 250, "CON": "a..b", "@<i>'\"": "$(x)"}.items()):
+        write_image(tmp_path / "site" / dive / f"{photo}.jpg", seabed.photo(1 + x / 2, 1))
     out = Path("a:b")
     summary = run("site", "--frame-width", 0.5, "--size-classes", "=<u>=0", out=out, overlay=True)
     names = [dive["name"] for dive in summary["dives"]]

@@ -59,9 +59,9 @@ def video(name="dive"):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, *dives, starts=()):
+    def read(text, *dives, start=None):
         (tmp_path / "log.csv").write_text(text, encoding="utf-8")
-        return read_altitudes(tmp_path / "log.csv", dives or [video()], starts)
+        return read_altitudes(tmp_path / "log.csv", dives[0] if dives else video(), start, len(dives))
 
     return read
 
@@ -83,13 +83,13 @@ def read(tmp_path):
     ],
 )
 def test_logs_as_people_keep_them(read, text, start):
-    (log,) = read(text, starts=[start] if start else [])
+    log = read(text, start=start)
     assert log.at(1) == approx(0.6, abs=1e-4) and log.at(9) is None
 
 
 def test_photos_are_looked_up_by_name(read):
     photos = Photos("site", {name: Path(f"{name}.JPG") for name in ("a.1", "b", "c")})
-    (log,) = read("photo,altitude\nc.jpg,0.4\nD:\\site\\A.1.jpg,0.9\n", photos)
+    log = read("photo,altitude\nc.jpg,0.4\nD:\\site\\A.1.jpg,0.9\n", photos)
     assert [log.at(number) for number in range(3)] == [0.9, None, 0.4]
 
 

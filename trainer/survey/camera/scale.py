@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..store import Keyframe
+from ..store.dives import Keyframe
 from .rectifier import Rectifier
 
 

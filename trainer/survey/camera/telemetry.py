@@ -46,22 +46,16 @@ class Altitudes:
         return float(np.interp(time, self.times, self.metres))
 
 
-def read_altitudes(path: Path, dives: Sequence[Footage], video_starts: Sequence[float]) -> list[Altitudes]:
-    """For each dive. `video_starts` are the log's times at which the videos begin, if it does not count from there."""
+def read_altitudes(path: Path, dive: Footage, video_start: float | None, videos: int) -> Altitudes:
+    """`video_start` is the log's time at which the video begins, and `videos` how many share the log."""
     rows = find_table(path, lambda header: bool(_columns(header, _ALTITUDE_WORDS)) and len(header) > 1)
     if not rows:
         raise UserError(
             f"{path} has no readings under a header such as 'time,altitude_m'. "
             "Altitude is the camera's height above the seabed, not its depth."
         )
-    videos = [dive.name for dive in dives if isinstance(dive, Video)]
-    if video_starts and len(video_starts) != len(videos):
-        raise UserError(f"--video-start needs one time for each video, in this order: {', '.join(videos)}.")
-    log, starts = _Log(path, rows), dict(zip(videos, video_starts, strict=False))
-    return [
-        log.of_photos(dive) if isinstance(dive, Photos) else log.of_video(dive, starts.get(dive.name), len(videos))
-        for dive in dives
-    ]
+    log = _Log(path, rows)
+    return log.of_photos(dive) if isinstance(dive, Photos) else log.of_video(dive, video_start, videos)
 
 
 def _columns(header: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -26,7 +26,7 @@ from ...labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_i
 from ...labels.tracing import polygons_of
 from ..camera.geometry import as_complex, values_at
 from ..mapping.observations import observations_in, outlines
-from ..store import DiveStore, Keyframe
+from ..store.dives import DiveStore, Keyframe
 
 log = logging.getLogger(__name__)
 FEWEST_CHECKED = 5

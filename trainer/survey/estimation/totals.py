@@ -9,7 +9,7 @@ import numpy as np
 
 from ..mapping.association import Oyster
 from ..mapping.pose_graph import PoseGraph
-from ..store import DiveStore
+from ..store.dives import DiveStore
 from .intervals import Error, patchiness
 
 PATCH_M2 = 1  # The area over which density is taken for the chart along a dive, and for thresholds.

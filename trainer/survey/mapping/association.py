@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from ..camera.geometry import remapped, transformed, values_at
-from ..store import MOST_LABELS, DiveStore, Keyframe
+from ..progress import steps
+from ..store.dives import MOST_LABELS, DiveStore, Keyframe
 from .observations import Observation, observations_in
 from .pose_graph import PoseGraph
 from .registration import RegistrationImage, chained, correspondence, pulled
@@ -42,7 +42,7 @@ class Oyster(NamedTuple):
 def associate(store: DiveStore, graph: PoseGraph, title: str) -> None:
     """Fill the store's coverage, observations and chances. The observations of one oyster get one key."""
     done, counter = len(store.coverage()), _Associator(store, graph)
-    for frame in tqdm(graph.keyframes[done:], f"{title}: counting", unit="frame", leave=False, disable=None):
+    for frame in steps(graph.keyframes[done:], title, "counting"):
         counter.add(frame)
         if frame.id % 10 == 0:
             store.commit()

@@ -9,7 +9,7 @@ from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
 from ..camera.rectifier import SIDE, Rectifier
 from ..footage import Shot
-from ..store import DiveStore, Keyframe
+from ..store.dives import DiveStore, Keyframe
 from .registration import Match, RegistrationImage, register
 
 NEIGHBOURS = 6

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 from ..camera.geometry import Similarity
 from ..camera.rectifier import SIDE
 from ..camera.scale import Scale, row_length
-from ..store import DiveStore, Keyframe
+from ..store.dives import DiveStore, Keyframe
 
 # How far the stated scale is trusted, where a change of scale measured between two keyframes has a weight of 1.
 _TRUST_IN_CONSTANT, _TRUST_IN_TELEMETRY = 0.03, 0.7

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
 from ..camera.telemetry import Altitudes
 from ..footage import Footage, Photos, Shot
-from ..store import BLURRED, COUNTED, FEATURELESS, NO_ALTITUDE, REPEAT, UNPLACED, DiveStore, TrackedFrame
+from ..progress import stage
+from ..store.dives import BLURRED, COUNTED, FEATURELESS, NO_ALTITUDE, REPEAT, UNPLACED, DiveStore, TrackedFrame
 from .keyframe_map import NEIGHBOURS, Candidate, KeyframeMap, Localisation
 from .registration import register
 
@@ -32,16 +32,10 @@ def track(dive: Footage, store: DiveStore, altitudes: Altitudes | None, separate
         return
     tracker = _Tracker(dive, store, altitudes, separate and isinstance(dive, Photos))
     unit = "photo" if isinstance(dive, Photos) else "s"
-    with tqdm(
-        total=round(dive.end - dive.start),
-        desc=f"{dive.name}: following the camera",
-        unit=unit,
-        leave=False,
-        disable=None,
-    ) as bar:
+    with stage(dive.name, "following the camera", dive.end - dive.start, unit) as reached:
         for run in dive.runs(after=tracker.time):
             tracker.advance(run)
-            bar.update(int(run[-1].time - dive.start) - bar.n)
+            reached(run[-1].time - dive.start)
     tracker.keep_pending()
     tracker.save()
     store.keep_note("tracked", True)

@@ -14,7 +14,7 @@ from ..estimation.totals import Totals
 from ..mapping.association import Oyster
 from ..mapping.pose_graph import PoseGraph
 from ..options import SurveyOptions
-from ..store import COUNTED, SKIPPED, DiveStore
+from ..store.dives import COUNTED, SKIPPED, DiveStore
 
 THRESHOLDS = (15, 50)  # Live oysters per m²: the threshold and the target of restoration in Chesapeake Bay.
 BIN_MM = 5

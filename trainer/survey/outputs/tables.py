@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..store import COUNTED
+from ..store.dives import COUNTED
 from .summary import CountedDive
 
 OYSTER_COLUMNS = "dive,oyster,counted,segment,frame,seconds,x_m,y_m,shell_height_mm,size_class,sightings,confidence"

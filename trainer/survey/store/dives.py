@@ -1,25 +1,23 @@
 """A dive's work in one SQLite file, which keeps memory level and lets a stopped survey resume."""
 
 import json
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from ...shared.errors import UserError
-from ..data.pixels import Size
-from ..segmentation.detections import Detections
-from .camera.geometry import Similarity
-from .camera.rectifier import Camera, Rectifier
-from .mapping.observations import Observation
-from .mapping.registration import Match, RegistrationImage
+from ...data.pixels import Size
+from ...segmentation.detections import Detections
+from ..camera.geometry import Similarity
+from ..camera.rectifier import Camera, Rectifier
+from ..mapping.observations import Observation
+from ..mapping.registration import Match, RegistrationImage
+from .database import Database
 
 # What became of a frame that was examined.
 COUNTED, REPEAT = "counted", "repeat"
@@ -56,10 +54,9 @@ _SCRIPTS = (
     alter table sightings rename to observations;
     alter table observations add column class text default 'oyster';
     drop table if exists oysters;
+    create table mask (id integer primary key, ignored blob);
     """,
 )
-sqlite3.register_adapter(complex, repr)
-sqlite3.register_converter("complex", lambda text: complex(text.decode()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,13 +91,24 @@ class StoredObservation(NamedTuple):
     class_name: str
 
 
-class DiveStore:
-    def __init__(self, connection: sqlite3.Connection, camera: Camera) -> None:
-        self._sql, self.commit, self.camera = connection.execute, connection.commit, camera
+class DiveStore(Database):
+    scripts, remedy = _SCRIPTS, "Delete it and run again to count that dive anew."
+
+    @cached_property
+    def camera(self) -> Camera:
+        masks = [_decoded(stored) > 0 for (stored,) in self._sql("select ignored from mask")]
+        return Camera(**self.note("camera") | {"ignore": masks[0] if masks else None})
+
+    def keep_camera(self, camera: Camera) -> None:
+        """With it the store opens without the footage or any other input."""
+        if camera.ignore is not None:
+            self._put("mask", 0, _encoded(".png", camera.ignore.astype(np.uint8)))
+        self.keep_note("camera", asdict(camera) | {"ignore": None})
+        self.camera = camera
 
     def note(self, name: str) -> Any:
-        row = self._sql("select value from notes where name = ?", [name]).fetchone()
-        return row and json.loads(row[0])
+        rows = self._sql("select value from notes where name = ?", [name])
+        return json.loads(rows[0][0]) if rows else None
 
     def keep_note(self, name: str, value: object) -> None:
         """Commits, with everything that was added before."""
@@ -187,7 +195,7 @@ class DiveStore:
         query = "select oyster from observations where keyframe = ? and label = ?"
         keys = sorted({key for observation in observations for (key,) in self._sql(query, observation)})
         query = "select count(*) - count(distinct keyframe) from observations where oyster in (?, ?)"
-        if len(keys) == 2 and not self._sql(query, keys).fetchone()[0]:
+        if len(keys) == 2 and not self._sql(query, keys)[0][0]:
             self._sql("update observations set oyster = ? where oyster = ?", keys)
 
     def observations_by_oyster(self) -> Iterator[tuple[int, list[StoredObservation]]]:
@@ -215,27 +223,8 @@ class DiveStore:
         """Of each associated keyframe: the share that no earlier one shows, and the share inside outlines."""
         return {row[0]: row[1:] for row in self._sql("select * from coverage order by id")}
 
-    def _put(self, table: str, *values: Any) -> None:
-        self._sql(f"insert or replace into {table} values ({', '.join('?' * len(values))})", values)
-
     def _value(self, column: str, table: str, frame: Keyframe) -> Any:
-        return self._sql(f"select {column} from {table} where id = ?", [frame.id]).fetchone()[0]
-
-
-@contextmanager
-def open_store(path: Path, camera: Camera) -> Iterator[DiveStore]:
-    """What was not committed is dropped on leaving."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, detect_types=sqlite3.PARSE_DECLTYPES)) as connection:
-            (stored,) = connection.execute("pragma user_version").fetchone()
-            for version, script in enumerate(_SCRIPTS[stored:], stored + 1):
-                connection.executescript(f"begin; {script} pragma user_version = {version}; commit;")
-            yield DiveStore(connection, camera)
-    except sqlite3.DatabaseError as error:
-        if isinstance(error, sqlite3.OperationalError):  # The disk's doing, whichever of the open stores met it.
-            raise OSError(f"Cannot write to {path.parent}: {error}") from error
-        raise UserError(f"{path} is damaged ({error}). Delete it and run again to count that dive anew.") from error
+        return self._sql(f"select {column} from {table} where id = ?", [frame.id])[0][0]
 
 
 def _encoded(suffix: str, picture: np.ndarray) -> bytes:
