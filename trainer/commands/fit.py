@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from .options import add_classes
@@ -20,7 +21,15 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ..fitting.sources import fit_sources
+    from ..fitting.run import fit
 
-    fit_sources(arguments.sources, arguments.out, arguments.textures, arguments.classes)
+    result = fit(arguments.sources, arguments.out, textures=arguments.textures, classes=arguments.classes)
+    if result.scans:
+        rows = [
+            (path.name, scan.width, scan.depth, scan.iou, scan.surface_error) for path, scan in result.scans.items()
+        ]
+        rows.append(("mean", *map(mean, list(zip(*rows, strict=True))[1:])))
+        print(f"{'scan':24} width  depth  outline IoU  surface error (all in shell lengths)")
+        for name, width, depth, iou, error in rows:
+            print(f"{name:24} {width:.3f}  {depth:.3f}  {iou:11.3f}  {error:13.3f}")
     print(f"Wrote {arguments.out}. Render with it through --config.")

@@ -123,11 +123,11 @@ def _fit_outline(top_view: np.ndarray) -> np.ndarray:
     start = np.array(Shell().outline)
     start[:, 1] *= np.ptp(edge[:, 1]) / np.ptp(_curve(start)[:, 1])
     outline = start
-    stiffness = 0.5 * np.eye(12)  # Holds control points in like places on all scans, so that they can be averaged
+    regulariser = 0.5 * np.eye(12)  # Holds control points in like places on all scans, so that they can be averaged
     for _ in range(30):
         curve = weights @ outline
-        rows = np.concatenate([weights[KDTree(curve).query(edge)[1]], weights, stiffness])
-        targets = np.concatenate([edge, edge[KDTree(edge).query(curve)[1]], stiffness @ start])
+        rows = np.concatenate([weights[KDTree(curve).query(edge)[1]], weights, regulariser])
+        targets = np.concatenate([edge, edge[KDTree(edge).query(curve)[1]], regulariser @ start])
         outline = np.linalg.lstsq(rows, targets, rcond=None)[0]
     return outline
 
@@ -149,10 +149,12 @@ def _fit_dome(outline: np.ndarray, points: np.ndarray) -> tuple[Shell, np.ndarra
     def shell_of(parameters: np.ndarray) -> Shell:
         return replace(plain, **dict(zip(names, parameters[:3].tolist(), strict=True)))
 
-    def misfit(parameters: np.ndarray) -> np.ndarray:
+    def residuals(parameters: np.ndarray) -> np.ndarray:
         vertices = _rings(shell_of(parameters), parameters[3:]).reshape(-1, 3)
         return np.nan_to_num(LinearNDInterpolator(vertices[:, :2], vertices[:, 2])(upper[:, :2]) - upper[:, 2])
 
     limits = np.array([SPECS[f"shell.{name}"].limits for name in names] + [(-1, 1)] * 3)
-    best = least_squares(misfit, [0.45, 1.5, 0.025, 0.02, 0.02, 0.02], bounds=limits.T, diff_step=1e-2, max_nfev=20).x
+    best = least_squares(
+        residuals, [0.45, 1.5, 0.025, 0.02, 0.02, 0.02], bounds=limits.T, diff_step=1e-2, max_nfev=20
+    ).x
     return shell_of(best), best[3:]

@@ -3,14 +3,14 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from ...shared.errors import UserError
 from ...shared.formats import TEXTURES
 from ...shared.outputs import OutputFolder
+from ...shared.settings import Settings
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
 from ..data.frames import extract_frames
@@ -18,14 +18,38 @@ from ..data.video import find_videos
 from ..labels.footage import find_footage
 from ..labels.labelled import LabelledData, Sample, open_labelled
 from .frames import fit_frames, fit_labels
-from .scans import fit_scan, pooled_settings
+from .scans import ScanFit, fit_scan, pooled_settings
 from .textures import cut_textures
 
 SCAN_SUFFIXES = frozenset({".ply", ".stl", ".obj", ".off", ".glb"})
 _FRAMES_FROM_VIDEO = 40
 
 
-def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, classes: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Fit:
+    file: Path
+    scans: dict[Path, ScanFit]
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.load(self.file)
+
+
+def fit(
+    sources: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    textures: str | Path | None = None,
+    classes: Sequence[str] = (),
+) -> Fit:
+    """Write a new settings file that matches scans of valves, labelled data, photos or videos.
+
+    With `textures`, also cut shell and seabed textures from the labelled frames into that folder.
+    """
+    paths = [*map(Path, [sources] if isinstance(sources, str | Path) else sources)]
+    if not paths:
+        raise UserError("There is nothing to fit to. Give scans, labelled data, photos or videos.")
+    out, textures = Path(out), Path(textures) if textures else None
     if out.exists():
         raise UserError(f"{out} exists already, and may hold your own changes. Delete it, or choose another name.")
     if textures:
@@ -34,7 +58,7 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     videos: list[Path] = []
     photos: list[Path] = []
     samples: list[Sample] = []
-    for source in sources:
+    for source in paths:
         if not source.exists():
             raise UserError(f"{source} does not exist. Check the path.")
         files = source_files(source) if source.is_dir() else [source]
@@ -49,17 +73,19 @@ def fit_sources(sources: Sequence[Path], out: Path, textures: Path | None, class
     if textures and not samples:
         raise UserError("--textures needs frames with outlined oysters, to tell shell from seabed. Give labelled data.")
 
-    values: dict[str, Any] = _fit_scans(scans) if scans else {}
+    fits = {path: fit_scan(path) for path in scans}
+    values: dict[str, Any] = pooled_settings([*fits.values()]) if fits else {}
     with tempfile.TemporaryDirectory() as scratch:
         photos += extract_frames(videos, Path(scratch), _FRAMES_FROM_VIDEO) if videos else []
         if photos or samples:
             values |= fit_frames([*photos, *(sample.image for sample in samples)]) | fit_labels(samples)
     if not values:
-        raise UserError(f"{sources[0]} holds only test frames, which are never fitted to. Give the training frames.")
+        raise UserError(f"{paths[0]} holds only test frames, which are never fitted to. Give the training frames.")
     if textures:
         for section, folder in cut_textures(samples, textures).items():
             values[f"{section}.textures"] = _as_seen_from(out.resolve().parent, folder.resolve())
     save_settings(out, values)
+    return Fit(out, fits)
 
 
 def _labels_in(source: Path) -> LabelledData | None:
@@ -68,17 +94,6 @@ def _labels_in(source: Path) -> LabelledData | None:
         return None
     labels = open_labelled(source)
     return labels if labels.samples or labels.problems.errors else None
-
-
-def _fit_scans(paths: Sequence[Path]) -> dict[str, Any]:
-    fits = [fit_scan(path) for path in paths]
-    rows = np.array([(fit.width, fit.depth, fit.iou, fit.surface_error) for fit in fits])
-    print(f"{'scan':24} width  depth  outline IoU  surface error (all in shell lengths)")
-    for name, (width, depth, iou, error) in zip(
-        [*(path.name for path in paths), "mean"], [*rows, rows.mean(0)], strict=True
-    ):
-        print(f"{name:24} {width:.3f}  {depth:.3f}  {iou:11.3f}  {error:13.3f}")
-    return pooled_settings(fits)
 
 
 def _as_seen_from(base: Path, folder: Path) -> str:
