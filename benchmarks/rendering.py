@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from oysterforge.shared.layout import frame_conditions
 from oysterforge.shared.optics import to_srgb
 from oysterforge.shared.settings_files import load_preset
 
@@ -42,7 +43,7 @@ def plain_renders() -> np.ndarray:
     import bpy
 
     from oysterforge.blender_addon.cycles_render import labelled_rendering, render_passes
-    from oysterforge.blender_addon.scene import build_frame, frame_conditions, reef_world
+    from oysterforge.blender_addon.scene import build_frame, reef_world
 
     bpy.ops.wm.read_homefile(use_empty=True)
     scene, settings, pictures = bpy.context.scene, load_preset("paper"), []

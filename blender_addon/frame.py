@@ -10,15 +10,16 @@ from ..shared.dataset import DatasetFolder
 from ..shared.distortion import CalibratedDistortion, Distortion
 from ..shared.files import write_json
 from ..shared.formats import FRAME
-from ..shared.labels import describe_instances, is_label
-from ..shared.layout import reef_number, stream
+from ..shared.labels import describe_instances
+from ..shared.layout import frame_conditions, frame_settings, reef_number, stream
+from ..shared.mix import scene_name
 from ..shared.optics import Exposure, Optics
 from ..shared.settings import Settings
 from ..shared.specks import Specks
 from ..shared.view import pixel_centres
+from ..shared.visibility import Verdict, outline_contrasts, verdict
 from ..shared.water import submerge
 from .pictures import through_jpeg, write_picture
-from .scene import frame_conditions
 from .shots import Shot, render_shots
 
 
@@ -26,6 +27,7 @@ from .shots import Shot, render_shots
 class Frame:
     image: np.ndarray  # (H, W, 3) 8-bit
     instances: np.ndarray  # (H, W) 16-bit, of labelled oysters
+    ignore: np.ndarray  # (H, W) true on oysters that show, but too little to be labels
     depth: np.ndarray  # (H, W) metres
     record: dict[str, Any]
     normals: np.ndarray | None = None  # (H, W, 3) in the world
@@ -57,14 +59,16 @@ def capture_frame(scene: Scene, settings: Settings, index: int) -> Frame:
 def finish_frame(shots: list[Shot], settings: Settings, index: int) -> Frame:
     """All that follows the render. It does not touch the scene."""
     left = develop(shots[0], settings, index)
-    frame = _labelled(shots[0], left, settings)
+    frame = _labelled(shots[0], left, settings, index)
     if len(shots) == 1:
         return frame
-    return replace(frame, right=_labelled(shots[1], develop(shots[1], settings, index, left.exposure), settings))
+    right = develop(shots[1], settings, index, left.exposure)
+    return replace(frame, right=_labelled(shots[1], right, settings, index))
 
 
 def develop(shot: Shot, settings: Settings, index: int, left: Exposure | None = None) -> Picture:
     """The right camera of a stereo pair takes the left one's exposure, and has noise of its own."""
+    settings = frame_settings(settings, index)
     passes, view, number = shot.passes, shot.view, reef_number(settings, index)
     conditions, optics = frame_conditions(settings, index), Optics.draw(settings, stream(settings, number, "optics"))
     rng, specks = stream(settings, index, "specks"), None
@@ -87,6 +91,10 @@ def write_frame(folder: DatasetFolder, name: str, frame: Frame, with_depth: bool
     write_picture(folder.image(name), frame.image)
     write_picture(folder.mask(name), frame.mask)
     write_picture(folder.instances(name), frame.instances)
+    if frame.ignore.any():
+        write_picture(folder.ignore(name), frame.ignore.astype(np.uint8) * 255)
+    else:
+        folder.ignore(name).unlink(missing_ok=True)  # An export that was cut short may have left one
     if with_depth:
         millimetres = np.where(frame.depth < 65.535, frame.depth * 1000, 0)
         write_picture(folder.depth(name), millimetres.round().astype(np.uint16))
@@ -97,17 +105,22 @@ def write_frame(folder: DatasetFolder, name: str, frame: Frame, with_depth: bool
     write_json(folder.frame(name), frame.record, indent=None)
 
 
-def _labelled(shot: Shot, picture: Picture, settings: Settings) -> Frame:
+def _labelled(shot: Shot, picture: Picture, settings: Settings, index: int) -> Frame:
     instances, distortion = picture.instances, picture.distortion
-    labelled, unlabelled = [], []
+    contrasts = outline_contrasts(picture.image, instances)
+    entries: dict[Verdict, list[dict[str, Any]]] = {"label": [], "ignored": [], "background": []}
     for entry in describe_instances(instances):
         oyster = shot.oysters[entry["id"]]
         entry |= oyster.description
         pixels = distortion.from_pinhole(shot.view.project(oyster.vertices))
         entry["visible"] = _visible_share(pixels, oyster.triangles, instances, entry["id"])
-        (labelled if is_label(entry, settings) else unlabelled).append(entry)
-    instances = np.where(np.isin(instances, [entry["id"] for entry in labelled]), instances, 0).astype(np.uint16)
-    record = {"camera": _camera_record(shot, picture), "oysters": labelled, "unlabelled": unlabelled}
+        entry["contrast"] = round(float(contrasts[entry["id"]]), 1)
+        entries[verdict(entry, settings.labels, instances.shape[1])].append(entry)
+    labelled, ignored = (np.isin(instances, [entry["id"] for entry in entries[key]]) for key in ("label", "ignored"))
+    unlabelled = [entry | {"ignored": key == "ignored"} for key in ("ignored", "background") for entry in entries[key]]
+    record = {"camera": _camera_record(shot, picture), "oysters": entries["label"], "unlabelled": unlabelled}
+    if preset := scene_name(settings, reef_number(settings, index)):
+        record["preset"] = preset
     if shot.time is not None:
         record["time"] = round(shot.time, 6)
 
@@ -117,7 +130,8 @@ def _labelled(shot: Shot, picture: Picture, settings: Settings) -> Frame:
     if settings.render.water_free:
         colour = distortion.distort(passes.colour)[0]
         water_free = picture.optics.flawless().develop(colour, picture.depth, np.random.default_rng(0))[0]
-    return Frame(picture.image, instances, picture.depth, FRAME.stamped(record), normals, water_free)
+    instances = (instances * labelled).astype(np.uint16)
+    return Frame(picture.image, instances, ignored, picture.depth, FRAME.stamped(record), normals, water_free)
 
 
 def _camera_record(shot: Shot, picture: Picture) -> dict[str, Any]:

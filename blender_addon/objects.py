@@ -16,6 +16,7 @@ from .ownership import GENERATED, users_own
 # Custom properties. An object with a state is an oyster, wherever it came from.
 STATE = "oyster_state"
 OYSTER_ID = "oyster_id"
+_CREASE = np.radians(42)
 _IDS = range(1, 2**16)
 
 
@@ -31,18 +32,21 @@ def new_mesh_objects(
     Giving a mesh its material visits every object. And without a window, Blender never empties its list of redraws
     but walks it for each later deletion, which is many times faster when the entries lie together in memory.
     """
-    blocks = [bpy.data.meshes.new(name) for name in names]
-    for data, material in zip(blocks, materials, strict=True):
-        data.materials.append(material)
-    for data in blocks:
+    firsts = {}  # Objects with the same mesh share its data, and so the first one's material
+    for name, mesh, material in zip(names, meshes, materials, strict=True):
+        firsts.setdefault(id(mesh), (name, mesh, material))
+    blocks = {key: bpy.data.meshes.new(name) for key, (name, _, _) in firsts.items()}
+    for key, (_, _, material) in firsts.items():
+        blocks[key].materials.append(material)
+    for data in blocks.values():
         data.update()
-    objects = [bpy.data.objects.new(name, data) for name, data in zip(names, blocks, strict=True)]
+    objects = [bpy.data.objects.new(name, blocks[id(mesh)]) for name, mesh in zip(names, meshes, strict=True)]
     for obj, pose in zip(objects, poses, strict=True):
         collection.objects.link(obj)
         obj.matrix_world = Matrix(pose.tolist())
-    for data, mesh in zip(blocks, meshes, strict=True):
-        data[GENERATED] = True
-        fill_mesh(data, mesh)
+    for key, (_, mesh, _) in firsts.items():
+        blocks[key][GENERATED] = True
+        fill_mesh(blocks[key], mesh)
     return objects
 
 
@@ -65,6 +69,8 @@ def fill_mesh(data: bpy.types.Mesh, mesh: Mesh) -> None:
     paint = as_type(data.attributes.new(PAINT, "FLOAT_COLOR", "POINT"), bpy.types.FloatColorAttribute)
     paint.data.foreach_set("color", _floats(mesh.paint))
     data.update(calc_edges=True)
+    if mesh.creased:
+        data.set_sharp_from_angle(angle=_CREASE)
 
 
 def new_object(name: str, data: ID, collection: Collection) -> Object:

@@ -8,24 +8,43 @@ import numpy as np
 from bpy.types import ID, Collection, Image, Material, Object, Scene, World
 from mathutils import Euler, Matrix
 
-from ..shared.clutter import ROCK
+from ..shared.clutter.scatter import KINDS
 from ..shared.errors import UserError
-from ..shared.layout import Layout, draw_layout, frame_time, frame_view, reef_number, stream
+from ..shared.layout import (
+    Layout,
+    draw_layout,
+    frame_conditions,
+    frame_settings,
+    frame_time,
+    frame_view,
+    reef_number,
+    stream,
+)
 from ..shared.mesh import Mesh
 from ..shared.reef import Model, Placed
 from ..shared.settings import Settings
-from ..shared.textures import VARIANTS
 from ..shared.water import Conditions
 from .cameras import aim, timeline
-from .materials import drop_spare_textures, empty_node_tree, seabed_material, shell_material, texture
+from .materials import (
+    Finish,
+    clutter_material,
+    drop_spare_textures,
+    empty_node_tree,
+    seabed_material,
+    shell_material,
+    shell_texture_kind,
+    texture,
+    texture_sources,
+)
 from .narrowing import as_type, present, set_socket
 from .objects import OYSTER_ID, STATE, new_mesh_object, new_mesh_objects, new_object, rendered_collections
 from .own_parts import Supplies, gather, own_turn
 from .ownership import GENERATED, marked, remove_replaceable, replaceable
 
 _SHELL_TEXTURES_A_FRAME = 4
-# Properties of the reef's collection: a transect frame's time, and metres to the reef straight down and straight ahead
-TIME, ALTITUDE, DISTANCE = "oysterforge_time", "oysterforge_altitude", "oysterforge_distance"
+_GROUND_MIXES = {"soft": ("mud", "mud", "sand"), "hard": ("rock", "rock", "gravel")}
+# Properties of the reef's collection: a transect frame's time, and metres to the reef in the middle of the view
+TIME, DISTANCE = "oysterforge_time", "oysterforge_distance"
 _NAME = "Oysterforge reef"
 
 
@@ -37,25 +56,36 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
     number, supplies = reef_number(settings, index), supplies or gather(scene, settings)
     if (path := supplies.own.trajectory) and index >= len(path.views):
         raise UserError(f"The camera's path has only {len(path.views)} poses. Choose a frame below that.")
+    settings = frame_settings(settings, index)
     layout = draw_layout(settings, number, supplies.own)
-    rng = stream(settings, number, "materials")
+    rng, finish_rng = (stream(settings, number, purpose) for purpose in ("materials", "finish"))
     drop_spare_textures()
-    seabed_image = _textures("seabed", supplies.seabed_photos, 1, rng)[0]
-    shell_images = _textures("shell", supplies.shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
+    ground = str(finish_rng.choice(_GROUND_MIXES.get(settings.seabed.ground, [settings.seabed.ground])))
+    seabed_image = _textures(ground, supplies.seabed_photos, 1, rng)[0]
+    shell_images = _textures(shell_texture_kind(settings.shell), supplies.shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
+    is_sediment = supplies.seabed_photos or ground in _GROUND_MIXES["soft"]
+    finish = Finish(
+        bump=settings.render.bump,
+        gloss=finish_rng.uniform(*settings.shell.gloss),
+        silt=rng.uniform(*settings.reef.silt),
+        silt_image=seabed_image if is_sediment else _textures("mud", [], 1, finish_rng)[0],
+    )
+    tint = np.array(settings.shell.colour) * finish_rng.uniform(*settings.shell.shade)
+    kinds = dict.fromkeys(KINDS[name].texture for name in layout.clutter)
+    clutter_images = {kind: _textures(kind, [], 1, finish_rng)[0] for kind in kinds}
 
     collection = clear_reef(scene)
-    bump = settings.render.bump
-    materials = [shell_material(image, seabed_image, bump) for image in shell_images]
-    silt = rng.uniform(*settings.reef.silt)
     if layout.seabed:
-        material = seabed_material(seabed_image, bump, mirrored=bool(supplies.seabed_photos))
+        material = seabed_material(seabed_image, finish, mirrored=bool(supplies.seabed_photos))
         marked(new_mesh_object("Seabed", layout.seabed, material, collection))
-    _add_oysters(layout.oysters, materials, silt, collection, rng)
-    if layout.clutter:
-        material = shell_material(seabed_image, seabed_image, bump)
-        for kind, mesh in layout.clutter.items():
-            obj = marked(new_mesh_object(kind.replace("_", " ").capitalize(), mesh, material, collection))
-            obj.color = (1, 1, 1, 1 - silt * (0.9 if kind in ROCK else 0.3))
+    if layout.oysters:
+        materials = [shell_material(image, finish) for image in shell_images]
+        _add_oysters(layout.oysters, materials, tint, finish.silt, collection, rng)
+    clutter_materials = {kind: clutter_material(image, finish) for kind, image in clutter_images.items()}
+    for name, mesh in layout.clutter.items():
+        material = clutter_materials[KINDS[name].texture]
+        obj = marked(new_mesh_object(name.replace("_", " ").capitalize(), mesh, material, collection))
+        obj.color = (1, 1, 1, 1 - finish.silt * KINDS[name].silt)
     _place("Clutter", layout.own_clutter, [], collection)
 
     own_camera = settings.camera.object
@@ -65,9 +95,9 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
         else _add("Reef camera", marked(bpy.data.cameras.new(_NAME)), collection)
     )
     scene.camera = camera
-    collection[ALTITUDE], collection[DISTANCE] = layout.altitude, layout.altitude / max(layout.view.pose[2, 2], 0.35)
+    collection[DISTANCE] = layout.distance
     move_camera(scene, settings, layout, index)
-    _light(scene, collection, frame_conditions(settings, index), layout.altitude)
+    _light(scene, collection, frame_conditions(settings, index), layout.distance)
     return layout
 
 
@@ -86,14 +116,10 @@ def move_camera(scene: Scene, settings: Settings, layout: Layout, index: int) ->
 
 def relight(scene: Scene, settings: Settings, index: int) -> None:
     """Replace the generated light by that of the water settings."""
-    if (collection := reef_collection(scene)) and ALTITUDE in collection:
+    if (collection := reef_collection(scene)) and DISTANCE in collection:
         lights = [obj for obj in replaceable(collection) if obj.type == "LIGHT"]
         bpy.data.batch_remove([*lights, *(present(obj.data) for obj in lights if present(obj.data).users == 1)])
-        _light(scene, collection, frame_conditions(settings, index), collection[ALTITUDE])
-
-
-def frame_conditions(settings: Settings, index: int) -> Conditions:
-    return Conditions.draw(settings.water, stream(settings, reef_number(settings, index), "water"))
+        _light(scene, collection, frame_conditions(settings, index), collection[DISTANCE])
 
 
 def reef_collection(scene: Scene) -> Collection | None:
@@ -128,16 +154,16 @@ def reef_world(sky: float = 1) -> World:
     return world
 
 
-def _light(scene: Scene, collection: Collection, conditions: Conditions, altitude: float) -> None:
+def _light(scene: Scene, collection: Collection, conditions: Conditions, distance: float) -> None:
     """One lamp or one sun. With few samples, a second light would only add noise."""
     if conditions.lamp:
         spot = as_type(marked(bpy.data.lights.new(_NAME, "SPOT")), bpy.types.SpotLight)
-        spot.spot_size, spot.spot_blend, spot.shadow_soft_size = 2.3, 1, altitude / 20
-        spot.energy = 60 * altitude**2
+        spot.spot_size, spot.spot_blend, spot.shadow_soft_size = 2.3, 1, distance / 20
+        spot.energy = 60 * distance**2
         lamp = _add("Vehicle lamp", spot, collection)
         lamp.parent = scene.camera
         heading = conditions.sun_angles[1]
-        lamp.location = (np.array([np.cos(heading), abs(np.sin(heading)), 0.2]) * altitude * 0.35).tolist()
+        lamp.location = (np.array([np.cos(heading), abs(np.sin(heading)), 0.2]) * distance * 0.35).tolist()
     else:
         sun = as_type(marked(bpy.data.lights.new(_NAME, "SUN")), bpy.types.SunLight)
         sun.energy = np.pi * conditions.sun_share / np.cos(conditions.sun_angles[0])
@@ -147,13 +173,14 @@ def _light(scene: Scene, collection: Collection, conditions: Conditions, altitud
 
 
 def _textures(kind: str, photos: list[Path], count: int, rng: np.random.Generator) -> list[Image]:
-    sources = photos or list(range(VARIANTS))
+    sources = texture_sources(kind, photos)
     return [texture(kind, sources[choice]) for choice in rng.permutation(len(sources))[:count]]
 
 
 def _add_oysters(
     oysters: Sequence[Placed],
     materials: Sequence[Material],
+    tint: np.ndarray,
     silt: float,
     collection: Collection,
     rng: np.random.Generator,
@@ -161,7 +188,7 @@ def _add_oysters(
     chosen, colours = [], []
     for _ in oysters:
         chosen.append(materials[rng.integers(len(materials))])
-        colours.append((*rng.uniform(0.7, 1.25) * rng.uniform(0.93, 1.07, 3), 1 - silt * rng.uniform(0.8, 1)))
+        colours.append((*tint * rng.uniform(0.7, 1.25) * rng.uniform(0.93, 1.07, 3), 1 - silt * rng.uniform(0.8, 1)))
     for number, obj in enumerate(_place("Oyster", oysters, chosen, collection)):
         obj[STATE], obj[OYSTER_ID], obj.color = oysters[number].state, number + 1, colours[number]
 

@@ -11,6 +11,7 @@ from bpy.types import Object, Scene
 
 from ..shared.calibration import calibrated_lens
 from ..shared.errors import UserError
+from ..shared.layout import frame_conditions
 from ..shared.lens import Lens
 from ..shared.mesh import transformed
 from ..shared.oyster import STATES
@@ -22,7 +23,7 @@ from .cycles_render import Overrides, Passes, render_passes
 from .materials import PAINT
 from .narrowing import mesh_of
 from .objects import STATE, mesh_arrays, new_object, number_oysters, world_pose
-from .scene import DISTANCE, TIME, frame_conditions, reef_collection, reef_world
+from .scene import DISTANCE, TIME, reef_collection, reef_world
 
 
 @dataclass(frozen=True)

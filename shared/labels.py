@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .settings import Settings
-
 
 def describe_instances(instances: np.ndarray) -> list[dict[str, Any]]:
     """The id, pixel box [x, y, width, height] and pixel area of each instance in an (H, W) map."""
@@ -19,13 +17,6 @@ def describe_instances(instances: np.ndarray) -> list[dict[str, Any]]:
     right, bottom = (np.maximum.reduceat(axis, starts) + 1 for axis in (columns, rows))
     boxes = np.stack([left, top, right - left, bottom - top], axis=1)
     return [{"id": int(i), "box": box.tolist(), "area": int(a)} for i, box, a in zip(ids, boxes, areas, strict=True)]
-
-
-def is_label(oyster: dict[str, Any], settings: Settings) -> bool:
-    """Whether an oyster in a frame's record shows plainly enough, and is of a kind, to be labelled."""
-    rule = settings.labels
-    large_enough = oyster["area"] >= rule.min_area * min(settings.render.width / 256, 1) ** 2
-    return getattr(rule, oyster["state"]) and oyster["visible"] >= rule.min_visible and large_enough
 
 
 def resized_labels(labels: np.ndarray, height: int, width: int) -> np.ndarray:

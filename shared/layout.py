@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .clutter import KINDS, UNDER_OYSTERS, strew
+from .clutter.scatter import KINDS, ROCK, UNDER_OYSTERS, scatter_clutter
 from .errors import UserError
-from .ground import Ground, Region, Surface, Terrain
-from .mesh import Mesh
+from .ground import Ground, Landform, Region, Surface, Terrain
+from .mesh import Mesh, join
+from .mix import scene_name, settings_of_scene
 from .pile import Pile
-from .reef import Model, Placed, lay_models, lay_oysters, scatter_points
+from .reef import Habitat, Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
 from .trajectory import Trajectory, swept_region, transect_extremes, transect_view
 from .view import View, draw_view
+from .water import Conditions
 
 MAX_POINTS = 15_000_000  # On the layers of a frame's oysters. Each takes about 2 kB to render.
+_PILE_CELLS_ACROSS_A_FRAME = 120
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Layout:
     own_clutter: list[Placed]
     view: View  # Where a transect starts
     altitude: float
+    distance: float  # From the camera to the seabed in the middle of its view
     trajectory: Trajectory | None = None
 
 
@@ -48,9 +52,19 @@ def reef_number(settings: Settings, index: int) -> int:
     return 0 if settings.transect.enabled else index
 
 
+def frame_settings(settings: Settings, index: int) -> Settings:
+    """The settings that hold in a frame. They differ from frame to frame only in a mix."""
+    return settings_of_scene(settings, scene_name(settings, reef_number(settings, index)))
+
+
 def stream(settings: Settings, number: int, purpose: str) -> np.random.Generator:
     """Each purpose has its own random numbers, so that a change of water leaves the reef where it was."""
     return np.random.default_rng([settings.batch.seed, number, zlib.crc32(purpose.encode())])
+
+
+def frame_conditions(settings: Settings, index: int) -> Conditions:
+    water = frame_settings(settings, index).water
+    return Conditions.draw(water, stream(settings, reef_number(settings, index), "water"))
 
 
 def frame_view(settings: Settings, layout: Layout, index: int) -> View:
@@ -69,46 +83,60 @@ def frame_time(settings: Settings, layout: Layout, index: int) -> float | None:
 
 
 def draw_layout(settings: Settings, number: int, own: OwnParts) -> Layout:
-    rng = stream(settings, number, "reef")
+    settings, rng = frame_settings(settings, number), stream(settings, number, "reef")
     terrain, view, target, level, region, covered, count = _site(settings, number, own, rng)
     ground: Ground = own.surface or terrain
     shell_length, altitude = settings.shell.mean_length, float(view.position[2] - level)
     if own.trajectory:
         altitude = float(np.median([view.position[2] for view in own.trajectory.views]) - level)
 
-    pile = Pile(ground, region, shell_length)
+    distance = altitude / max(view.pose[2, 2], 0.08)
+    frame_width = abs(distance) * view.width / view.focal
+
+    pile = Pile(ground, region, shell_length, frame_width / _PILE_CELLS_ACROSS_A_FRAME)
     littered = region if covered else None
     if own.surface and settings.reef.count and not own.trajectory:  # The user's surface may be vast
         littered = view.footprint(level, shell_length)
 
-    def strewn(kinds: Sequence[str]) -> dict[str, Mesh]:
+    def scattered(kinds: Sequence[str]) -> dict[str, Mesh]:
         meshes = (
-            (kind, littered and strew(kind, settings.clutter, littered, pile, stream(settings, number, kind)))
+            (kind, littered and scatter_clutter(kind, settings.clutter, littered, pile, stream(settings, number, kind)))
             for kind in kinds
         )
         return {kind: mesh for kind, mesh in meshes if mesh}
 
-    clutter = strewn(UNDER_OYSTERS)
-    oysters = (
-        lay_oysters(settings, count, region, pile, own.oysters, stream(settings, number, "oysters")) if count else []
-    )
+    clutter = scattered(UNDER_OYSTERS)
+    oysters = []
+    if count:
+        rocks = [clutter[kind] for kind in ROCK if kind in clutter]
+        habitat, rock = _habitat(terrain), join(rocks) if rocks else None
+        oysters = lay_oysters(
+            settings, count, region, pile, own.oysters, stream(settings, number, "oysters"), habitat, rock
+        )
     own_clutter = []
     if own.clutter and littered:
         pieces = round(rng.uniform(*settings.clutter.collection_density) * littered.area)
         if pieces > MAX_OYSTERS:
             raise UserError(f"clutter.collection_density gives over {MAX_OYSTERS:,} copies in a frame. Lower it.")
         own_clutter = lay_models(own.clutter, scatter_points(littered, ground, pieces, rng), pile, rng)
-    clutter |= strewn([kind for kind in KINDS if kind not in UNDER_OYSTERS])
+    clutter |= scattered([kind for kind in KINDS if kind not in UNDER_OYSTERS])
 
     if not own.view:
         view = _clear_of_pile(view, pile, target, level, shell_length, rng, any(settings.camera.altitude_m))
-    seabed = None if own.surface else terrain.mesh(region, rng.uniform(*settings.seabed.texture_m), rng.random(2))
-    return Layout(region, seabed, oysters, clutter, own_clutter, view, altitude, own.trajectory)
+    seabed = None if own.surface else terrain.mesh(settings.seabed, region, frame_width, pile.cover, rng)
+    return Layout(region, seabed, oysters, clutter, own_clutter, view, altitude, distance, own.trajectory)
 
 
 def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> None:
     """Refuse now a frame with too many oysters, which would otherwise stop a batch part of the way."""
+    scenes: dict[str | None, list[int]] = {}
+    for number in dict.fromkeys(reef_number(settings, index) for index in indices):
+        scenes.setdefault(scene_name(settings, number), []).append(number)
+    for name, numbers in scenes.items():
+        _check_scene(settings_of_scene(settings, name), numbers, own)
 
+
+def _check_scene(settings: Settings, numbers: Sequence[int], own: OwnParts) -> None:
     def check(settings: Settings, numbers: Iterable[int]) -> None:
         for number in numbers:
             _site(settings, number, own, stream(settings, number, "reef"))
@@ -118,9 +146,13 @@ def check_limits(settings: Settings, indices: Iterable[int], own: OwnParts) -> N
     camera = replace(settings.camera, scale=(settings.camera.scale[0],) * 2, tilt=(settings.camera.tilt[1],) * 2)
     camera = replace(camera, altitude_m=(camera.altitude_m[1],) * 2)
     try:
-        check(replace(settings, reef=reef, camera=camera), range(20))
+        check(replace(settings, reef=reef, camera=camera), range(min(len(numbers) + 5, 20)))
     except UserError:
-        check(settings, dict.fromkeys(reef_number(settings, index) for index in indices))
+        check(settings, numbers)
+
+
+def _habitat(terrain: Terrain) -> Habitat | None:
+    return terrain.landform.habitat if terrain.landform else None
 
 
 class _Site(NamedTuple):
@@ -136,11 +168,16 @@ class _Site(NamedTuple):
 def _site(settings: Settings, number: int, own: OwnParts, rng: np.random.Generator) -> _Site:
     """All that is known before any shell is grown."""
     terrain = Terrain.draw(settings.seabed, rng)
-    ground: Ground = own.surface or terrain
     density = rng.uniform(*settings.reef.density)
     bare = rng.random() < settings.reef.bare_share and not settings.transect.enabled
 
     view = own.view or draw_view(settings, stream(settings, number, "view"))
+    if settings.seabed.landform != "level" and not own.surface:
+        forward = view.pose[:2, 1] - view.pose[:2, 2]
+        terrain = replace(
+            terrain, landform=Landform.draw(settings.seabed, forward, stream(settings, number, "landform"))
+        )
+    ground: Ground = own.surface or terrain
     target = np.zeros(2)
     if own.surface:
         target = scatter_points(own.surface.region, ground, 1, stream(settings, number, "target"))[0]
@@ -152,17 +189,26 @@ def _site(settings: Settings, number: int, own: OwnParts, rng: np.random.Generat
         region = swept_region(own.trajectory.views, level, settings.shell.mean_length * 0.6)
     else:
         region = _region(settings, view, level, density, own.surface)
-    covered = region.area * np.isfinite(ground.height(region.sample(200, rng))).mean()
+    if terrain.landform and not settings.reef.count and not settings.transect.enabled:
+        # Ground that is higher than the target comes into view nearer to the camera.
+        nearer = view.footprint(terrain.landform.rise, settings.shell.mean_length)
+        region = Region.around(np.concatenate([region.corners, nearer.corners]))
+    probes, habitat = region.sample(200, rng), _habitat(terrain)
+    covered = region.area * float(np.mean(habitat(probes) if habitat else np.isfinite(ground.height(probes))))
     count = 0 if bare else settings.reef.count or round(density * covered)
     if count > MAX_OYSTERS:
         raise UserError(
             f"{density:.0f} oysters per m² on {covered:.0f} m² make {count:,}, and the limit is {MAX_OYSTERS:,}. "
             "Lower reef.density or transect.length_m, raise camera.scale, fly lower, or set reef.count."
         )
-    if not own.oysters and (points := count * settings.shell.layers[1] * settings.shell.points) > MAX_POINTS:
+    if (
+        not own.oysters
+        and (points := min(count, settings.shell.shapes) * settings.shell.layers[1] * settings.shell.points)
+        > MAX_POINTS
+    ):
         raise UserError(
             f"{count:,} oysters with these layers have {points:,} points, and the limit is {MAX_POINTS:,}. "
-            "Lower shell.points, shell.layers, reef.density or reef.count."
+            "Lower shell.points, shell.layers or shell.shapes."
         )
     return _Site(terrain, view, target, level, region, covered, count)
 

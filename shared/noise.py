@@ -1,6 +1,7 @@
 """Smooth random fields."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -37,6 +38,33 @@ def tiling_noise(
     spectrum = np.fft.rfft2(rng.standard_normal((size, size))) / np.hypot(frequency, coarsest) ** falloff
     field = np.fft.irfft2(spectrum, (size, size))
     return ((field - field.mean()) / field.std()).astype(np.float32)
+
+
+def ring_noise(rng: np.random.Generator, shape: tuple[int, ...], points: int, fewest: int, most: int) -> np.ndarray:
+    """(*shape, P) noise of spread 1 around closed rings, with so many waves in a turn. More points only refine it."""
+    waves = np.arange(fewest, most + 1)[:, None]
+    angles = waves * np.linspace(0, 2 * np.pi, points, endpoint=False)
+    basis = np.concatenate([np.cos(angles), np.sin(angles)]) / np.tile(waves, (2, 1)) ** 0.5
+    return (rng.standard_normal((*shape, len(basis))) @ basis / np.sum(1 / waves) ** 0.5).astype(np.float32)
+
+
+def tiling_cells(rng: np.random.Generator, size: int, across: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Worley noise without a seam: each pixel's cell, and its distances to that cell's centre and border, in cells."""
+    centres = rng.random((2, across, across), np.float32)
+    position = np.arange(size, dtype=np.float32) * across / size
+    home, within = position.astype(int), position % 1
+    nearest, second, cells = np.full((size, size), 9, np.float32), np.float32(9), np.zeros((size, size), int)
+    for down, right in product((-1, 0, 1), repeat=2):
+        numbers = (home[:, None] + down) % across * across + (home + right) % across
+        y, x = centres.reshape(2, -1).take(numbers, axis=1)
+        distance = np.sqrt((y + (down - within[:, None])) ** 2 + (x + (right - within)) ** 2)
+        cells = np.where(distance < nearest, numbers, cells)
+        second, nearest = np.minimum(second, np.maximum(nearest, distance)), np.minimum(nearest, distance)
+    return cells, nearest, second - nearest
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float, shape: int | tuple[int, ...] = ()) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(low), np.log(high), shape))
 
 
 def ramp(values: np.ndarray, start: float | np.ndarray, end: float | np.ndarray) -> np.ndarray:

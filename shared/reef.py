@@ -1,17 +1,21 @@
 """Where each oyster lies or stands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .clumps import grow_clumps
 from .errors import UserError
-from .ground import Ground, Region
-from .mesh import Mesh, pose_matrix, rotation, transformed
+from .ground import Ground, Region, normals
+from .mesh import Mesh, pose_matrix, rotation, surface_points, transformed
 from .noise import Waves
 from .oyster import State, draw_lengths, grow_oysters
 from .pile import Pile
 from .settings import Settings, Shell
+
+# Square metres that oysters can settle on, over each square metre of seabed, at (N, 2) points
+Habitat = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,18 @@ class Placed:
 
 
 def scatter_points(
-    region: Region, ground: Ground, count: int, rng: np.random.Generator, patchiness: float = 0, patch_m: float = 1
+    region: Region,
+    ground: Ground,
+    count: int,
+    rng: np.random.Generator,
+    patchiness: float = 0,
+    patch_m: float = 1,
+    habitat: Habitat | None = None,
 ) -> np.ndarray:
     """(count, 2) points that have ground under them, drawn together into patches."""
     patches = Waves.draw(rng, patch_m / 2, patch_m * 2)
     found = np.empty((0, 2))
-    wanted = 4 * count + 16 if patchiness else count
+    wanted = 8 * count + 16 if patchiness or habitat else count
     for _ in range(200):
         if len(found) >= wanted:
             break
@@ -45,11 +55,20 @@ def scatter_points(
         raise UserError("The seabed surface has almost no area seen from above. Choose a mesh that lies flat.")
     # The largest of weights plus Gumbel noise are a weighted draw without replacement.
     keys = 3 * patchiness * np.tanh(patches(found)) + rng.gumbel(size=len(found))
+    if habitat:
+        keys += np.log(habitat(found))
     return found[np.sort(np.argsort(-keys)[:count])]
 
 
 def lay_oysters(
-    settings: Settings, count: int, region: Region, pile: Pile, models: Sequence[Model], rng: np.random.Generator
+    settings: Settings,
+    count: int,
+    region: Region,
+    pile: Pile,
+    models: Sequence[Model],
+    rng: np.random.Generator,
+    habitat: Habitat | None = None,
+    rock: Mesh | None = None,
 ) -> list[Placed]:
     """Lying shells first, each on those before it, then the clumps that grew on top."""
     reef = settings.reef
@@ -57,7 +76,7 @@ def lay_oysters(
     upright_share, patchiness, burial = (
         rng.uniform(*span) for span in (reef.upright_share, reef.patchiness, reef.burial)
     )
-    points = scatter_points(region, pile.ground, count, place_rng, patchiness, reef.patch_m)
+    points = scatter_points(region, pile.ground, count, place_rng, patchiness, reef.patch_m, habitat)
     items = _copies(settings.shell, count, models, shell_rng) if models else _grown(settings.shell, count, shell_rng)
 
     stands = (rng.random(count) < upright_share) & np.array([item.state != "empty" for item in items], bool)
@@ -66,17 +85,43 @@ def lay_oysters(
     axes = rotation(2, rng.uniform(0, 2 * np.pi, count))
     nudges = axes @ rotation(0, np.radians(rng.uniform(0, reef.tilt, count))) @ axes.swapaxes(1, 2)
     burials = (burial * rng.uniform(0.3, 1, count)).tolist()
-    shapes = [transformed(item.shape.vertices, item.pose) for item in items]
 
-    poses = {i: pile.drop(shapes[i], turns[i], nudges[i], points[i], burials[i]) for i in np.flatnonzero(~stands)}
-    waiting = np.flatnonzero(stands)
-    feet = pile.height(points[waiting])  # Taken now, so that clumps stand side by side and do not build towers
-    while len(waiting):
-        size = rng.integers(*reef.clump, endpoint=True)
-        members, foot = waiting[:size], np.array([*points[waiting[0]], feet[0]])
-        poses.update(zip(members, _clump([shapes[i] for i in members], foot, pile, rng), strict=True))
-        waiting, feet = waiting[size:], feet[size:]
+    def vertices(i: int) -> np.ndarray:
+        return transformed(items[i].shape.vertices, items[i].pose)
+
+    poses = {i: pile.drop(vertices(i), turns[i], nudges[i], points[i], burials[i]) for i in np.flatnonzero(~stands)}
+    if len(standing := np.flatnonzero(stands)):
+        ends = rng.integers(*reef.clump, len(standing), endpoint=True).cumsum()
+        sizes = np.diff([0, *ends[ends < len(standing)], len(standing)])
+        sites = points[standing[: len(sizes)]]
+        feet, facing = np.column_stack([sites, pile.height(sites)]), normals(pile.ground, sites)
+        on_rock = np.zeros(len(sizes), bool)
+        if rock:
+            on_rock = _settle_on_rock(feet, facing, rock, rng.uniform(*reef.on_rock_share), pile, rng)
+        # A few hundred of a shell's points tell its shape well enough.
+        shapes = [
+            transformed(item.shape.vertices[:: len(item.shape.vertices) // 200 | 1], item.pose)
+            for item in (items[i] for i in standing)
+        ]
+        lean = np.radians(rng.uniform(*reef.lean))
+        for i, shape, pose in zip(
+            standing, shapes, grow_clumps(shapes, sizes, feet, facing, on_rock, lean, rng), strict=True
+        ):
+            poses[i] = pose
+            pile.add(transformed(shape, pose))
     return [Placed(item.shape, poses[i] @ item.pose, item.state) for i, item in enumerate(items)]
+
+
+def _settle_on_rock(
+    feet: np.ndarray, facing: np.ndarray, rock: Mesh, share: float, pile: Pile, rng: np.random.Generator
+) -> np.ndarray:
+    """Move a share of the clumps' feet to where rock is exposed, and say which."""
+    spots, outward = surface_points(rock, 6 * len(feet), rng)
+    outside = spots + 0.04 * outward
+    exposed = np.flatnonzero(outside[:, 2] > pile.ground.height(outside[:, :2]) + 0.02)
+    moved = np.flatnonzero(rng.random(len(feet)) < share)[: len(exposed)]
+    feet[moved], facing[moved] = spots[exposed[: len(moved)]], outward[exposed[: len(moved)]]
+    return np.isin(np.arange(len(feet)), moved)
 
 
 def lay_models(models: Sequence[Model], points: np.ndarray, pile: Pile, rng: np.random.Generator) -> list[Placed]:
@@ -92,7 +137,15 @@ def lay_models(models: Sequence[Model], points: np.ndarray, pile: Pile, rng: np.
 
 
 def _grown(shell: Shell, count: int, rng: np.random.Generator) -> list[Placed]:
-    return [Placed(oyster.mesh, np.eye(4), oyster.state) for oyster in grow_oysters(shell, count, rng)]
+    """Growing and rendering a shell costs far more than a copy, so a large reef repeats its shapes at other sizes."""
+    oysters = grow_oysters(shell, min(count, shell.shapes), rng)
+    placed = [Placed(oyster.mesh, np.eye(4), oyster.state) for oyster in oysters]
+    copies = count - len(oysters)
+    sizes = draw_lengths(shell, copies, rng)[:, None] * rng.uniform((1, 0.85, 0.85), (1, 1.15, 1.15), (copies, 3))
+    for number, size in enumerate(sizes):
+        oyster = oysters[number % len(oysters)]
+        placed.append(Placed(oyster.mesh, np.diag([*size / oyster.whole_length, 1]), oyster.state))
+    return placed
 
 
 def _copies(shell: Shell, count: int, models: Sequence[Model], rng: np.random.Generator) -> list[Placed]:
@@ -113,21 +166,3 @@ def unit_frame(vertices: np.ndarray) -> np.ndarray:
     aligned = vertices @ axes.T
     length = np.ptp(aligned[:, 0])
     return pose_matrix(axes / length, -(aligned.min(0) + aligned.max(0)) / 2 / length)
-
-
-def _clump(shapes: Sequence[np.ndarray], foot: np.ndarray, pile: Pile, rng: np.random.Generator) -> list[np.ndarray]:
-    """Oysters cemented at their hinges, fanning up and out."""
-    poses = []
-    first_heading = rng.uniform(0, 2 * np.pi)
-    for number, vertices in enumerate(shapes):
-        heading = rotation(2, first_heading + 2.4 * number)  # The golden angle spreads any number evenly
-        lean = np.radians(rng.uniform(2, 14) + 10 * number**0.5)
-        turn = heading @ rotation(1, min(lean, 1.2) - np.pi / 2) @ rotation(0, rng.normal(np.pi, 0.7))
-        length = np.ptp(vertices[:, 0])
-        root = foot + heading[:, 0] * length * 0.13 * number**0.5
-        support = pile.height(root[None, :2])[0]
-        root[2] = (min(foot[2], support) if np.isfinite(support) else foot[2]) - length * rng.uniform(0.05, 0.25)
-        poses.append(pose_matrix(turn, root - turn @ vertices[vertices[:, 0].argmin()]))
-    for vertices, pose in zip(shapes, poses, strict=True):
-        pile.add(transformed(vertices, pose))
-    return poses

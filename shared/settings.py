@@ -9,6 +9,7 @@ from .declaration import Colour, IntRange, Numbers, Points, Range, setting, spec
 from .errors import UserError, suggestion
 
 SHARE = (0, 1)
+_SCULPTED = ("shell.sculpted", True)
 _TRANSECT = ("transect.enabled", True)
 MAX_OYSTERS = 20_000  # Blender's object index ends at 32,767, and the user's own oysters need room too
 
@@ -35,6 +36,12 @@ class Shell:
     sigma2: float = setting(15.0, "σ2: spread of the knots, which makes layers uneven", (0, 400), main=True)
     layers: IntRange = setting((9, 11), "α: number of growth layers", (3, 60), main=True)
     textures: str = setting("", "Folder of close-up shell photos; empty for procedural ones", kind="folder", main=True)
+    sculpted: bool = setting(True, "Shape the layers into plates, a hinge and a lip; off gives the paper's plain stack")
+    colour: Colour = setting(
+        (1.0, 1.0, 1.0), "Tint of all shells; white leaves them as they are", (0.01, 1), kind="colour"
+    )
+    shade: Range = setting((0.5, 1.1), "Lightness of a frame's shells, over that of their textures", (0.05, 2))
+    gloss: Range = setting((0.0, 0.0), "Shine of a frame's shells: 0 under water, up to 1 when wet in air", SHARE)
     ingrowth: float = setting(0.85, "r: size of each layer over the one below", (0.5, 0.99))
     layer_depth: float = setting(0.0234, "d: height of one layer over the shell's length", (0.002, 0.1))
     roundness: float = setting(1.81, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
@@ -43,26 +50,33 @@ class Shell:
     width: Range = setting((0.81, 1.17), "Stretch of the outline's width", (0.2, 2))
     slender_share: float = setting(0.5, "Share of shells that grew narrow, as crowded ones do", SHARE)
     curve: Range = setting((0.0, 0.2), "Sideways bend, in shell lengths", (0, 0.6))
-    ridges: float = setting(0.5, "Height of the growth ridges, in layers", (0, 1))
+    ridges: float = setting(0.5, "How far the edges of the plates lift", (0, 1))
     flutes: Range = setting((0.0, 0.035), "Height of the waves in the lip, in shell lengths", (0, 0.1))
-    frill: float = setting(0.35, "How ragged and flared the edges of the layers are", SHARE)
+    frill: float = setting(0.35, "How much the edges of the plates waver", SHARE)
     lumps: float = setting(0.016, "Unevenness of the whole shell, in shell lengths", (0, 0.06))
     hollow: float = setting(0.7, "Depth of a valve's inside over its outside; 0 is solid", (0, 0.8))
     lid_depth: float = setting(0.35, "Depth of the lid over that of the cupped valve", (0.05, 1))
-    gape: Range = setting((4.0, 16.0), "Opening of a gaping oyster", (1, 60), "°")
-    gaping_share: float = setting(0.15, "Share of two-valved oysters that gape", SHARE)
+    gape: Range = setting((6.0, 22.0), "Opening of a gaping oyster", (1, 60), "°")
+    gaping_share: float = setting(0.15, "Share of two-valved oysters that are dead and gape", SHARE)
     empty_share: float = setting(0.4, "Share of shells that are one empty valve", SHARE)
     broken_share: float = setting(0.1, "Share of empty valves that are broken", SHARE)
     spat_share: float = setting(0.05, "Share of shells that are spat", SHARE)
     spat_mm: Range = setting((12.0, 40.0), "Hinge to lip, of spat", (2, 100), "mm")
     barnacles: IntRange = setting((0, 6), "Barnacles on a shell", (0, 60))
     algae: Range = setting((0.0, 0.6), "Cover of algae on a shell", SHARE)
+    turf: Range = setting((0.0, 0.5), "Cover of short tufts on a shell", SHARE, needs=_SCULPTED)
+    tubeworms: IntRange = setting((0, 3), "Tubeworms on a shell", (0, 30), needs=_SCULPTED)
+    sponge_share: float = setting(0.08, "Share of shells with a crust of sponge", SHARE, needs=_SCULPTED)
+    shapes: int = setting(28, "Different shells in a frame; further oysters are stretched copies", (1, MAX_OYSTERS))
     points: int = setting(40, "Vertices around each layer; raise it for close-ups", (12, 256))
 
     @property
     def mean_length(self) -> float:
         """Metres."""
         return sum(self.length_mm) / 2 / 1000
+
+    def without_fouling(self) -> Self:
+        return replace(self, barnacles=(0, 0), turf=(0, 0), tubeworms=(0, 0), sponge_share=0)
 
 
 @dataclass(frozen=True)
@@ -71,12 +85,14 @@ class Reef:
 
     density: Range = setting((60.0, 260.0), "Oysters and empty valves on the seabed", (0.1, 5000), "per m²", main=True)
     count: int = setting(0, "Oysters in one square patch; 0 fills the camera's view", (0, MAX_OYSTERS), main=True)
-    upright_share: Range = setting((0.0, 0.6), "Share of oysters that stand in clumps", SHARE, main=True)
+    upright_share: Range = setting((0.0, 0.6), "Share of oysters that grow cemented, in clumps", SHARE, main=True)
     silt: Range = setting((0.0, 0.8), "Cover of silt, which gives shells the seabed's colour", SHARE, main=True)
     bare_share: float = setting(0.15, "Share of frames with no oyster", SHARE, main=True)
     patchiness: Range = setting((0.0, 0.6), "0 spreads oysters evenly; 1 leaves bare ground between patches", SHARE)
     patch_m: float = setting(0.5, "Distance from one patch to the next", (0.05, 50), "m")
-    clump: IntRange = setting((1, 4), "Oysters in a clump", (1, 40))
+    clump: IntRange = setting((1, 7), "Oysters in a clump, each cemented to another", (1, 40))
+    lean: Range = setting((15.0, 45.0), "Typical lean of the oysters in a clump", (0, 90), "°")
+    on_rock_share: Range = setting((0.2, 0.8), "Share of clumps that grow on rock, where a frame has any", SHARE)
     burial: Range = setting((0.0, 0.25), "Share of a shell's height that may sink into the seabed", (0, 0.95))
     tilt: float = setting(25.0, "Largest random tilt of a lying shell from its resting pose", (0, 90), "°")
     cup_up_share: float = setting(0.55, "Share of lying shells whose cupped valve bulges upwards", SHARE)
@@ -89,14 +105,40 @@ class Clutter:
 
     presence: float = setting(0.5, "Chance that a frame has each kind of clutter", SHARE, main=True)
     stones: Range = setting((0.0, 70.0), "Stones", (0, 2000), "per m²")
+    cobbles: Range = setting((0.0, 0.0), "Cobbles, the size of an oyster and more", (0, 1000), "per m²")
     boulders: Range = setting((0.0, 0.0), "Boulders", (0, 200), "per m²")
+    reef_balls: Range = setting((0.0, 0.0), "Concrete reef balls", (0, 20), "per m²")
     shell_hash: Range = setting((0.0, 900.0), "Small shell fragments", (0, 10000), "per m²")
     mussels: Range = setting((0.0, 50.0), "Mussels", (0, 2000), "per m²")
     urchins: Range = setting((0.0, 10.0), "Sea urchins", (0, 200), "per m²")
     starfish: Range = setting((0.0, 0.0), "Starfish", (0, 200), "per m²")
     weed: Range = setting((0.0, 25.0), "Tufts of weed", (0, 500), "per m²")
+    kelp: Range = setting((0.0, 0.0), "Kelp and sea lettuce", (0, 200), "per m²")
+    corals: Range = setting((0.0, 0.0), "Massive, plate and branching corals", (0, 200), "per m²")
+    sponges: Range = setting((0.0, 5.0), "Sponges", (0, 200), "per m²")
+    crabs: Range = setting((0.0, 3.0), "Crabs", (0, 200), "per m²")
+    fish: Range = setting((0.0, 2.0), "Fish", (0, 200), "per m²")
+    ropes: Range = setting((0.0, 0.5), "Lengths of rope", (0, 50), "per m²")
+    tapes: Range = setting((0.0, 0.5), "Measuring tapes", (0, 50), "per m²")
+    quadrats: Range = setting((0.0, 0.5), "Quadrat frames", (0, 50), "per m²")
     collection: str = setting("", "Collection whose meshes are scattered as clutter", kind="collection")
     collection_density: Range = setting((10.0, 40.0), "Copies from that collection", (0, 2000), "per m²")
+
+
+LANDFORMS = {
+    "level": "Level but for its bumps",
+    "ridge": "A ridge, which the oysters cover",
+    "wall": "A steep bank that faces the camera",
+}
+GROUNDS = {
+    "soft": "Mud or sand",
+    "hard": "Rock or gravel",
+    "mud": "Mud",
+    "sand": "Mottled sand",
+    "gravel": "Pebbles and shell hash",
+    "rock": "Encrusted rock",
+    "deck": "A boat's deck or a culling table",
+}
 
 
 @dataclass(frozen=True)
@@ -106,6 +148,10 @@ class Seabed:
     textures: str = setting("", "Folder of seabed photos; empty for procedural ones", kind="folder", main=True)
     relief_mm: Range = setting((2.0, 22.0), "Typical height of the seabed's bumps", (0, 200), "mm", main=True)
     surface: str = setting("", "Mesh to scatter on, in place of the generated seabed", kind="object", main=True)
+    ground: str = setting("soft", "What the procedural seabed is made of", choices=GROUNDS)
+    landform: str = setting("level", "The shape of the generated seabed", choices=LANDFORMS)
+    landform_m: Range = setting((0.15, 0.5), "Height of a ridge or wall", (0.02, 5), "m")
+    sediment_mm: Range = setting((0.0, 10.0), "Depth to which sediment banks up between shells", (0, 100), "mm")
     rubble_mm: Range = setting((0.0, 9.0), "Typical height of shell-sized lumps, as of buried reef", (0, 50), "mm")
     texture_m: Range = setting((0.25, 0.8), "Width of seabed that one texture covers", (0.02, 20), "m")
 
@@ -138,6 +184,7 @@ class Water:
     )
     sun: Range = setting((0.1, 0.75), "Share of the daylight that comes straight from the sun", SHARE)
     caustics: Range = setting((0.0, 0.4), "Strength of the bright net that waves cast in sunlight", SHARE)
+    shadow_share: float = setting(0.15, "Share of frames that lie partly in deep shadow", SHARE)
     lamp_share: float = setting(0.25, "Share of frames lit by the vehicle's lamp", SHARE)
     particles: IntRange = setting((0, 60), "Drifting specks in view", (0, 5000))
 
@@ -155,7 +202,7 @@ class Camera:
     altitude_m: Range = setting(
         (0.0, 0.0), "Height above the seabed; 0 leaves it to the scale", (0, 50), "m", main=True
     )
-    tilt: Range = setting((0.0, 70.0), "Angle from straight down", (0, 80), "°", main=True)
+    tilt: Range = setting((0.0, 70.0), "Angle from straight down", (0, 85), "°", main=True)
     field_of_view: Range = setting((30.0, 55.0), "Horizontal field of view in water", (10, 120), "°")
     object: str = setting("", "Camera to render through; a keyframed one flies over one reef", kind="object")
     lens: str = setting("", "Calibration file, in place of the field of view and the distortion", kind="file")
@@ -221,10 +268,13 @@ class Transect:
 
 @dataclass(frozen=True)
 class Labels:
-    """Which oysters in view count as labels."""
+    """Which oysters in view count as labels. Those that show, but too little, are ignored regions."""
 
     min_visible: float = setting(0.15, "Least share of an oyster that must show", SHARE, main=True)
-    min_area: int = setting(105, "Least visible area; it shrinks with frames under 256 wide", (0, 1_000_000), "px")
+    min_area: int = setting(105, "Least visible area, in a frame scaled to 256 wide", (0, 1_000_000), "px")
+    min_contrast: float = setting(
+        5.0, "Least contrast across the outline; under half of it, an oyster is background", (0, 255), "grey levels"
+    )
     live: bool = setting(True, "Label closed oysters")
     gaping: bool = setting(True, "Label gaping oysters")
     empty: bool = setting(True, "Label empty valves")
@@ -265,6 +315,30 @@ class Batch:
     workers: int = setting(0, "Blender processes at once; 0 chooses by the cores, the GPUs and the job", (0, 256))
 
 
+def _share(preset: str) -> float:
+    return setting(0.0, f"Weight of the preset `{preset}`", (0, 1000))
+
+
+@dataclass(frozen=True)
+class Mix:
+    """With any weight above 0, each frame is of one of these presets. A setting that you change holds in all."""
+
+    reef: float = _share("reef")
+    clusters: float = _share("clusters")
+    silted: float = _share("silted")
+    closeup: float = _share("closeup")
+    ridge: float = _share("ridge")
+    wall: float = _share("wall")
+    riprap: float = _share("riprap")
+    sparse: float = _share("sparse")
+    wide: float = _share("wide")
+    intertidal: float = _share("intertidal")
+    deck: float = _share("deck")
+    barren: float = _share("barren")
+    coral: float = _share("coral")
+    kelp: float = _share("kelp")
+
+
 @dataclass(frozen=True)
 class Settings:
     shell: Shell = Shell()
@@ -274,6 +348,7 @@ class Settings:
     water: Water = Water()
     camera: Camera = Camera()
     transect: Transect = Transect()
+    mix: Mix = Mix()
     labels: Labels = Labels()
     render: Render = Render()
     batch: Batch = Batch()

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .noise import Waves
+from .noise import Waves, ramp
 from .settings import Water
 
 # Diffuse attenuation per metre at 600, 525 and 475 nm: Jerlov, Marine Optics (1976), table XXVII
@@ -19,6 +19,8 @@ ATTENUATION = {
 _MIXED_SHARES = (0.04, 0.08, 0.18, 0.3, 0.4)
 # A camera's red channel reaches well past 600 nm, where water itself absorbs more.
 _EXTRA_RED = np.array([0.2, 0, 0])
+_VEIL_GRADIENT = 1.2
+_OPEN_WATER = 100  # Metres; a ray that goes further has met nothing
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 
@@ -35,6 +37,8 @@ class Conditions:
     veil: float  # Brightness of the haze over that of the reef
     caustics: float
     particles: int
+    shadow: float  # Share of the light that is lost where something overhead hides the sun
+    shadow_patches: Waves
 
     @property
     def sky(self) -> float:
@@ -60,6 +64,8 @@ class Conditions:
             veil=rng.uniform(0.8, 1.6),
             caustics=rng.uniform(*water.caustics) * sun_share * (wet and not lamp),
             particles=int(rng.integers(*water.particles, endpoint=True)) * wet,
+            shadow=rng.uniform(0.75, 0.97) * (rng.random() < water.shadow_share),
+            shadow_patches=Waves.draw(rng, 0.25, 1.2, count=5),
         )
 
 
@@ -75,6 +81,10 @@ def submerge(
 
     `specks` is the (H, W) light of `Specks.picture`.
     """
+    if conditions.shadow:
+        patches = conditions.shadow_patches((offsets[..., :2] + position[:2]).clip(-_OPEN_WATER, _OPEN_WATER))
+        shadowed = ramp(patches, 0.1, 0.6) * (np.abs(offsets[..., :2]).max(-1) < _OPEN_WATER)
+        colour = colour * (1 - conditions.shadow * shadowed)[..., None]
     if not conditions.attenuation.any():
         return colour
     distance = np.sqrt(np.einsum("...i,...i", offsets, offsets))[..., None]
@@ -84,9 +94,12 @@ def submerge(
     # The lamp's light crosses the water twice.
     transmission = np.exp(-distance * (conditions.attenuation * (1 + conditions.lamp) + conditions.turbidity))
     backscatter = 1 - np.exp(-distance * (conditions.turbidity + conditions.attenuation.mean()))
-    brightness = float(np.mean(colour[::4, ::4] @ LUMA))
+    on_seabed = distance[::4, ::4, 0] < _OPEN_WATER
+    brightness = float(np.mean(colour[::4, ::4] @ LUMA, where=on_seabed | ~on_seabed.any()))
     veil = brightness * conditions.veil * np.exp(conditions.attenuation.mean() - conditions.attenuation)
-    picture = colour * transmission + veil * backscatter
+    # Haze is lit from above, so it brightens towards the surface.
+    glow = np.exp(_VEIL_GRADIENT * np.maximum(offsets[..., 2:] / distance + 0.5, 0))
+    picture = colour * transmission + veil * glow * backscatter
     if specks is not None:
         picture += brightness * specks[..., None]
     return picture * conditions.daylight

@@ -12,8 +12,8 @@ from bpy.types import Collection, Material, Object, Scene
 from ...shared.errors import UserError
 from ...shared.oyster import Oyster, grow_oysters
 from ...shared.settings import Settings, Shell
-from ...shared.textures import VARIANTS, texture_photos
-from ..materials import shell_material, texture
+from ...shared.textures import texture_photos
+from ..materials import Finish, shell_material, shell_texture_kind, texture, texture_sources
 from ..narrowing import Context, as_type, mesh_of, present
 from ..objects import STATE, fill_mesh, new_mesh_object, new_object
 from ..ownership import GENERATED, marked, replaceable
@@ -146,9 +146,9 @@ def _digest(data: bpy.types.Mesh) -> str:
 
 
 def _material(settings: Settings, seed: int) -> Material:
-    sources = texture_photos(settings.shell.textures) or range(VARIANTS)
-    image = texture("shell", sources[seed % len(sources)])
-    return shell_material(image, image, settings.render.bump)
+    kind = shell_texture_kind(settings.shell)
+    sources = texture_sources(kind, texture_photos(settings.shell.textures))
+    return shell_material(texture(kind, sources[seed % len(sources)]), Finish(settings.render.bump))
 
 
 def _retexture(obj: Object, settings: Settings, seed: int) -> None:

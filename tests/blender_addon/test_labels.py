@@ -16,7 +16,7 @@ from oysterforge.shared.settings_files import load_preset
 from oysterforge.shared.view import pixel_centres
 
 SMALL = {"render.width": 96, "render.height": 64, "render.samples": 2, "render.denoise": False, "reef.bare_share": 0}
-EVERY_OYSTER = {"labels.min_visible": 0, "labels.min_area": 0, "labels.empty": True, "camera.distortion": 0}
+EVERY_OYSTER = {"labels.min_visible": 0, "labels.min_area": 0, "labels.min_contrast": 0, "camera.distortion": 0}
 REEF = Settings().changed(SMALL | EVERY_OYSTER | {"camera.tilt": 30, "clutter.presence": 1, "camera.scale": 20})
 PAPER = load_preset("paper").changed(SMALL)
 
@@ -114,9 +114,16 @@ def test_the_visible_share_and_the_label_rule(scene):
     assert 0.2 < half["visible"] < 0.8
     assert half["visible"] == pytest.approx(half["area"] / whole["area"], abs=0.06)
 
-    for rule in ({"labels.min_visible": 0.85}, {"labels.empty": False}, {"labels.min_area": 20_000}):
-        frame = capture(scene, settings.changed(rule))
-        assert not frame.mask.any() and (frame.record["oysters"], frame.record["unlabelled"]) == ([], [half])
+    for key, value, ignored in (
+        ("min_visible", 0.85, True),
+        ("min_area", 20_000, True),
+        ("min_contrast", 1.5 * half["contrast"], True),
+        ("min_contrast", 2.5 * half["contrast"], False),
+        ("empty", False, False),
+    ):
+        frame = capture(scene, settings.changed({f"labels.{key}": value}))
+        assert not frame.mask.any() and frame.ignore.sum() == half["area"] * ignored
+        assert (frame.record["oysters"], frame.record["unlabelled"]) == ([], [half | {"ignored": ignored}])
 
 
 def test_a_shifted_camera_of_the_users_own(scene):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.distortion import BarrelDistortion
-from oysterforge.shared.labels import describe_instances, is_label
+from oysterforge.shared.labels import describe_instances
 from oysterforge.shared.optics import Optics, blurred
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.view import pixel_centres
@@ -69,9 +69,3 @@ def test_boxes_and_areas():
     instances[1:3, 2:5], instances[4, 0], instances[0, 5] = 7, 300, 300
     expected = [{"id": 7, "box": [2, 1, 3, 2], "area": 6}, {"id": 300, "box": [0, 0, 6, 5], "area": 2}]
     assert describe_instances(instances) == expected
-
-
-@pytest.mark.parametrize(("width", "area", "expected"), [(1920, 400, True), (256, 60, False), (64, 60, True)])
-def test_small_oysters_in_large_frames_are_labelled(width, area, expected):
-    oyster = {"area": area, "visible": 1, "state": "live"}
-    assert is_label(oyster, Settings().changed({"render.width": width})) == expected

@@ -4,13 +4,13 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import trimesh
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 
-from oysterforge.shared.clutter import KINDS
+from oysterforge.shared.clutter.scatter import KINDS
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.ground import Region
 from oysterforge.shared.layout import OwnParts, check_limits, draw_layout, frame_view
-from oysterforge.shared.mesh import transformed
+from oysterforge.shared.mesh import surface_points, transformed
 from oysterforge.shared.reef import Model
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import load_preset
@@ -60,9 +60,10 @@ def test_nothing_floats(number):
         "clutter.presence": 0,
     }
     shells = bodies(layout(FULL.changed(changes), number))
-    for i, shell in enumerate(shells):
-        nearest = KDTree(np.concatenate(shells[:i] + shells[i + 1 :])).query(shell)[0].min()
-        assert shell[:, 2].min() < 1e-6 or nearest < 0.01  # Vertices are about a centimetre apart
+    trees = [KDTree(shell, balanced_tree=False) for shell in shells]
+    for shell, tree in zip(shells, trees, strict=True):
+        touches = (other is not tree and tree.count_neighbors(other, 0.01) for other in trees)
+        assert shell[:, 2].min() < 1e-6 or any(touches)  # Vertices are about a centimetre apart
     assert sum(shell[:, 2].min() > 0.005 for shell in shells) > 3, "some lie on others"
 
 
@@ -91,7 +92,11 @@ def test_a_share_of_frames_is_bare():
 
 
 def test_every_kind_of_clutter_is_a_closed_solid():
-    clutter = layout(FULL.changed({"clutter.presence": 1} | {f"clutter.{kind}": 100 for kind in KINDS})).clutter
+    clutter = layout(
+        FULL.changed(
+            {"clutter.presence": 1} | {f"clutter.{kind}": 20 for kind in KINDS} | {"camera.scale": 12, "camera.tilt": 0}
+        )
+    ).clutter
     assert set(clutter) == set(KINDS)
     for mesh in clutter.values():
         solid = trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False)
@@ -153,7 +158,7 @@ def test_planning_keeps_nothing_of_past_frames():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"reef.count": 2000, "shell.layers": 60, "shell.points": 256}, "limit is 15,000,000"),
+        ({"reef.count": 2000, "shell.shapes": 2000, "shell.layers": 60, "shell.points": 256}, "limit is 15,000,000"),
         ({"reef.count": 2, "camera.scale": 1, "clutter.collection_density": 2000}, "over 20,000 copies"),
     ],
 )
@@ -175,3 +180,58 @@ def test_a_batch_is_refused_at_once_only_if_one_of_its_frames_is_beyond_the_limi
     assert first > 3 and not is_refused(range(first)) and is_refused(range(1000))
     with pytest.raises(UserError, match="limit is 20,000"):
         draw_layout(settings, first, OwnParts())
+
+
+CLUMPS = FULL.changed({"reef.upright_share": 1, "shell.empty_share": 0, "clutter.presence": 0, "reef.count": 60})
+
+
+def hinges(reef):
+    return np.array(
+        [body[oyster.shape.vertices[:, 0].argmin()] for oyster, body in zip(reef.oysters, bodies(reef), strict=True)]
+    )
+
+
+def test_oysters_in_a_clump_are_cemented_to_each_other_above_the_ground():
+    reef = layout(CLUMPS.changed({"reef.clump": 10, "reef.density": 20, "seabed.relief_mm": 0, "seabed.rubble_mm": 0}))
+    shells, feet = bodies(reef), hinges(reef)
+    raised = np.flatnonzero(feet[:, 2] > 0.015)
+    assert len(raised) > 15
+    for i in raised:
+        assert np.linalg.norm(np.concatenate(shells[:i] + shells[i + 1 :]) - feet[i], axis=1).min() < 0.02
+
+
+@pytest.mark.parametrize("kind", ["boulders", "reef_balls"])
+def test_oysters_settle_on_rock(kind):
+    changes = {f"clutter.{name}": 0 for name in KINDS} | {f"clutter.{kind}": 4, "clutter.presence": 1}
+    reef = layout(CLUMPS.changed(changes | {"reef.clump": 1, "reef.on_rock_share": 1, "reef.density": 40}))
+    rock = surface_points(reef.clutter[kind], 100_000, np.random.default_rng(0))[0]
+    assert KDTree(rock).query(hinges(reef))[0].max() < 0.03
+
+
+@pytest.mark.parametrize("landform", ["ridge", "wall"])
+def test_oysters_cover_a_landform_from_foot_to_top(landform):
+    changes = {"seabed.landform": landform, "seabed.landform_m": 0.4, "camera.tilt": 75, "camera.scale": 15}
+    reef = layout(CLUMPS.changed(changes | {"reef.count": 0, "reef.density": 200}))
+    assert (np.histogram(hinges(reef)[:, 2], bins=4, range=(0.04, 0.4))[0] > 10).all()
+
+
+def test_sediment_banks_up_at_shells_and_nowhere_else():
+    flat = {"seabed.relief_mm": 0, "seabed.rubble_mm": 0, "seabed.sediment_mm": 12, "reef.density": 15}
+    reef = layout(CLUMPS.changed(flat | {"reef.count": 5, "camera.scale": 30}))
+    ground = reef.seabed.vertices
+    distances = KDTree(np.concatenate(bodies(reef))[:, :2]).query(ground[:, :2])[0]
+    assert 0.006 < ground[:, 2].max() <= 0.01201 and ground[distances > 0.15, 2].max() < 1e-4
+
+
+def test_copies_of_a_shape_differ_and_keep_to_the_set_lengths():
+    changes = {"shell.shapes": 3, "shell.spat_share": 0, "shell.barnacles": 0, "shell.turf": 0, "shell.sponge_share": 0}
+    oysters = layout(CLUMPS.changed(changes)).oysters
+    lengths = np.array([np.ptp(o.shape.vertices[:, 0]) * np.linalg.norm(o.pose[:3, 0]) for o in oysters])
+    assert len({id(oyster.shape) for oyster in oysters}) == 3 and len(set(lengths)) == 60
+    assert lengths.min() > 0.057 and lengths.max() < 0.126
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_region_around_points_is_their_convex_hull(seed):
+    points = np.random.default_rng(seed).random((8, 2)).round(1 + seed % 2 * 8)  # Rounding lines some up
+    assert Region.around(points).area == pytest.approx(ConvexHull(points).volume)

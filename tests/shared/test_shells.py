@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import trimesh
 from scipy.interpolate import BSpline
+from scipy.spatial import KDTree
 
 from oysterforge.shared.oyster import grow_oysters
 from oysterforge.shared.settings import Shell
@@ -13,6 +14,7 @@ from oysterforge.shared.shell import grow_layers
 from oysterforge.shared.spline import basis, clamped_knots
 
 PAPER = load_preset("paper").shell
+CLEAN = Shell().without_fouling()
 TABLE_II = {
     "mu1": [50, 100, 150, 200, 250],
     "mu2": [50, 100, 150, 200, 250],
@@ -63,7 +65,16 @@ def test_shells_are_closed_over_the_papers_ranges(seed):
         assert not crosses_itself(oyster.layers[0, :, :2].astype(float))
 
 
-@pytest.mark.parametrize("changes", [{}, {"layers": (3, 3), "points": 13}, {"empty_share": 1, "broken_share": 1}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"layers": (3, 3), "points": 13},
+        {"sculpted": False},
+        {"sponge_share": 1, "turf": (1, 1)},
+        {"empty_share": 1, "broken_share": 1},
+    ],
+)
 def test_reef_oysters_are_closed(changes):
     for oyster in grow(replace(Shell(), **changes), 40):
         assert_closed_solid(oyster.mesh)
@@ -101,13 +112,45 @@ def test_states_and_sizes_follow_their_shares():
 
 
 def test_a_gaping_lid_opens_away_from_the_cup():
-    plain = replace(Shell(), empty_share=0, spat_share=0, barnacles=(0, 0), gape=(20, 20))
+    plain = replace(CLEAN, empty_share=0, spat_share=0, gape=(20, 20))
     closed, gaping = (grow(replace(plain, gaping_share=share))[0] for share in (0, 1))
     assert gaping.mesh.vertices[:, 2].min() < closed.mesh.vertices[:, 2].min() - 0.15 * closed.length
 
 
 def test_default_valves_have_the_proportions_of_real_ones():
-    shell = replace(Shell(), empty_share=1, broken_share=0, slender_share=0, barnacles=(0, 0))
+    shell = replace(CLEAN, empty_share=1, broken_share=0, slender_share=0)
     sizes = np.array([np.ptp(oyster.mesh.vertices, axis=0) for oyster in grow(shell, 300)])
     _, width, depth = np.median(sizes / sizes[:, :1], axis=0)
     assert 0.65 < width < 0.88 and 0.25 < depth < 0.31
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_more_points_only_refine_the_same_shell(seed):
+    coarse, fine = (grow(replace(CLEAN, points=points, frill=1, broken_share=0), 1, seed)[0] for points in (40, 160))
+    assert KDTree(fine.mesh.vertices).query(coarse.mesh.vertices)[0].max() < 0.01 * coarse.length
+    lengths = [np.linalg.norm(np.diff(oyster.layers, axis=1), axis=-1).sum() for oyster in (coarse, fine)]
+    assert lengths[1] < 1.1 * lengths[0], "splinters would lengthen the edges"
+
+
+def test_plates_converge_at_the_hinge_and_each_lies_within_the_last():
+    for oyster in grow(replace(CLEAN, broken_share=0), 20):
+        tips = oyster.layers[..., 0].max(1) / oyster.length
+        assert tips[-1] < 0 and (np.diff(tips[::2]) < 0).all()
+
+
+def test_the_inside_of_an_empty_valve_is_pale_with_a_dark_scar_and_that_of_a_live_one_is_dark():
+    empty, live = (grow(replace(CLEAN, empty_share=share, gaping_share=0))[0].mesh for share in (1, 0))
+    scar, nacre = empty.paint[: 3 * CLEAN.points, :3].reshape(3, -1).mean(1)[[0, 2]]
+    assert nacre > 0.5 and scar < 0.6 * nacre
+    assert live.paint[: 3 * CLEAN.points, :3].max() < 0.05
+
+
+@pytest.mark.parametrize("changes", [{"turf": (1, 1)}, {"tubeworms": (9, 9)}, {"sponge_share": 1}])
+def test_fouling_has_volume_and_stays_on_its_shell(changes):
+    clean, fouled = (grow(replace(CLEAN, broken_share=0, **values), 12) for values in ({}, changes))
+    volumes = [
+        sum(trimesh.Trimesh(o.mesh.vertices, o.mesh.triangles).volume for o in group) for group in (clean, fouled)
+    ]
+    assert volumes[1] > 1.001 * volumes[0]
+    for before, after in zip(clean, fouled, strict=True):
+        assert KDTree(before.mesh.vertices).query(after.mesh.vertices)[0].max() < 0.25 * before.length

@@ -1,7 +1,6 @@
 """Water, camera and reef settings from the user's own frames."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +28,8 @@ def fit_frames(images: Sequence[Path]) -> dict[str, Any]:
     return {
         "water.type": "custom",
         "water.colour": np.median(colours, axis=0).clip(0.01, 1).round(3).tolist(),
-        **_usual_range("camera.brightness", np.array(colours) @ LUMA),
-        **_usual_range("camera.contrast", np.array(contrasts)),
+        **usual_range("camera.brightness", np.array(colours) @ LUMA),
+        **usual_range("camera.contrast", np.array(contrasts)),
     }
 
 
@@ -48,10 +47,10 @@ def fit_labels(samples: Sequence[Sample]) -> dict[str, Any]:
         return {}
     # Shells dropped at random leave exp(-density × area) of the seabed bare.
     densities = -np.log1p(-np.minimum(covers, 0.95)) / _shell_area()
-    return _usual_range("camera.scale", np.array(scales)) | _usual_range("reef.density", densities)
+    return usual_range("camera.scale", np.array(scales)) | usual_range("reef.density", densities)
 
 
-def _usual_range(key: str, values: np.ndarray) -> dict[str, list[float]]:
+def usual_range(key: str, values: np.ndarray) -> dict[str, list[float]]:
     return {key: np.percentile(values, (10, 90)).clip(*SPECS[key].limits).astype(float).round(3).tolist()}
 
 
@@ -61,5 +60,5 @@ def _length(mask: np.ndarray) -> float:
 
 def _shell_area() -> float:
     """Mean square metres that a default shell covers."""
-    oysters = grow_oysters(replace(Shell(), barnacles=(0, 0)), 200, np.random.default_rng(0))
-    return float(np.mean([cv2.contourArea(oyster.layers[0, :, :2].copy()) for oyster in oysters]))
+    oysters = grow_oysters(Shell(), 200, np.random.default_rng(0))
+    return float(np.mean([cv2.contourArea(oyster.layers[0, :, :2].astype(np.float32)) for oyster in oysters]))

@@ -1,11 +1,14 @@
 """From whatever the user points `fit` at, to a settings file."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from ...shared.errors import UserError
 from ...shared.formats import TEXTURES
@@ -14,13 +17,21 @@ from ...shared.settings import Settings
 from ...shared.settings_files import save_settings
 from ..data.folders import source_files
 from ..data.frames import extract_frames
+from ..data.images import write_image
 from ..data.video import find_videos
 from ..labels.footage import find_footage
 from ..labels.labelled import LabelledData, Sample, open_labelled
+from ..rendering import find_blender
+from ..segmentation.networks.base import Runtime
+from ..segmentation.networks.proposals.encoder import Encoder
+from ..segmentation.recipes import PRESETS
 from .frames import fit_frames, fit_labels
 from .scans import ScanFit, fit_scan, pooled_settings
+from .search import Search, search_scenes
 from .textures import cut_textures
 
+log = logging.getLogger(__name__)
+TRIALS = 120
 SCAN_SUFFIXES = frozenset({".ply", ".stl", ".obj", ".off", ".glb"})
 _FRAMES_FROM_VIDEO = 40
 
@@ -29,6 +40,8 @@ _FRAMES_FROM_VIDEO = 40
 class Fit:
     file: Path
     scans: dict[Path, ScanFit]
+    search: Search | None  # None without frames, or without trials
+    sheet: Path | None  # The frames beside renders of the fitted settings
 
     @property
     def settings(self) -> Settings:
@@ -41,15 +54,20 @@ def fit(
     *,
     textures: str | Path | None = None,
     classes: Sequence[str] = (),
+    trials: int = TRIALS,
+    blender: str | Path | None = None,
 ) -> Fit:
     """Write a new settings file that matches scans of valves, labelled data, photos or videos.
 
+    `trials` renders are tried to choose the kinds of scene, the view, the haze and the clutter; 0 leaves those alone.
     With `textures`, also cut shell and seabed textures from the labelled frames into that folder.
     """
     paths = [*map(Path, [sources] if isinstance(sources, str | Path) else sources)]
     if not paths:
         raise UserError("There is nothing to fit to. Give scans, labelled data, photos or videos.")
     out, textures = Path(out), Path(textures) if textures else None
+    if trials < 0:
+        raise UserError(f"--trials is {trials}. Use 0 or more.")
     if out.exists():
         raise UserError(f"{out} exists already, and may hold your own changes. Delete it, or choose another name.")
     if textures:
@@ -75,17 +93,39 @@ def fit(
 
     fits = {path: fit_scan(path) for path in scans}
     values: dict[str, Any] = pooled_settings([*fits.values()]) if fits else {}
+    search, sheet = None, None
     with tempfile.TemporaryDirectory() as scratch:
-        photos += extract_frames(videos, Path(scratch), _FRAMES_FROM_VIDEO) if videos else []
-        if photos or samples:
-            values |= fit_frames([*photos, *(sample.image for sample in samples)]) | fit_labels(samples)
-    if not values:
-        raise UserError(f"{paths[0]} holds only test frames, which are never fitted to. Give the training frames.")
-    if textures:
-        for section, folder in cut_textures(samples, textures).items():
-            values[f"{section}.textures"] = _as_seen_from(out.resolve().parent, folder.resolve())
-    save_settings(out, values)
-    return Fit(out, fits)
+        photos += extract_frames(videos, Path(scratch, "frames"), _FRAMES_FROM_VIDEO) if videos else []
+        if frames := [*photos, *(sample.image for sample in samples)]:
+            values |= fit_frames(frames) | fit_labels(samples)
+        if not values:
+            raise UserError(f"{paths[0]} holds only test frames, which are never fitted to. Give the training frames.")
+        cut = (
+            {f"{key}.textures": path.resolve() for key, path in cut_textures(samples, textures).items()}
+            if textures
+            else {}
+        )
+        program = Path(blender) if blender else None
+        if frames and trials and (encoder := _encoder_if_able(program)):
+            known = values | {key: str(folder) for key, folder in cut.items()}
+            search = search_scenes(frames, known, trials, encoder, Path(scratch), program)
+    if search:
+        values |= search.values
+        write_image(sheet := out.with_name(f"{out.name}.sheet.jpg"), search.sheet)
+    save_settings(out, values | {key: _as_seen_from(out.resolve().parent, folder) for key, folder in cut.items()})
+    return Fit(out, fits, search, sheet)
+
+
+def _encoder_if_able(blender: Path | None) -> Encoder | None:
+    """All but the search works without Blender, and before the encoder has been downloaded."""
+    try:
+        find_blender(blender)
+        return Encoder(PRESETS["fast"].design, Runtime(torch.device("cpu")))
+    except UserError as error:
+        if blender:
+            raise
+        log.warning(f"The kinds of scene, the view, the haze and the clutter are not fitted. {error}")
+        return None
 
 
 def _labels_in(source: Path) -> LabelledData | None:

@@ -14,10 +14,11 @@ from scipy.spatial import KDTree
 
 from ...shared.errors import UserError
 from ...shared.mesh import capped, capped_triangles, transformed
-from ...shared.oyster import grow_oysters, with_inside
+from ...shared.oyster import grow_oysters
 from ...shared.reef import unit_frame
 from ...shared.settings import SPECS, Shell
 from ...shared.shell import EVEN_KNOTS, HALVES, SIGMA1_UNITS, grow_layers, outline_points
+from ...shared.valve import with_inside
 
 _PIXELS = 400  # To a shell length, in top views
 _SAMPLES = 20_000
@@ -68,12 +69,12 @@ def pooled_settings(fits: Sequence[ScanFit]) -> dict[str, Any]:
     values |= {name: round(np.mean([getattr(fit.shell, name) for fit in fits]), 2) for name in ("apex", "roundness")}
 
     # Ridges, flutes and noise add to a valve's size, so grow some and compare.
-    trial = replace(Shell(), **values, width=(1, 1), empty_share=1, broken_share=0, slender_share=0, barnacles=(0, 0))
+    trial = replace(Shell().without_fouling(), **values, width=(1, 1), empty_share=1, broken_share=0, slender_share=0)
     depth = np.mean([fit.depth for fit in fits])
     grown = np.ones(3)
     for _ in range(4):
         sizes = np.array([np.ptp(o.mesh.vertices, axis=0) for o in grow_oysters(trial, 300, np.random.default_rng(0))])
-        grown = np.mean(sizes / sizes[:, :1], axis=0)
+        grown = np.median(sizes / sizes[:, :1], axis=0)  # A few are flat lids
         trial = replace(trial, layer_depth=float(np.clip(trial.layer_depth * depth / grown[2], 0.002, 0.1)))
     spread = 3**0.5 * widths.std()  # Of a uniform range with that deviation
     values["width"] = np.clip((widths.mean() + np.array([-spread, spread])) / grown[1], 0.2, 2).round(2).tolist()
