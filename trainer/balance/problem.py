@@ -79,7 +79,7 @@ def read_problem(
     data, notes = open_labelled(source), []
     for origin in filter(None, (data.source, styles)):
         _refuse_balanced(origin)
-    data = (data.with_backgrounds() if to in (None, "yolo") else data).checked()
+    data = data.for_writing(to).checked()
     training = split_for_training(data, make_valid=False).train
     if len(training) == len(data.samples):
         notes.append(

@@ -20,7 +20,7 @@ from ..data.frames import extract_frames
 from ..data.images import write_image
 from ..data.video import find_videos
 from ..labels.footage import find_footage
-from ..labels.labelled import LabelledData, Sample, open_labelled
+from ..labels.labelled import LabelledData, Sample, classes_for, open_labelled
 from ..rendering import find_blender
 from ..segmentation.networks.base import Runtime
 from ..segmentation.networks.proposals.encoder import Encoder
@@ -83,7 +83,7 @@ def fit(
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
         elif (labels := _labels_in(source)) is not None:
-            samples += [sample for sample in labels.trainable(classes).samples if sample.split != "test"]
+            samples += [sample for sample in labels.trainable(classes_for(source, classes)) if sample.split != "test"]
         else:
             its_videos, its_photos = find_footage(source)
             videos += its_videos

@@ -16,11 +16,22 @@ from ...shared.files import IMAGE_SUFFIXES
 from ..data import limits
 from ..data.limits import BeyondLimit, check_limit
 from ..data.pixels import Size
-from .shapes import Box, Mark, Outline, Region, Shape
+from .shapes import Box, Mark, Outline, Region, Shape, state_in
 
 _NO_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")  # Not every format can hold these.
 _PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
+NO_FILE = "none"  # The format of a photo that has no labels.
+BARE, REVIEWED = "bare", "reviewed"
 Kind = type[Outline | Box | Mark]  # Anything with pixels counts as an outline.
+
+
+class Review(NamedTuple):
+    """What a label file shows of whether a person went over its image."""
+
+    confirmed: bool = False  # The image is flagged as reviewed or bare.
+    lists_all: bool = False  # Its tool also lists images that nobody opened, so one without objects may not be bare.
+    guesses: str | None = None  # The digest of the outlines that a model drew for it.
+    looks_guessed: bool = False  # For where there is no digest.
 
 
 class Drawing(NamedTuple):
@@ -39,13 +50,20 @@ class Annotation:
     draw: Callable[[Size], Drawing]
     classes: frozenset[str]
     outlined: frozenset[str]  # The classes that have an object with pixels here.
-    boxed: frozenset[str] = frozenset()  # Those that have an object with only a box.
+    unoutlined: frozenset[str] = frozenset()  # Those that have an object with only a box, a point or a line.
     split: str | None = None
     class_ids: Mapping[str, int] | None = None  # Where the format numbers its classes.
     notes: Mapping[str, Any] | None = None  # What else its file says, for a writer of the same format to repeat.
     other_files: tuple[Path, ...] = ()  # That `draw` also reads.
     names_classes: bool = True  # False for masks that only tell objects from background.
     mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
+    states: frozenset[str] = frozenset()  # Those that its objects have as an attribute.
+    review: Review = Review()  # noqa: RUF009
+
+    @classmethod
+    def empty(cls, photo: Path, format: str) -> "Annotation":
+        """For a photo without a label file."""
+        return cls.of(photo, format, _draw_nothing, [])
 
     @classmethod
     def of(
@@ -57,13 +75,47 @@ class Annotation:
 
     @property
     def is_picture(self) -> bool:
-        return self.file.suffix.lower() in IMAGE_SUFFIXES
+        return self.file.suffix.lower() in IMAGE_SUFFIXES and self.format not in (NO_FILE, BARE)
+
+
+def _draw_nothing(_: Size) -> Drawing:
+    return Drawing([])
+
+
+def is_confirmed(flags: Any) -> bool:
+    """Whether an image's flags, tags or attributes, by name, call it reviewed or bare."""
+    return isinstance(flags, Mapping) and any(
+        str(name).strip().lower() in (BARE, REVIEWED) and _is_set(value) for name, value in flags.items()
+    )
+
+
+def _is_set(value: Any) -> bool:
+    if isinstance(value, Mapping):  # A group of checkboxes.
+        return any(_is_set(name) and _is_set(ticked) for name, ticked in value.items())
+    return bool(value) and str(value).strip().lower() not in ("", "0", "false", "no", "n")
+
+
+def attributes_in(entry: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Of an object in a JSON file."""
+    attributes = entry.get("attributes")
+    return attributes if attributes and isinstance(attributes, Mapping) else None
+
+
+def states_in(attributes: Iterable[Any]) -> frozenset[str]:
+    """From the attributes of each object."""
+    return _shared(frozenset(filter(None, map(state_in, attributes))))
+
+
+@lru_cache(maxsize=4096)
+def _shared(names: frozenset[str]) -> frozenset[str]:
+    return names
 
 
 @lru_cache(maxsize=4096)  # Thousands of images have the same few.
 def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
-    outlined, boxed = (frozenset(label for label, kind in objects if kind is wanted) for wanted in (Outline, Box))
-    return frozenset(label for label, _ in objects), outlined, boxed
+    outlined = frozenset(label for label, kind in objects if kind is Outline)
+    unoutlined = frozenset(label for label, kind in objects if kind is not Outline)
+    return outlined | unoutlined, outlined, unoutlined
 
 
 def packed(draw: Callable[[Any, Size], Drawing], entries: Any) -> Callable[[Size], Drawing]:

@@ -1,5 +1,6 @@
 """The files of a labelled folder, which photo each label belongs to, and what does not add up."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -13,9 +14,9 @@ from ..data.names import plain
 from ..data.text import read_bytes, read_document, read_xml
 from .problems import Problems
 
-NO_LABELS = "Images with no label file are left out (give an empty one to an image without oysters)"
 NO_IMAGE = "Labels with no image are left out"
 AMBIGUOUS = "Labels that fit several images are left out (give the images different names)"
+_CVAT_SUBSET = re.compile(r"obj_.+_data")
 _Parsed = TypeVar("_Parsed")
 
 
@@ -31,6 +32,7 @@ class Catalogue:
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         for path in [only] if only else files:
             self._by_suffix[path.suffix.lower()].append(path)
+        self._all_files = files
         self._parsed: set[Path] = set()
         self._taken: set[Path] = set()
         self._places: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -45,6 +47,10 @@ class Catalogue:
 
     def files(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix[suffix]]
+
+    def files_called(self, name: str) -> list[Path]:
+        """Anywhere below the root, even where only one label file is read."""
+        return [path for path in self._all_files if path.name.lower() == name]
 
     def parse_each(self, suffix: str, keyword: bytes, parse: Callable[[Path], Iterable[_Parsed]]) -> Iterator[_Parsed]:
         """What `parse` makes of each file that holds the keyword. A fault in one file does not stop the others."""
@@ -84,6 +90,12 @@ class Catalogue:
                 if (above, pattern) not in self._matches:
                     self._matches[above, pattern] = sorted(p for p in above.glob(pattern) if not is_hidden(p.name))
                 yield from self._matches[above, pattern]
+
+    def is_from_cvat(self, folder: Path) -> bool:
+        """Whether label files are part of a YOLO, VOC or mask export of CVAT, which writes one for every frame."""
+        legends = self.nearby(folder, "labelmap.txt")
+        is_voc = any(legend.with_name("ImageSets").is_dir() for legend in legends)
+        return is_voc or any(_CVAT_SUBSET.fullmatch(part) for part in folder.absolute().parts[-3:])
 
     def pair(self, stems: dict[Path, Sequence[str]]) -> dict[Path, Path]:
         """The photo of each label file, by the first of the file's stems that a photo has."""

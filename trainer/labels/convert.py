@@ -35,7 +35,7 @@ def convert(
         raise UserError(f"--to: '{to}' is no format that can be written. {suggestion(to, WRITERS)}")
     data, folder = open_labelled(source), OutputFolder(Path(out), CONVERTED)
     refuse_inside(folder.root, data.source)
-    data = (data.with_backgrounds() if to == "yolo" else data).checked().picking(classes)
+    data = data.for_writing(to).checked().picking(classes)
     export = Export(data.samples, data.classes, folder.root, polygons)
     with folder.claimed(identity(data, to) | {"polygons": polygons}):
         WRITERS[to](export)

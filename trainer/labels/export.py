@@ -16,8 +16,8 @@ from ..data.names import safe_name, unique
 from ..data.pixels import Size, opened, orientation_of
 from .annotation import Annotation
 from .problems import Problems
-from .sample import Sample
-from .shapes import Box, Mark, Outline, Region, is_visible
+from .sample import Sample, Status
+from .shapes import Mark, Shape, is_visible
 
 MARKS = "Points, lines and shapes outside their image are left out"
 
@@ -26,8 +26,13 @@ class Page(NamedTuple):
     image: Path  # Already written.
     split: str | None
     size: Size
-    shapes: Sequence[Outline | Region | Box]
+    shapes: Sequence[Shape]
     source: Annotation | None = None
+    status: Status = "labelled"
+
+    @property
+    def is_bare(self) -> bool:
+        return self.status == "labelled" and not self.shapes
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Export:
             if len(kept) < len(shapes):
                 self.problems.warn(MARKS, sample.image)
             image = _place_image(sample, self.out / image_folder(sample.split), name)
-            yield Page(image, sample.split, size, kept, sample.annotation)
+            yield Page(image, sample.split, size, kept, sample.annotation, sample.status)
 
     def write_text(self, path: Path, text: str) -> None:
         if not path.exists():

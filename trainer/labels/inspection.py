@@ -124,7 +124,7 @@ def inspect(source: Source, *, classes: Sequence[str] = (), sheet: str | Path | 
     pictured = Counter(label for fact in facts for label in {label for label, _, _ in fact.objects})
     if sheet := Path(sheet) if sheet and sound else None:
         _write_sheet(sheet, sound)
-    reason = replace(data, samples=sound).why_not_trainable()
+    reason = replace(data, samples=sound).why_not_trainable() or data.class_note()
     return Inspection(
         label_formats=dict(Counter(sample.annotation.format for sample in data.samples)),
         images=len(data),

@@ -1,8 +1,9 @@
 """The one reader of labelled data, whatever its format."""
 
 import gc
+import logging
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,26 +25,29 @@ from ..data.folders import (
 )
 from ..data.images import find_images, is_dataset_folder
 from . import formats
-from .annotation import Annotation
-from .catalogue import NO_LABELS, Catalogue
-from .formats import legends, masks, rendered, yolo
+from .annotation import BARE, NO_FILE, Annotation
+from .catalogue import Catalogue
+from .formats import legends, masks, rendered
 from .problems import Problems
-from .sample import Labels, Sample
+from .sample import Labels, Sample, Status
 from .shapes import IGNORE, OYSTER, bottom_first
+from .status import LEFT_OUT, nothing_labelled, with_bare_frames, with_statuses
 
 __all__ = [
     "LabelledData",
     "Labels",
     "Sample",
     "Source",
+    "classes_for",
     "images_to_learn_from",
     "open_dataset",
     "open_labelled",
     "read_labelled",
 ]
 
+log = logging.getLogger(__name__)
 TWICE = "Some images are labelled twice, and these files are passed over for them"
-BOXED = "Boxes are not masks, so oysters that have only a box are neither learnt nor scored"
+NOT_OUTLINED = "Boxes, points and lines are not masks, so oysters that have only those are neither learnt nor scored"
 # How many samples are checked, and how many loaded, on opening. A fault in any other shows when it is loaded.
 _CHECKED, _LOADED = 1000, 8
 
@@ -56,8 +60,8 @@ class LabelledData(Sequence[Sample]):
     classes: list[str]
     problems: Problems
     source: Path = Path()
-    backgrounds: Sequence[Sample] = ()  # A YOLO set's photos without a label file. They are not learnt or scored.
-    states: Sequence[str] = ()  # Of rendered oysters. They are classes of their own once they are picked.
+    left_out: Sequence[Sample] = ()  # Frames that nobody labelled, or that hold a model's guesses.
+    states: Sequence[str] = ()  # Of its objects, such as live and empty. Once picked, they are classes.
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -77,15 +81,33 @@ class LabelledData(Sequence[Sample]):
     def splits(self) -> dict[str, "LabelledData"]:
         """The splits that the source has, of train, valid and test."""
         parts = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
-        return {split: replace(self, samples=samples, backgrounds=()) for split, samples in parts.items() if samples}
+        return {split: replace(self, samples=samples, left_out=()) for split, samples in parts.items() if samples}
 
-    def with_backgrounds(self) -> "LabelledData":
-        """For writing the set as YOLO again, where leaving them out would change its splits."""
-        if not self.backgrounds:
+    def including(self, *statuses: Status) -> "LabelledData":
+        """With the left-out frames of these statuses as samples, after the others."""
+        return self._with([sample for sample in self.left_out if sample.status in statuses])
+
+    def for_writing(self, format: str | None = None) -> "LabelledData":
+        """Written in its own format, which is the default, a set keeps its unlabelled frames as they stood.
+
+        In any other they would pass for bare ones.
+        """
+        own = {sample.annotation.format.lower() for sample in self.samples} - {BARE}
+        if own not in ({"yolo"}, {"coco"}) or format not in (None, *own):
             return self
-        warnings = {heading: files for heading, files in self.problems.warnings.items() if heading != NO_LABELS}
+        kind = NO_FILE if own == {"yolo"} else "COCO"
+        return self._with([s for s in self.left_out if s.status == "unlabelled" and s.annotation.format == kind])
+
+    def _with(self, samples: Sequence[Sample]) -> "LabelledData":
+        taken = {str(sample.image) for sample in samples}
+        warnings = {
+            heading: rest
+            for heading, files in self.problems.warnings.items()
+            if (rest := [file for file in files if heading not in LEFT_OUT.values() or file not in taken])
+        }
+        left_out = [sample for sample in self.left_out if str(sample.image) not in taken]
         problems = replace(self.problems, warnings=warnings)
-        return replace(self, samples=[*self.samples, *self.backgrounds], problems=problems, backgrounds=())
+        return replace(self, samples=[*self.samples, *samples], problems=problems, left_out=left_out)
 
     def picking(self, classes: Sequence[str]) -> "LabelledData":
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
@@ -105,8 +127,6 @@ class LabelledData(Sequence[Sample]):
         if not names or len(unnamed) == len(self.samples):
             return self
         known = [*self.classes, *self.states]
-        if self.states and set(names).isdisjoint(known):
-            return self
         for name in names:
             if name not in known:
                 raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, known)}")
@@ -115,7 +135,7 @@ class LabelledData(Sequence[Sample]):
         kept = [name for name in known if name in picked or (unnamed and name == OYSTER)]
         return replace(self, samples=samples, classes=kept)
 
-    def checked(self, _source: Path | None = None) -> "LabelledData":
+    def checked(self) -> "LabelledData":
         """Tell the warnings, and stop at an error."""
         for sample in spread(self.samples, _CHECKED):
             with self.problems.collecting():
@@ -124,10 +144,7 @@ class LabelledData(Sequence[Sample]):
         if errors := self.problems.errors:
             raise UserError(errors[0] + f" `oysterforge inspect` lists {len(errors) - 1} more." * (len(errors) > 1))
         if not self.samples:
-            raise UserError(
-                f"{self.source} holds no labelled image. Give a folder with photos and their labels: "
-                "COCO, YOLO, VOC, LabelMe, VIA, CVAT or masks."
-            )
+            raise nothing_labelled(self.source, list(self.left_out))
         for sample in spread(self.samples, _LOADED):
             sample.load_shapes()
         return self
@@ -136,7 +153,7 @@ class LabelledData(Sequence[Sample]):
         """Whether there are objects, but none with pixels. Only loading shows that a mask beside boxes is blank."""
         has_objects = False
         for sample in self.samples:
-            if sample.annotation.outlined.isdisjoint(self.classes) and not self.states:
+            if sample.annotation.outlined.isdisjoint(self.classes) and set(self.states).isdisjoint(self.classes):
                 has_objects |= not sample.annotation.classes.isdisjoint(self.classes)
             elif shapes := [shape for shape in sample.load_shapes()[0] if shape.label != IGNORE]:
                 if bottom_first(shapes):
@@ -144,9 +161,9 @@ class LabelledData(Sequence[Sample]):
                 has_objects = True
         return has_objects
 
-    def why_not_trainable(self) -> str | None:
+    def why_not_trainable(self, prompts: bool = False) -> str | None:
         """What keeps the labels from being oyster outlines, to follow the source's name in a message."""
-        if self._lacks_outlines():
+        if not prompts and self._lacks_outlines():
             return (
                 f"has only boxes, points or lines for {first_few(self.classes, 30)}, and those are not masks. "
                 "Outline the oysters, or export the labels in a form that keeps outlines."
@@ -158,14 +175,23 @@ class LabelledData(Sequence[Sample]):
             return f"has {len(self.classes)} classes: {first_few(self.classes, 30)}. {advice}."
         return None
 
-    def trainable(self, classes: Sequence[str] = ()) -> "LabelledData":
-        """Checked, with `classes` picked, and refused unless that leaves oyster outlines."""
+    def trainable(self, classes: Sequence[str] = (), prompts: bool = False) -> "LabelledData":
+        """Checked, with `classes` picked, and refused unless that leaves oysters to learn from."""
         data = self.checked().picking(classes)
-        if reason := data.why_not_trainable():
+        if reason := data.why_not_trainable(prompts):
             raise UserError(f"{self.source} {reason}")
-        boxed = [str(sample.image) for sample in data.samples if not sample.annotation.boxed.isdisjoint(data.classes)]
-        Problems(warnings={BOXED: boxed} if boxed else {}).tell()
+        if note := data.class_note():
+            log.warning(f"{self.source} {note}")
+        unoutlined = [str(s.image) for s in data.samples if not s.annotation.unoutlined.isdisjoint(data.classes)]
+        Problems(warnings={NOT_OUTLINED: unoutlined} if unoutlined and not prompts else {}).tell()
         return data
+
+    def class_note(self) -> str | None:
+        """Which class is taken for oysters, where nobody said so and its name does not."""
+        is_picked = any(sample.classes is not None for sample in self.samples)
+        if is_picked or len(self.classes) != 1 or self.classes[0].lower() in (OYSTER, f"{OYSTER}s"):
+            return None
+        return f"has one class, '{self.classes[0]}', which is taken as the oysters. Confirm it with --classes."
 
 
 Source = str | Path | LabelledData
@@ -176,14 +202,23 @@ def open_dataset(source: Source, classes: Sequence[str] = ()) -> LabelledData:
     return open_labelled(source).checked().picking(classes)
 
 
-def read_labelled(source: Source, classes: Sequence[str] = ()) -> LabelledData:
-    """Images with oyster outlines, to train or score on. `classes` says which are oysters, where there are several."""
-    return open_labelled(source).trainable(classes)
+def read_labelled(source: Source, classes: Sequence[str] = (), *, prompts: bool = False) -> LabelledData:
+    """Images with oyster outlines, to train or score on. `classes` says which are oysters, where there are several.
+
+    With `prompts`, boxes, points and lines will do as well: the caller makes outlines of them.
+    """
+    return open_labelled(source).trainable(classes, prompts)
+
+
+def classes_for(source: Path, classes: Sequence[str]) -> Sequence[str]:
+    """Where one --classes goes with several sources, it is about the real ones, unless it names states."""
+    return () if is_dataset_folder(source) and set(classes).isdisjoint(rendered.STATES) else classes
 
 
 def images_to_learn_from(source: Path) -> dict[str, Path]:
     """The photos of a source, labelled or not, less its test split."""
-    held_out = {located(sample.image) for sample in open_labelled(source).splits.get("test", [])}
+    data = open_labelled(source).including("unlabelled", "guesses")
+    held_out = {located(sample.image) for sample in data.splits.get("test", [])}
     kept = {
         name: path
         for name, path in find_images(source).items()
@@ -216,7 +251,7 @@ def _open(source: Path) -> LabelledData:
     if is_dataset_folder(source):
         folder, images = DatasetFolder(source), find_images(source)
         samples = list(map(Sample, images, images.values(), rendered.read(folder, images)))
-        return LabelledData(samples, [OYSTER], Problems(), states=rendered.labelled_states(folder))
+        return _sorted_out(samples, [OYSTER], Problems(), rendered.labelled_states(folder))
     if source.is_file() and source.suffix.lower() not in IMAGE_SUFFIXES | {".txt"}:
         return _open_label_file(source)
     if not source.is_dir():
@@ -225,15 +260,7 @@ def _open(source: Path) -> LabelledData:
     images = name_images(catalogue.photos, source)
     if images and not (labels or catalogue.problems.errors) and dataset_root(source.resolve()) != source.resolve():
         return _open_images(images)
-    data = _collect(images, labels, catalogue.classes, catalogue.problems)
-    if {annotation.format for annotation in labels.values()} != {yolo.FORMAT}:
-        return data
-    backgrounds = [
-        Sample(name, image, yolo.background(image), _named_split(name) or catalogue.splits.get(image))
-        for name, image in images.items()
-        if image not in labels
-    ]
-    return replace(data, backgrounds=backgrounds)
+    return _collect(images, labels, catalogue.classes, catalogue.problems, catalogue.splits)
 
 
 def _named_split(name: str) -> str | None:
@@ -243,19 +270,25 @@ def _named_split(name: str) -> str | None:
 def _read_folder(
     root: Path, files: Sequence[Path], only: Path | None = None
 ) -> tuple[Catalogue, dict[Path, Annotation]]:
-    """The labels of each photo below a folder. Of two, outlines win over boxes, then a namesake, then the first."""
+    """The labels of each photo below a folder."""
     catalogue = Catalogue(root, files, only)
     labels: dict[Path, Annotation] = {}
     passed_over: dict[Path, None] = {}
     for photo, annotation in _read_all(catalogue):
         if (first := labels.setdefault(photo, annotation)) is not annotation:
-            labels[photo], other = sorted(
-                [first, annotation], key=lambda a: (not a.outlined, a.file.stem != photo.stem)
-            )
-            passed_over[other.file] = None
+            labels[photo], other = sorted([first, annotation], key=lambda one: _rank(one, photo))
+            if other.classes:
+                passed_over[other.file] = None
     for file in passed_over:
         catalogue.problems.warn(TWICE, file)
-    return catalogue, labels
+    return catalogue, with_bare_frames(labels, catalogue)
+
+
+def _rank(annotation: Annotation, photo: Path) -> tuple[bool, ...]:
+    """Of two labels for a photo, outlines win over boxes, then a person's, then a namesake."""
+    review = annotation.review
+    is_unsure = bool(review.guesses or review.looks_guessed) or (review.lists_all and not annotation.classes)
+    return not annotation.outlined, not annotation.classes, is_unsure, annotation.file.stem != photo.stem
 
 
 def _read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -311,18 +344,34 @@ def _without_lone_split(data: LabelledData) -> LabelledData:
     """One split that the user picked out is simply the data. Several stay apart, or test frames would be trained on."""
     if len(data.splits) > 1:
         return data
-    return replace(data, samples=[replace(sample, split=None) for sample in data.samples])
+    samples, left_out = ([replace(one, split=None) for one in group] for group in (data.samples, data.left_out))
+    return replace(data, samples=samples, left_out=left_out)
 
 
 def _collect(
-    images: dict[str, Path], labels: dict[Path, Annotation], declared: dict[str, None], problems: Problems
+    images: dict[str, Path],
+    labels: dict[Path, Annotation],
+    declared: dict[str, None],
+    problems: Problems,
+    splits: Mapping[Path, str] = {},
 ) -> LabelledData:
     samples = []
     for name, image in images.items():
+        split = splits.get(image) or _named_split(name)
         if annotation := labels.get(image):
-            samples.append(Sample(name, image, annotation, _named_split(name) or annotation.split))
+            samples.append(Sample(name, image, annotation, split or annotation.split))
         else:
-            problems.warn(NO_LABELS, image)
+            samples.append(Sample(name, image, Annotation.empty(image, NO_FILE), split, status="unlabelled"))
     # From all the labels, so that a subset with only rocks in it does not pass for one with a single class.
     used = sorted(set().union(*(annotation.classes for annotation in labels.values())))
-    return LabelledData(samples, [name for name in declared | dict.fromkeys(used) if name != IGNORE], problems)
+    states = sorted(set().union(*(annotation.states for annotation in labels.values())))
+    return _sorted_out(samples, [name for name in declared | dict.fromkeys(used) if name != IGNORE], problems, states)
+
+
+def _sorted_out(samples: list[Sample], classes: list[str], problems: Problems, states: Sequence[str]) -> LabelledData:
+    samples = with_statuses(samples, problems)
+    left_out = [sample for sample in samples if sample.status != "labelled"]
+    for sample in left_out:
+        problems.warn(LEFT_OUT[sample.status], sample.image)
+    labelled = [sample for sample in samples if sample.status == "labelled"]
+    return LabelledData(labelled, classes, problems, left_out=left_out, states=states)

@@ -1,23 +1,27 @@
 """One labelled image, which loads nothing until it is asked to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ...shared.errors import UserError
 from ..data.images import read_image
 from ..data.pixels import Size, read_header
-from .annotation import Annotation
+from .annotation import Annotation, Drawing
 from .shapes import IGNORE, Box, Mark, Shape, by_instance_id, paint_instances, state_of
+
+Status = Literal["labelled", "unlabelled", "guesses"]
+_REACH = 0.75  # How far an oyster may reach from its point, in lengths of the large oysters around it.
 
 
 class Labels(NamedTuple):
     instances: np.ndarray  # (H, W) int32: 0 is background, every other value one oyster.
     ignore: np.ndarray  # (H, W) bool: pixels to leave out of losses and scores. They have no instance.
-    classes: Mapping[int, str] = {}  # Of each instance id. A rendered oyster's is its state: live, gaping or empty.
+    classes: Mapping[int, str] = {}  # Of each instance id. Where an oyster has a state, such as live, it is that.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class Sample:
     annotation: Annotation
     split: str | None = None
     classes: frozenset[str] | None = None  # Those picked. None is all.
+    status: Status = "labelled"
 
     def load_image(self) -> np.ndarray:
         return read_image(self.image)
@@ -35,6 +40,8 @@ class Sample:
         """The shapes of the picked classes and those to ignore, on the upright image, and that image's size."""
         size, orientation = read_header(self.image)
         shapes, canvas = self.annotation.draw(size)
+        if canvas is None:
+            self._check_within(shapes, size)
         if self.classes is not None:
             shapes = (replace(s, label=state) if (state := state_of(s)) in self.classes else s for s in shapes)
             shapes = (shape for shape in shapes if shape.label in self.classes or shape.label == IGNORE)
@@ -44,16 +51,18 @@ class Sample:
         return shapes, size
 
     def load_labels(self) -> Labels:
-        """An oyster that has only a box is to be ignored: it is no mask, and no background either."""
-        shapes, size = self.load_shapes()
-        objects = [shape for shape in shapes if shape.label != IGNORE]
-        instances = paint_instances(objects, size)
-        classes = {number: state_of(shape) or shape.label for number, shape in by_instance_id(objects).items()}
-        ignore = np.zeros(size, np.uint8)
-        for shape in shapes:
-            if isinstance(shape, Box) or (shape.label == IGNORE and not isinstance(shape, Mark)):
-                shape.paint(ignore, 1)
-        return Labels(instances, ignore.view(bool) & (instances == 0), classes)
+        """An oyster with only a box, a point or a line is ignored: it is no mask, and no background either."""
+        return labels_of(*self.load_shapes())
+
+    def load_prompts(self) -> list[Box | Mark]:
+        """A box, point or line for each object that has no outline."""
+        shapes = [shape for shape in self.load_shapes()[0] if shape.label != IGNORE]
+        marks = (replace(mark, parts=(part,)) for mark in shapes if isinstance(mark, Mark) for part in mark.parts)
+        return [*(shape for shape in shapes if isinstance(shape, Box)), *marks]
+
+    def with_shapes(self, shapes: Sequence[Shape]) -> "Sample":
+        """With these in place of its own. They lie on the upright image."""
+        return replace(self, annotation=replace(self.annotation, draw=partial(Drawing, tuple(shapes))))
 
     def check(self) -> None:
         """Raise what loading the labels would, as far as shows without decoding a mask."""
@@ -61,6 +70,17 @@ class Sample:
             self._drawn_sideways(read_header(self.annotation.file)[0], *read_header(self.image))
         else:
             self.load_shapes()
+
+    def _check_within(self, shapes: Sequence[Shape], size: Size) -> None:
+        """Where a format does not state the image's size, only the shapes can show that it was another."""
+        for shape in shapes:
+            left, top, right, bottom = shape.bounds.tolist()
+            if left + right > 2 * size.width + 2 or top + bottom > 2 * size.height + 2:
+                raise UserError(
+                    f"{self.annotation.file} has a shape that reaches to x {right:.0f} and y {bottom:.0f}, but "
+                    f"{self.image} is {size}, so the labels are for a larger image. Use the image that was labelled, "
+                    "or correct the shape."
+                )
 
     def _drawn_sideways(self, canvas: Size | None, size: Size, orientation: int) -> bool:
         """Whether the labelling tool showed the photo as stored, and not as its EXIF turns it."""
@@ -70,3 +90,24 @@ class Sample:
                 "Use the image that was labelled, or export the labels at this size."
             )
         return canvas not in (None, size)
+
+
+def labels_of(shapes: Sequence[Shape], size: Size) -> Labels:
+    objects = [shape for shape in shapes if shape.label != IGNORE]
+    instances = paint_instances(objects, size)
+    classes = {number: state_of(shape) or shape.label for number, shape in by_instance_id(objects).items()}
+    ignore = np.zeros(size, np.uint8)
+    marks = [shape for shape in shapes if isinstance(shape, Mark)]
+    reach = _reach(objects, size) if marks else 0
+    for shape in shapes:
+        if isinstance(shape, Mark):
+            shape.paint(ignore, 1, reach)
+        elif isinstance(shape, Box) or shape.label == IGNORE:
+            shape.paint(ignore, 1)
+    return Labels(instances, ignore.view(bool) & (instances == 0), classes)
+
+
+def _reach(objects: Sequence[Shape], size: Size) -> float:
+    """With nothing in the image to tell how large its oysters are, a point's may cover any of it."""
+    lengths = [np.hypot(*(one.bounds[2:] - one.bounds[:2])) for one in objects if not isinstance(one, Mark)]
+    return _REACH * float(np.percentile(lengths, 90)) if lengths else float(np.hypot(*size))

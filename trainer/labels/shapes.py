@@ -50,6 +50,12 @@ class _Drawn:
     label: str
     parts: tuple[np.ndarray, ...]
     original: Original = _MADE_HERE
+    attributes: Mapping[str, Any] | None = None  # Such as its state, visibility and size.
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The x and y of the middle of its bounds."""
+        return self.bounds.reshape(2, 2).mean(axis=0)
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -65,7 +71,18 @@ class _Drawn:
 
 
 class Mark(_Drawn):
-    """A point or a line, which covers no area."""
+    """Points or lines, which say where objects are but cover no area. Each part is one object."""
+
+    @classmethod
+    def at(cls, label: str, points: Any) -> "Mark":
+        return cls(label, tuple(as_points(points)[:, None]))
+
+    def paint(self, canvas: np.ndarray, value: int, reach: float) -> None:
+        """All that an object may cover, if it ends within `reach` of its point. A line may run along all of it."""
+        for part in self.parts:
+            low, high = part.min(axis=0), part.max(axis=0)
+            radius = max(reach, 0.75 * float(np.linalg.norm(high - low)))
+            cv2.circle(canvas, ((low + high) // 2).astype(int).tolist(), round(min(radius, 30_000)), (value,), -1)
 
 
 class Box(_Drawn):
@@ -105,7 +122,7 @@ class Region:
     left: int = 0
     id: int = 0
     original: Original = _MADE_HERE
-    attributes: Mapping[str, Any] | None = None  # Of a rendered oyster: its state, visibility and size.
+    attributes: Mapping[str, Any] | None = None
 
     @property
     def area(self) -> float:
@@ -133,7 +150,7 @@ class Region:
         stored = np.zeros(upright.turned(orientation), bool)
         self.paint(stored, 1)
         original = self.original._replace(place={})
-        return Region(self.label, turn(stored, orientation), id=self.id, original=original).cropped()
+        return replace(self, pixels=turn(stored, orientation), top=0, left=0, original=original).cropped()
 
 
 Shape = Outline | Region | Box | Mark
@@ -203,12 +220,12 @@ def _join(pieces: Sequence[Shape]) -> Sequence[Shape]:
         return solid or pieces
     outlines = [piece for piece in solid if isinstance(piece, Outline)]
     if len(outlines) == len(solid):
-        return [Outline(solid[0].label, tuple(part for outline in outlines for part in outline.parts))]
+        return [replace(outlines[0], parts=tuple(part for outline in outlines for part in outline.parts))]
     right, bottom = np.max([piece.bounds[2:] for piece in solid], axis=0).clip(0).astype(int).tolist()
     canvas = np.zeros(checked_size(bottom + 1, right + 1), np.uint8)
     for piece in solid:
         piece.paint(canvas, 1)
-    return [Region(solid[0].label, canvas).cropped()]
+    return [Region(solid[0].label, canvas, attributes=solid[0].attributes).cropped()]
 
 
 def bottom_first(shapes: Iterable[Shape]) -> list[Outline | Region]:
@@ -230,5 +247,10 @@ def paint_instances(shapes: Iterable[Shape], size: Size) -> np.ndarray:
 
 
 def state_of(shape: Shape) -> str | None:
-    """Live, gaping or empty, for a rendered oyster."""
-    return shape.attributes.get("state") if isinstance(shape, Region) and shape.attributes else None
+    """Such as live, gaping or empty."""
+    return state_in(shape.attributes)
+
+
+def state_in(attributes: Any) -> str | None:
+    state = attributes.get("state") if isinstance(attributes, Mapping) else None
+    return state if state and isinstance(state, str) else None

@@ -19,9 +19,7 @@ class Splits:
     test: Sequence[Sample] = ()
 
 
-def split_for_training(
-    data: LabelledData, _source: Path | None = None, make_valid: bool = True, make_test: bool = False
-) -> Splits:
+def split_for_training(data: LabelledData, make_valid: bool = True, make_test: bool = False) -> Splits:
     """The data's own splits. Missing ones are cut from ends in `train`, so neighbouring frames stay together."""
     train = [sample for sample in data.samples if sample.split in (None, "train")]
     if not train:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from .shapes import Outline, Region, Shape
 
 # Just short of a pixel's centre, so that readers who round a corner and readers who floor it get the same pixel.
-_CENTRE = 0.48
+PIXEL_CENTRE = 0.48
 
 
 def polygons_of(shape: Shape) -> list[np.ndarray]:
@@ -53,4 +53,4 @@ def _corners(pixels: np.ndarray) -> np.ndarray:
     steps = np.roll(pixels, -1, axis=0) - pixels
     turning = pixels[(steps != np.roll(steps, 1, axis=0)).any(axis=1)]
     corners = turning if len(turning) else pixels
-    return np.resize(corners, (max(len(corners), 3), 2)) + _CENTRE
+    return np.resize(corners, (max(len(corners), 3), 2)) + PIXEL_CENTRE

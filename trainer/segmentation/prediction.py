@@ -17,6 +17,7 @@ from ...shared.errors import UserError, first_few
 from ...shared.formats import FRAME
 from ...shared.labels import describe_instances, overlay
 from ..data.images import find_images, read_image, write_image
+from ..labels.guesses import png_mark
 from ..labels.labelled import Sample, Source, read_labelled
 from ..labels.shapes import OYSTER
 from ..labels.splits import choose_split, scene_of
@@ -82,8 +83,8 @@ def write_predictions(segmenter: Segmenter, images: Mapping[str, Path], out: Pat
     def write_frame(name: str) -> None:
         image = read_image(images[name])
         found = segmenter(image)
-        write_image(folder.instances(name), found.instances)
-        write_image(folder.mask(name), found.instances > 0)
+        write_image(folder.instances(name), found.instances, pnginfo=(mark := png_mark(found.instances)))
+        write_image(folder.mask(name), found.instances > 0, pnginfo=mark)
         write_image(folder.overlay(name), overlay(image, found.instances))
         oysters = [
             oyster | {"confidence": round(float(found.confidences[index]), 4), "class": found.classes[index]}

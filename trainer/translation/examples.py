@@ -14,7 +14,7 @@ from ...shared.labels import describe_instances, resized_labels
 from ..data.folders import located, spread
 from ..data.images import is_dataset_folder, read_image
 from ..data.scaling import at_most, at_side, resized, side_of
-from ..labels.labelled import Sample, read_labelled
+from ..labels.labelled import Sample, classes_for, read_labelled
 from ..labels.splits import split_for_training
 from ..training.pictures import PictureCache, pick, random_tile
 from .colours import IDENTITY, MOST_TARGETS, colour_statistics, inverse, transform_between
@@ -100,7 +100,8 @@ def read_domains(
 
     def oysters(origin: Path, paths: Sequence[Path]) -> OysterDomain:
         kept = set(map(located, paths))
-        samples = split_for_training(read_labelled(origin, classes), make_valid=False).train
+        data = read_labelled(origin, classes_for(origin, classes))
+        samples = split_for_training(data, make_valid=False).train
         return OysterDomain([sample for sample in samples if located(sample.image) in kept])
 
     return oysters(source, sources), oysters(target, targets)

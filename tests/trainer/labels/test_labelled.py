@@ -164,7 +164,7 @@ def test_what_has_no_partner_is_named_and_borrows_none_from_another_dive(put, tm
 def test_coco_paths_tell_subfolders_apart(put, tmp_path):
     put("images/dive1/a.jpg")
     put("images/dive2/a.jpg")
-    put("x.json", coco(name="dive2\\a.jpg"))
+    put("x.json", coco({"segmentation": [FLAT]}, name="dive2\\a.jpg"))
     assert [sample.name for sample in read_labelled(tmp_path).samples] == ["dive2/a"]
     put("x.json", coco())
     assert any("several images" in heading for heading in open_labelled(tmp_path).problems.warnings)
@@ -193,7 +193,7 @@ def test_boxes_are_never_masks(put, tmp_path, caplog):
     assert np.array_equal(instances, PIXELS)
     assert ignore[30:, 50:70].all()
     assert ignore.sum() == 600
-    assert "Boxes are not masks" in caplog.text
+    assert "are not masks" in caplog.text
 
 
 def test_blank_masks_do_not_pass_boxes_off_as_outlines(put, tmp_path):
@@ -294,8 +294,8 @@ def test_a_malformed_file_is_named_with_its_cause(put, tmp_path, name, text, mes
 
 @pytest.mark.parametrize(("file", "written"), [("{}/x.json", "images/a.jpg"), ("{}.json", "a.jpg")])
 def test_a_name_that_every_dive_has_goes_to_its_own(put, tmp_path, file, written):
-    for oysters, dive in enumerate(["dive1", "dive2", "dive2/deep"]):
+    for oysters, dive in enumerate(["dive1", "dive2", "dive2/deep"], 1):
         put(f"{dive}/images/a.jpg")
         put(file.format(dive), coco(*[{"segmentation": [FLAT]}] * oysters, name=written.format(dive)))
     counts = {sample.name: len(sample.load_shapes()[0]) for sample in read_labelled(tmp_path).samples}
-    assert counts == {"dive1/a": 0, "dive2/a": 1, "dive2/deep/a": 2}
+    assert counts == {"dive1/a": 1, "dive2/a": 2, "dive2/deep/a": 3}

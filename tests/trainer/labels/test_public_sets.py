@@ -9,7 +9,7 @@ from oysterforge.trainer.labels.labelled import open_labelled, read_labelled
 from oysterforge.trainer.labels.leakage import find_copies
 
 SETS = {
-    "cvat/coco-rle": (4, {"Outline": 3, "Region": 2, "Box": 18}),
+    "cvat/coco-rle": (3, {"Outline": 3, "Region": 2, "Box": 18}),
     "cvat/images-xml": (2, {"Outline": 3, "Box": 18, "Mark": 1}),
     "cvat/voc1.1": (1, {"Region": 2, "Box": 1}),
     "labelme/2label": (1, {"Outline": 3, "Box": 1, "Mark": 1}),

@@ -7,7 +7,7 @@ from pytest import approx
 
 from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.labels.labelled import read_labelled
+from oysterforge.trainer.labels.labelled import open_labelled
 
 PLACES = [(x, y) for x in (0.5, 1.2, 1.9) for y in (0.5, 1.2)]
 
@@ -95,7 +95,7 @@ def test_exports_are_training_data_and_come_back_from_cvat(quadrats, run, table,
     run(quadrats)
     out = tmp_path / "out"
     doubts = [float(row["doubt"]) for row in table(out / "frames.csv")]
-    samples = read_labelled(out / "retrain").samples
+    samples = open_labelled(out / "retrain").left_out
     assert [s.name for s in samples] == [f"quadrats-q{n + np.argmax(doubts[n : n + 3])}" for n in (0, 3)]
     for sample in samples:
         image, outlined = sample.load_image(), sample.load_labels().instances > 0

@@ -14,8 +14,21 @@ import numpy as np
 
 from ...data.pixels import Size, checked_size
 from ...data.text import read_document
-from .. import rle
-from ..annotation import Annotation, Drawing, class_name, packed, parsing, stated_size, within_limits
+from .. import guesses, rle
+from ..annotation import (
+    BARE,
+    Annotation,
+    Drawing,
+    Review,
+    attributes_in,
+    class_name,
+    is_confirmed,
+    packed,
+    parsing,
+    stated_size,
+    states_in,
+    within_limits,
+)
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..shapes import IGNORE, Box, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
@@ -69,9 +82,41 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
             draw = packed(partial(_draw, file, names, size), list(zip(labels, entries, strict=True)))
             notes = {"header": header, "categories": categories, "image": image}
             kinds = (Outline if _has_pixels(entry) else Box for entry in entries)
-            yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), notes=notes, **stated)
+            more = {"states": states_in(map(attributes_in, entries)), "review": _review(image, entries), **stated}
+            yield photo, Annotation.of(file, FORMAT, draw, list(zip(labels, kinds, strict=True)), notes=notes, **more)
         for image_id in by_image:
             catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
+
+
+def _review(image: Entry, entries: Sequence[Entry]) -> Review:
+    """CVAT, which gives every entry `attributes`, drops the digest of a survey's guesses."""
+    drawn = [entry for entry in entries if not entry.get("iscrowd")]
+    looks_guessed = (
+        bool(drawn)
+        and all("attributes" in entry and _polygons(entry) for entry in drawn)
+        and guesses.look_exported(image["file_name"], (part for entry in drawn for part in _polygons(entry)))
+    )
+    return Review(is_confirmed(image), True, image.get(guesses.KEY), looks_guessed)
+
+
+def digests_in(document: Entry) -> dict[str, str]:
+    """Of the outlines of each image in a survey's file, by the image's name."""
+    names = {category["id"]: category["name"] for category in document["categories"]}
+    outlines = defaultdict(list)
+    for entry in document["annotations"]:
+        if parts := _polygons(entry):
+            outlines[entry["image_id"]].append(polygon(names[entry["category_id"]], *parts))
+    return {
+        image["file_name"]: image.get(guesses.KEY) or guesses.digest_of(outlines[image["id"]])
+        for image in document["images"]
+    }
+
+
+def _polygons(entry: Entry) -> list[Any]:
+    parts = entry.get("segmentation")
+    if not parts or isinstance(parts, dict):
+        return []
+    return [part for part in (parts if isinstance(parts[0], list) else [parts]) if part]
 
 
 def _single_areas(entries: Sequence[Entry]) -> list[float]:
@@ -109,9 +154,8 @@ def _draw(
         notes = {key: value for key, value in entry.items() if key not in _PLACE}
         place = {key: entry[key] for key in _PLACE if key in entry}
         # The class goes by name, since a crowd's label is not its own.
-        return replace(
-            drawn, original=Original(FORMAT, notes | {"category_id": names[str(entry["category_id"])]}, place)
-        )
+        original = Original(FORMAT, notes | {"category_id": names[str(entry["category_id"])]}, place)
+        return replace(drawn, original=original, attributes=attributes_in(entry))
 
     with parsing(file, FORMAT):
         shapes = within_limits(shape(*pair) for pair in objects)
@@ -119,9 +163,8 @@ def _draw(
 
 
 def _drawn_shape(label: str, entry: Entry) -> Shape:
-    if _has_pixels(entry):
-        parts = entry["segmentation"]
-        return polygon(label, *filter(None, parts if isinstance(parts[0], list) else [parts]))
+    if parts := _polygons(entry):
+        return polygon(label, *parts)
     corner, extent = as_points(entry["bbox"])
     return Box.between(label, [corner, corner + extent])
 
@@ -153,6 +196,8 @@ def files_of(
         file, image = files[path], notes.get("image", {})
         image_id = image["id"] if image and str(image["id"]) not in file.images else next(file.fresh_ids)
         own = {"id": image_id, "file_name": page.image.name, **page.size._asdict()}
+        own |= {BARE: True} if page.is_bare else {}
+        own |= {guesses.KEY: guesses.digest_of(page.shapes)} if page.status == "guesses" else {}
         file.images[str(image_id)] = json.dumps(own | image | own)
         for shape in page.shapes:
             entry = _entry(shape, page.size, polygons)
@@ -182,10 +227,11 @@ def _notes(annotation: Annotation | None) -> Mapping[str, Any]:
     return (annotation.notes or {}) if annotation and annotation.format == FORMAT else {}
 
 
-def _entry(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entry:
+def _entry(shape: Shape, size: Size, as_polygons: bool) -> Entry:
     """With the name of its class for a `category_id`."""
     _, notes, place = shape.original.written_as(FORMAT)
     entry = {"category_id": shape.label, "iscrowd": int(shape.label == IGNORE), **notes}
+    entry |= {"attributes": shape.attributes} if shape.attributes else {}
     if as_polygons and isinstance(shape, Region) and shape.label != IGNORE:
         entry, place = entry | {"iscrowd": 0}, {}  # Readers expect runs where `iscrowd` is set.
     if not {"segmentation", "bbox", "area"} <= place.keys():
@@ -193,11 +239,11 @@ def _entry(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entr
     return entry | dict(place)
 
 
-def _place(shape: Outline | Region | Box, size: Size, as_polygons: bool) -> Entry:
+def _place(shape: Shape, size: Size, as_polygons: bool) -> Entry:
     segmentation: Any = []
     bounds = clipped_bounds(shape, size)
     area = np.prod(bounds[2:] - bounds[:2])
-    if not isinstance(shape, Box):
+    if isinstance(shape, Outline | Region):
         region = region_of(shape, size)
         area = region.area
         if as_polygons and shape.label != IGNORE:

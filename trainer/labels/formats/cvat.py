@@ -12,27 +12,30 @@ import numpy as np
 from ...data.folders import split_of
 from ...data.pixels import Size, checked_size
 from ...data.text import read_xml
-from .. import rle
+from .. import guesses, rle
 from ..annotation import (
     Annotation,
     Drawing,
     Kind,
+    Review,
     class_name,
+    is_confirmed,
     joined_kinds,
     packed,
     parsing,
     stated_size,
+    states_in,
     within_limits,
 )
 from ..catalogue import Catalogue
-from ..shapes import Box, Mark, Outline, Shape, as_points, ellipse, join_groups, polygon, polyline
+from ..shapes import IGNORE, Box, Mark, Outline, Shape, as_points, ellipse, join_groups, polygon, polyline
 
 FORMAT = "CVAT"
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "mask", "ellipse", "polyline"], Outline) | {
     "box": Box,
     "points": Mark,
 }
-_Entry = tuple[str, dict[str, str]]  # A shape's tag and attributes.
+_Entry = tuple[str, dict[str, str], dict[str, str]]  # A shape's tag, its XML attributes, and those that the user set.
 
 
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -43,17 +46,34 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
     if (root := read_xml(file)).tag != "annotations":
         return
     with parsing(file, FORMAT):
-        catalogue.declare(class_name(name.text) for name in root.findall("meta/*/labels/label/name"))
+        labels = [label for label in root.findall("meta/*/labels/label") if label.findtext("type") != "tag"]
+        names = (class_name(label.findtext("name")) for label in labels)
+        catalogue.declare(name for name in names if not is_confirmed({name: True}))
         for image in [*root.findall("image"), *_video_frames(root)]:
             if photo := catalogue.named(image.attrib["name"], file):
-                entries = [(element.tag, element.attrib) for element in image if element.tag in _KINDS]
+                entries = [(one.tag, one.attrib, _attributes(one)) for one in image if one.tag in _KINDS]
                 place = f"{file}, at {photo.name},"
                 size = stated_size(image.get("height"), image.get("width"))
                 draw = packed(partial(_draw, place, size), entries)
                 objects = joined_kinds(
-                    (_group(given), class_name(given["label"]), _KINDS[tag]) for tag, given in entries
+                    (_group(given), class_name(given["label"]), _KINDS[tag]) for tag, given, _ in entries
                 )
-                yield photo, Annotation.of(file, FORMAT, draw, objects, split=split_of((image.get("subset", ""),)))
+                split, review = split_of((image.get("subset", ""),)), _review(image, entries)
+                states = states_in(attributes for _, _, attributes in entries)
+                yield photo, Annotation.of(file, FORMAT, draw, objects, split=split, states=states, review=review)
+
+
+def _attributes(element: Element) -> dict[str, str]:
+    return {attribute.get("name", ""): (attribute.text or "").strip() for attribute in element.findall("attribute")}
+
+
+def _review(image: Element, entries: Sequence[_Entry]) -> Review:
+    drawn = [(tag, given) for tag, given, _ in entries if given["label"] != IGNORE]
+    looks_guessed = {tag for tag, _ in drawn} == {"polygon"} and guesses.look_exported(
+        image.attrib["name"], (_points(given) for _, given in drawn)
+    )
+    tags = {tag.get("label"): True for tag in image.findall("tag")}
+    return Review(is_confirmed(tags), lists_all=True, looks_guessed=looks_guessed)
 
 
 def _video_frames(root: Element) -> Iterator[Element]:
@@ -62,7 +82,8 @@ def _video_frames(root: Element) -> Iterator[Element]:
     for track in root.findall("track"):
         for element in track:
             if element.get("outside") != "1":
-                frames[int(element.attrib["frame"])].append(Element(element.tag, track.attrib | element.attrib))
+                element.attrib = track.attrib | element.attrib
+                frames[int(element.attrib["frame"])].append(element)
     size = {side: root.findtext(f"meta//original_size/{side}", "") for side in ("height", "width")}
     for number, elements in frames.items():
         image = Element("image", size, name=f"frame_{number:06d}")
@@ -76,8 +97,8 @@ def _group(given: dict[str, str]) -> int | None:
 
 def _draw(place: str, size: Size | None, entries: Sequence[_Entry], _: Size) -> Drawing:
     with parsing(place, FORMAT):
-        pieces = within_limits(_shape(*entry) for entry in entries)
-        return Drawing(within_limits(join_groups((_group(given) for _, given in entries), pieces)), size)
+        pieces = within_limits(replace(_shape(tag, given), attributes=own or None) for tag, given, own in entries)
+        return Drawing(within_limits(join_groups((_group(given) for _, given, _ in entries), pieces)), size)
 
 
 def _shape(tag: str, given: dict[str, str]) -> Shape:
@@ -98,7 +119,8 @@ def _shape(tag: str, given: dict[str, str]) -> Shape:
         cosine, sine = abs(np.cos(radians)), abs(np.sin(radians))
         reach = np.array([[cosine, sine], [sine, cosine]]) @ np.abs(corners[1] - corners[0]) / 2
         return Box.between(label, corners.mean(axis=0) + np.array([-reach, reach]))
-    points = as_points(given["points"].replace(";", ",").split(","))
-    if tag == "points":
-        return Mark(label, (points,))
-    return polygon(label, points) if tag == "polygon" else polyline(label, points)
+    return {"points": Mark.at, "polygon": polygon, "polyline": polyline}[tag](label, _points(given))
+
+
+def _points(given: dict[str, str]) -> np.ndarray:
+    return as_points(given["points"].replace(";", ",").split(","))

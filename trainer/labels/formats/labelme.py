@@ -2,6 +2,7 @@
 
 import ntpath
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +12,29 @@ import numpy as np
 from ....shared.files import write_json
 from ...data.pixels import Size, opened
 from ...data.text import read_document
-from ..annotation import Annotation, Drawing, Kind, class_name, joined_kinds, parsing, stated_size, within_limits
+from .. import guesses
+from ..annotation import (
+    REVIEWED,
+    Annotation,
+    Drawing,
+    Kind,
+    Review,
+    attributes_in,
+    class_name,
+    is_confirmed,
+    joined_kinds,
+    parsing,
+    stated_size,
+    states_in,
+    within_limits,
+)
 from ..catalogue import Catalogue
 from ..export import Page
 from ..shapes import Box, Mark, Outline, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
 from ..tracing import polygons_of
 
 FORMAT = "LabelMe"
+_VERSION = "5.5.0"
 _RECTANGLES = ("rectangle", "oriented_rectangle", "rotation")
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "circle", "linestrip", "mask"], Outline)
 _KINDS |= dict.fromkeys(_RECTANGLES, Box)
@@ -35,9 +52,22 @@ def _parse(file: Path) -> Iterator[LabelMeFile]:
         return
     with parsing(file, FORMAT):
         pieces = ((e.get("group_id"), label, _KINDS[_type(e)]) for label, e in _entries(document))
-        annotation = Annotation.of(file, FORMAT, partial(_draw, file), joined_kinds(pieces))
         image_name = ntpath.basename(document.get("imagePath") or "")
+        states = states_in(entry.get("attributes") for entry in document["shapes"])
+        review = _review(file, document, image_name)
+        annotation = Annotation.of(
+            file, FORMAT, partial(_draw, file), joined_kinds(pieces), states=states, review=review
+        )
     yield LabelMeFile(annotation, image_name, bool(document.get("imageData")))
+
+
+def _review(file: Path, document: dict[str, Any], image_name: str) -> Review:
+    is_unsaved = (
+        document.get("version") == _VERSION
+        and guesses.look_exported(image_name, (entry["points"] for entry in document["shapes"]))
+        and file.read_bytes().partition(b"\n")[1:] == (b"\n", b"")  # We write one line, and LabelMe indents.
+    )
+    return Review(is_confirmed(document.get("flags")), guesses=document.get(guesses.KEY), looks_guessed=is_unsaved)
 
 
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -51,11 +81,26 @@ def write_page(page: Page) -> None:
     """Beside the image, where LabelMe looks for it. The pieces of one object share a group."""
     shapes = []
     for number, shape in enumerate(page.shapes, 1):
-        parts = polygons_of(shape)
-        entry = {"label": shape.label, "group_id": number if len(parts) > 1 else None, "shape_type": "polygon"}
-        shapes += [entry | {"points": part.round(2).tolist(), "flags": {}} for part in parts]
-    image = {"imagePath": page.image.name, "imageData": None, "imageHeight": page.size[0], "imageWidth": page.size[1]}
-    write_json(page.image.with_suffix(".json"), {"version": "5.5.0", "flags": {}, "shapes": shapes, **image}, None)
+        pieces = _pieces(shape)
+        entry = {"label": shape.label, "group_id": number if len(pieces) > 1 else None, "flags": {}}
+        entry |= {"attributes": shape.attributes} if shape.attributes else {}
+        shapes += [
+            entry | {"shape_type": kind, "points": part.astype(float).round(2).tolist()} for kind, part in pieces
+        ]
+    document = {"version": _VERSION, "flags": {REVIEWED: page.status == "labelled"}, "shapes": shapes}
+    document |= {"imagePath": page.image.name, "imageData": None}
+    document |= {"imageHeight": page.size.height, "imageWidth": page.size.width}
+    document |= {guesses.KEY: guesses.digest_of(page.shapes)} if page.status == "guesses" else {}
+    write_json(page.image.with_suffix(".json"), document, None)
+
+
+def _pieces(shape: Shape) -> list[tuple[str, np.ndarray]]:
+    """The shape_type and points of each."""
+    if isinstance(shape, Box):
+        return [("rectangle", shape.bounds.reshape(2, 2))]
+    if isinstance(shape, Mark):
+        return [({1: "point", 2: "line"}.get(len(part), "linestrip"), part) for part in shape.parts]
+    return [("polygon", part) for part in polygons_of(shape)]
 
 
 def _entries(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
@@ -72,7 +117,7 @@ def _draw(file: Path, _: Size) -> Drawing:
     document = read_document(file)
     with parsing(file, FORMAT):
         entries = _entries(document)
-        pieces = within_limits(_shape(file, *entry) for entry in entries)
+        pieces = within_limits(replace(_shape(file, label, e), attributes=attributes_in(e)) for label, e in entries)
         shapes = within_limits(join_groups((entry.get("group_id") for _, entry in entries), pieces))
         return Drawing(shapes, stated_size(document.get("imageHeight"), document.get("imageWidth")))
 
@@ -92,5 +137,7 @@ def _shape(file: Path, label: str, entry: dict[str, Any]) -> Shape:
             with opened(file, entry["mask"] or "") as picture:
                 left, top = points.min(axis=0).astype(int).tolist()
                 return Region(label, np.asarray(picture.convert("L")) > 0, top, left)
-        case _:
+        case "line":
             return Mark(label, (points,))
+        case _:
+            return Mark.at(label, points)

@@ -1,6 +1,7 @@
 """Masks: a picture for each photo, whose values are classes, or objects if it lies in a folder such as instances/."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,9 +9,10 @@ import cv2
 import numpy as np
 
 from ....shared.errors import UserError
-from ...data.folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, without_suffix
+from ...data.folders import INSTANCE_WORDS, MASK_ENDING, by_folder, role_of, spread, without_suffix
 from ...data.pixels import Size
-from ..annotation import Annotation, Drawing, check_objects, parsing, within_limits
+from .. import guesses
+from ..annotation import Annotation, Drawing, Review, check_objects, parsing, within_limits
 from ..catalogue import Catalogue
 from ..mask_files import BORDER, COLOURED, read_mask, values_in, windows_of
 from ..shapes import IGNORE, OYSTER, Region
@@ -18,6 +20,7 @@ from . import legends
 from .legends import UNNAMED, Legend
 
 FORMAT = "masks"
+_PROBED = 32
 TOUCHING = "These masks do not tell objects apart, so oysters that touch count as one"
 NUMBERED = "Each value of these 16-bit masks is taken as one oyster (if they are classes, add a class_names.txt)"
 
@@ -43,10 +46,16 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
     object_masks = {photo: file for file, photo in photos.items() if file in numbered}
     for folder in by_folder(file for photo, (file, _) in class_masks.items() if photo not in object_masks):
         catalogue.problems.warn(TOUCHING, folder)
-    return {
+    labels = {
         photo: annotate(object_masks.get(photo), *class_masks.get(photo, (None, UNNAMED)))
         for photo in class_masks | object_masks
     }
+    if any(map(guesses.is_marked, spread(list(photos), _PROBED))):
+        predicted = Review(looks_guessed=True)
+        labels |= {
+            photo: replace(one, review=predicted) for photo, one in labels.items() if guesses.is_predicted(one.file)
+        }
+    return labels
 
 
 def annotate(objects: Path | None, classes: Path | None = None, legend: Legend = UNNAMED) -> Annotation:

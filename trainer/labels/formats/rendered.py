@@ -5,8 +5,9 @@ from functools import partial
 
 from ....shared.dataset import DatasetFolder
 from ....shared.files import files_in, read_json
+from ....shared.labels import describe_instances
 from ...data.pixels import Size
-from ..annotation import Annotation, Drawing, parsing
+from ..annotation import Annotation, Drawing, Review, parsing
 from ..mask_files import read_mask, windows_of
 from ..shapes import IGNORE, OYSTER, Region
 
@@ -17,9 +18,19 @@ _CLASSES = frozenset({OYSTER})
 
 def read(folder: DatasetFolder, names: Iterable[str]) -> Iterator[Annotation]:
     with_ignored = {path.stem for path in files_in(folder.ignore("any").parent)}
+    are_predictions = "model" in folder.read_record()
     for name in names:
+        review = Review(looks_guessed=are_predictions and _is_as_predicted(folder, name))
         draw, others = partial(_draw, folder, name), (folder.ignore(name),) if name in with_ignored else ()
-        yield Annotation(folder.instances(name), FORMAT, draw, _CLASSES, _CLASSES, other_files=others)
+        yield Annotation(folder.instances(name), FORMAT, draw, _CLASSES, _CLASSES, other_files=others, review=review)
+
+
+def _is_as_predicted(folder: DatasetFolder, name: str) -> bool:
+    """For a folder of `predict`, into which someone has copied the photos."""
+    with parsing(folder.frame(name), "as a frame's record"):
+        predicted = [(one["id"], one["box"], one["area"]) for one in read_json(folder.frame(name))["oysters"]]
+    found = describe_instances(read_mask(folder.instances(name), ids=True))
+    return predicted == [(one["id"], one["box"], one["area"]) for one in found]
 
 
 def labelled_states(folder: DatasetFolder) -> list[str]:

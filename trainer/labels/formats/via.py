@@ -13,7 +13,7 @@ import numpy as np
 from ...data.folders import words
 from ...data.pixels import Size
 from ...data.text import read_document, read_table
-from ..annotation import Annotation, Drawing, Kind, class_name, packed, parsing, within_limits
+from ..annotation import Annotation, Drawing, Kind, Review, class_name, is_confirmed, packed, parsing, within_limits
 from ..catalogue import Catalogue
 from ..shapes import OYSTER, Box, Mark, Outline, Shape, as_points, ellipse, polygon, polyline
 
@@ -42,7 +42,8 @@ def _read_project(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Anno
         listed = _values(document.get("_via_img_metadata", document))
         if listed and isinstance(listed[0], dict) and {"filename", "regions"} <= listed[0].keys():
             images = {(i["filename"], int(i.get("size") or 0)): _values(i["regions"]) for i in listed}
-            yield from _read(file, images, catalogue)
+            confirmed = {image["filename"] for image in listed if is_confirmed(image.get("file_attributes"))}
+            yield from _read(file, images, confirmed, catalogue)
 
 
 def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
@@ -51,6 +52,7 @@ def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annota
     if not _SHEET_HEADER.search(start.replace(b"\0", b"")):
         return  # Telemetry and the like, which need not even be text that we can read.
     images: dict[tuple[str, int], list[Any]] = {}
+    confirmed = set()
     with parsing(file, FORMAT):
         rows = read_table(file, "filename", "region_shape_attributes", "region_attributes")
         if rows is None:
@@ -59,14 +61,16 @@ def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annota
             size = int("".join(filter(str.isdigit, row.get("file_size", "").removesuffix(".0"))) or 0)
             regions = images.setdefault((row["filename"], size), [])
             with parsing(f"{file}, at {row['filename']},", FORMAT):
+                if is_confirmed(json.loads(row.get("file_attributes") or "{}")):
+                    confirmed.add(row["filename"])
                 if shape := json.loads(row["region_shape_attributes"] or "{}"):
                     attributes = json.loads(row["region_attributes"] or "{}")
                     regions.append({"shape_attributes": shape, "region_attributes": attributes})
-        yield from _read(file, images, catalogue)
+        yield from _read(file, images, confirmed, catalogue)
 
 
 def _read(
-    file: Path, images: dict[tuple[str, int], list[Any]], catalogue: Catalogue
+    file: Path, images: dict[tuple[str, int], list[Any]], confirmed: set[str], catalogue: Catalogue
 ) -> Iterator[tuple[Path, Annotation]]:
     found = {
         image: [(_attributes(r), r["shape_attributes"]) for r in regions if r] for image, regions in images.items()
@@ -78,7 +82,8 @@ def _read(
             entries = [(_label(attributes, keys), shape) for attributes, shape in regions]
             with parsing(place := f"{file}, at {name},", FORMAT):
                 objects = [(label, _kind(shape)) for label, shape in entries]
-                annotation = Annotation.of(file, FORMAT, packed(partial(_draw, place), entries), objects, split=split)
+                draw, review = packed(partial(_draw, place), entries), Review(name in confirmed, lists_all=True)
+                annotation = Annotation.of(file, FORMAT, draw, objects, split=split, review=review)
             yield photo, annotation
 
 
@@ -133,4 +138,4 @@ def _shape(label: str, shape: dict[str, Any]) -> Shape:
             radii = [shape["r"]] * 2 if kind == "circle" else [shape["rx"], shape["ry"]]
             return polygon(label, ellipse((shape["cx"], shape["cy"]), radii, float(shape.get("theta", 0))))
         case _:
-            return Mark(label, (as_points([shape["cx"], shape["cy"]]),))
+            return Mark.at(label, [shape["cx"], shape["cy"]])

@@ -3,7 +3,7 @@
 import ntpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +19,11 @@ from ...data.images import write_image, write_picture
 from ...data.names import plain
 from ...data.pixels import Size
 from ...data.text import read_text, read_xml
-from ..annotation import Annotation, Drawing, class_name, parsing, stated_size, within_limits
+from ..annotation import BARE, Annotation, Drawing, Review, class_name, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
 from ..export import Export, Page
 from ..mask_files import BORDER
-from ..shapes import IGNORE, Box, Original, Outline, Region, Shape, as_points, bottom_first, clipped_bounds, polygon
+from ..shapes import IGNORE, Box, Original, Outline, Shape, as_points, bottom_first, clipped_bounds, polygon
 from ..tracing import polygons_of
 from . import masks
 
@@ -42,7 +42,8 @@ def _parse(file: Path) -> Iterator[VocFile]:
         return
     with parsing(file, FORMAT):
         objects = [(class_name(element.findtext("name")), _kind(element)) for element in root.findall("object")]
-        annotation = Annotation.of(file, FORMAT, partial(_draw, file), objects)
+        review = Review(lists_all=root.findtext("source/annotation") == "Unknown")  # As CVAT writes it.
+        annotation = Annotation.of(file, FORMAT, partial(_draw, file), objects, review=review)
     name = root.findtext("filename") or root.findtext("frame") or ""
     yield VocFile(annotation, ntpath.basename(name.strip()))
 
@@ -90,7 +91,10 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     splits = _listed_splits(catalogue)
     described = [(photos[file.annotation.file], file.annotation) for file in files if file.annotation.file in photos]
     merged = [(photo, _merge(xml, painted.pop(photo)) if photo in painted else xml) for photo, xml in described]
+    is_from_cvat = cache(catalogue.is_from_cvat)
     for photo, annotation in [*merged, *painted.items()]:
+        if is_from_cvat(annotation.file.parent):
+            annotation = replace(annotation, review=annotation.review._replace(lists_all=True))
         yield photo, replace(annotation, split=splits.get(plain(photo.stem))) if splits else annotation
 
 
@@ -107,7 +111,7 @@ def _merge(xml: Annotation, painted: Annotation) -> Annotation:
     draw = partial(_draw_both, xml, painted)
     others = xml.file, *painted.other_files
     return Annotation(
-        painted.file, FORMAT, draw, xml.classes | outlined, outlined, xml.boxed - outlined, other_files=others
+        painted.file, FORMAT, draw, xml.classes | outlined, outlined, xml.unoutlined - outlined, other_files=others
     )
 
 
@@ -150,8 +154,10 @@ def write(export: Export) -> None:
     has_outlines = any(not sample.annotation.outlined.isdisjoint(export.classes) for sample in export.samples)
     unsplit = "train" if any(sample.split for sample in export.samples) else "default"
     listed: dict[str, list[str]] = {}
+    bare = []
     for page in export.pages(lambda _: Path("JPEGImages")):
         export.write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
+        bare += [page.image.name] * page.is_bare
         tasks = ["Main"]
         if bottom_first(page.shapes) or (has_outlines and not page.shapes):
             _write_masks(page, export)
@@ -161,6 +167,8 @@ def write(export: Export) -> None:
             listed.setdefault(f"{task}/{name}", []).append(page.image.stem)
     for name, stems in listed.items():
         export.write_text(export.out / "ImageSets" / f"{name}.txt", "".join(f"{stem}\n" for stem in stems))
+    if bare:
+        export.write_text(export.out / f"{BARE}.txt", "".join(f"{name}\n" for name in bare))
     entries = zip(["background", *export.classes], _palette().tolist(), strict=False)
     lines = (f"{label}:{red},{green},{blue}::\n" for label, (red, green, blue) in entries)
     export.write_text(export.out / "labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
@@ -176,7 +184,7 @@ def _xml(page: Page) -> str:
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _object(shape: Outline | Region | Box, size: Size) -> Element:
+def _object(shape: Shape, size: Size) -> Element:
     """One that was read from VOC keeps its flags and its box as they stood, since evaluation depends on them."""
     _, notes, stated = shape.original.written_as(FORMAT)
     element, name = Element("object"), {"name": shape.label}

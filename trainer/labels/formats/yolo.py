@@ -16,7 +16,7 @@ from ...data.folders import SPLITS, by_folder, split_of
 from ...data.names import plain
 from ...data.pixels import Size
 from ...data.text import read_bytes, read_lines, read_text
-from ..annotation import Annotation, Drawing, check_objects, class_name, parsing, within_limits
+from ..annotation import Annotation, Drawing, Review, check_objects, class_name, parsing, within_limits
 from ..catalogue import Catalogue
 from ..export import Export
 from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, is_whole, polygon, region_of
@@ -40,22 +40,17 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
         names = _class_names(catalogue, folder, photos)
         catalogue.declare(names.values())
         ids = {name: number for number, name in reversed(names.items())}
+        review = Review(lists_all=catalogue.is_from_cvat(folder))
         for file in members:
             with catalogue.problems.collecting(), parsing(file, FORMAT):
                 rows = _rows(file, names)
                 ids |= {} if names else {label: int(label) for _, label, _ in rows}
                 objects = [(label, Box if len(values) < _LEAST_POLYGON else Outline) for _, label, values in rows]
                 draw, split = partial(_draw, file, names), splits.get(photos[file])
-                yield photos[file], Annotation.of(file, FORMAT, draw, objects, split=split, class_ids=ids)
-
-
-def background(photo: Path) -> Annotation:
-    """To YOLO's own tools, a photo without a label file shows no object."""
-    return Annotation.of(photo, FORMAT, _draw_nothing, [])
-
-
-def _draw_nothing(_: Size) -> Drawing:
-    return Drawing([])
+                yield (
+                    photos[file],
+                    Annotation.of(file, FORMAT, draw, objects, split=split, class_ids=ids, review=review),
+                )
 
 
 def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
@@ -174,8 +169,8 @@ def write(export: Export) -> None:
     kinds: dict[bool, dict[Path, None]] = {False: {}, True: {}}
     for page in export.pages(lambda split: Path(split or "", "images")):
         folders[page.split] = page.image.parent.relative_to(export.out).as_posix()
-        if page.source and page.source.format == FORMAT and page.source.is_picture:
-            continue  # A background, which stays without a label file.
+        if page.status == "unlabelled":
+            continue  # It stays without a label file.
         file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
         shapes = [shape for shape in page.shapes if shape.label != IGNORE]
         if len(shapes) < len(page.shapes):

@@ -14,14 +14,14 @@ import cv2
 import numpy as np
 
 from ....shared.errors import UserError
-from ....shared.files import images_in, replacing, write_text
+from ....shared.files import images_in, replacing
 from ...data import limits
 from ...data.folders import holds_photos
 from ...data.names import plain
 from ...data.pixels import Size
 from ...labels.export import Page
-from ...labels.formats import coco, labelme
 from ...labels.labelled import Sample, open_labelled
+from ...labels.review import write_guesses
 from ...labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, paint_instances
 from ...labels.tracing import polygons_of
 from ..camera.geometry import as_complex, values_at
@@ -49,11 +49,7 @@ def export_frames(folder: Path, frames: Frames, exported: Sequence[str]) -> None
         if name not in exported and not page.image.with_suffix(".json").exists():
             with replacing(page.image) as partial:
                 partial.write_bytes(store.jpeg(frame))
-            labelme.write_page(page)
-    # Outside the folder, where it would label each picture a second time.
-    file = folder.with_name(f"{folder.name}-for-cvat.json")
-    for _, text in coco.files_of(((file, page) for page in pages), {OYSTER: 1}, polygons=True):
-        write_text(file, text)
+    write_guesses(pages)
 
 
 def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequence[str]) -> dict[str, Correction]:
@@ -61,7 +57,7 @@ def read_corrections(source: Path, folder: Path, frames: Frames, classes: Sequen
     names = {plain(name): name for name in frames}
     counts: dict[str, Correction] = {}
     with _with_pictures(source, folder) as readable:
-        data = open_labelled(readable).checked(source).picking(classes)
+        data = open_labelled(readable).including("guesses", "unlabelled").checked().picking(classes)
         used = set().union(*(sample.annotation.classes for sample in data.samples)).intersection(data.classes)
         if len(used) > 1 and not classes:
             raise UserError(f"{source} has the classes {', '.join(sorted(used))}. Say which to count with --classes.")
