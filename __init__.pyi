@@ -6,6 +6,7 @@ from .trainer.data.images import read_image as read_image
 from .trainer.labels.convert import convert as convert
 from .trainer.labels.inspection import inspect as inspect
 from .trainer.labels.labelled import open_dataset as open_dataset
+from .trainer.meshes import export_meshes as export_meshes
 from .trainer.rendering import render as render
 from .trainer.segmentation.detections import Detections as Detections
 from .trainer.segmentation.export import export as export

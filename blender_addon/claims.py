@@ -12,6 +12,8 @@ from ..shared.calibration import calibrated_lens
 from ..shared.dataset import DatasetFolder
 from ..shared.digests import digest
 from ..shared.errors import FolderConflict
+from ..shared.mesh_folder import MeshFolder, MeshOptions
+from ..shared.outputs import OutputFolder
 from ..shared.settings import SPECS, Settings
 from .devices import has_denoiser
 from .fingerprints import materials_digest, objects_digest
@@ -28,6 +30,13 @@ def claimed_dataset(
         yield
 
 
+@contextmanager
+def claimed_meshes(folder: MeshFolder, settings: Settings, supplies: Supplies, options: MeshOptions) -> Iterator[None]:
+    identity, notes = _record(folder, settings, supplies)
+    with folder.claimed(identity | {"reef": options.reef, "mesh_format": options.format}, blender=notes["blender"]):
+        yield
+
+
 def check_dataset(folder: DatasetFolder, settings: Settings, supplies: Supplies) -> None:
     """For a worker, whose parent holds the folder. It may have read a file that has changed since, or another copy."""
     identity, notes = _record(folder, settings, supplies)
@@ -35,7 +44,7 @@ def check_dataset(folder: DatasetFolder, settings: Settings, supplies: Supplies)
 
 
 def _record(
-    folder: DatasetFolder, settings: Settings, supplies: Supplies, hand_arranged: bool = False
+    folder: OutputFolder, settings: Settings, supplies: Supplies, hand_arranged: bool = False
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What must stay the same, and what is only noted."""
     stored = folder.read_record() if folder.record.exists() else {}

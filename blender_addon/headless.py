@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ..shared.dataset import DatasetFolder
 from ..shared.errors import UserError, exit_status
 from ..shared.launch import BatchProcess, send_failure
 from ..shared.layout import check_limits
+from ..shared.mesh_folder import MeshFolder, MeshOptions
 from ..shared.progress import Progress
 from ..shared.render_options import SceneOptions, add_render_options, shard_frames
 from ..shared.settings import Settings
@@ -26,6 +28,7 @@ from .cycles_render import SAMPLES_WITHOUT_DENOISER
 from .devices import gpus, has_denoiser
 from .export import render_frames, write_contact_sheet, write_poses
 from .lifetime import stoppable
+from .meshes import write_models
 from .narrowing import current_context
 from .obstacles import batch_warnings
 from .own_parts import Supplies, gather
@@ -40,6 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     add_render_options(parser)
     parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)  # This is a `BatchProcess`
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)  # One of --workers, whose parent has the lock
+    parser.add_argument("--meshes", type=json.loads, help=argparse.SUPPRESS)  # `MeshOptions`, in place of frames
     options = parser.parse_args(arguments)
     to_parent = _silence_stdout()
 
@@ -62,6 +66,9 @@ def _render(options: argparse.Namespace, cleanup: ExitStack) -> None:
     settings = with_camera_path(scene, settings)
     if settings.transect.enabled and settings.camera.object:  # Where the file's playhead stands changes nothing
         scene.frame_set(scene.frame_start)
+    if options.meshes:
+        write_models(MeshFolder(options.out), scene, settings, MeshOptions(**options.meshes))
+        return
     folder, frames = DatasetFolder(options.out), shard_frames(options.shard, settings.batch.count)
     cards, supplies = gpus(settings.batch.device), gather(scene, settings)
     if options.worker is not None:

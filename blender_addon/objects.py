@@ -81,7 +81,10 @@ def new_object(name: str, data: ID, collection: Collection) -> Object:
 
 def mesh_arrays(obj: Object, depsgraph: Depsgraph) -> tuple[np.ndarray, np.ndarray]:
     """An object's vertices (V, 3) in its own frame, with modifiers applied, and its triangles (T, 3)."""
-    data = mesh_of(obj.evaluated_get(depsgraph))
+    return data_arrays(mesh_of(obj.evaluated_get(depsgraph)))
+
+
+def data_arrays(data: bpy.types.Mesh) -> tuple[np.ndarray, np.ndarray]:
     vertices = np.empty((len(data.vertices), 3), np.float32)
     triangles = np.empty((len(data.loop_triangles), 3), np.int32)
     if len(vertices):

@@ -54,6 +54,13 @@ def fill_image(image: Image, pixels: np.ndarray) -> None:
     as_type(image.pixels, bpy.types.bpy_prop_array).foreach_set(rgba.ravel())
 
 
+def image_pixels(image: Image) -> np.ndarray:
+    """The reverse of `fill_image`."""
+    rgba = np.empty((image.size[1], image.size[0], 4), np.float32)
+    as_type(image.pixels, bpy.types.bpy_prop_array).foreach_get(rgba.ravel())
+    return (rgba[::-1, :, :3] * 255).round().astype(np.uint8)
+
+
 def through_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "frame.jpg"

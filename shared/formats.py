@@ -67,6 +67,7 @@ FOLDER_FORMATS = (
     SURVEY := FolderFormat((migrations.inputs_2,), file="survey.json"),
     RUN := FolderFormat((migrations.run_2,), file="run.json"),
     STUDY := FolderFormat((migrations.study_2,), file="study.json"),
+    MESHES := FolderFormat(file="meshes.json"),
     EARLIER := FolderFormat(file="earlier.json"),
 )
 
@@ -74,6 +75,7 @@ SETTINGS = Format()  # A TOML file.
 BLEND = Format()  # The settings in a .blend file.
 FRAME = Format()  # One frame of a dataset or of predictions.
 TRANSECT = Format()
+MESH_MODEL = Format()  # The oysters of one exported model.
 MODEL = Format((migrations.model_2,))
 TENSORS = Format((migrations.tensors_2,))  # The notes in a safetensors file.
 HISTORY = Format()

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 
 class Progress:
-    def __init__(self, total: int, done: int = 0) -> None:
+    def __init__(self, total: int, done: int = 0, verb: str = "Rendering", unit: str = "frames") -> None:
+        self.verb, self.unit = verb, unit
         self.total, self.done, self.done_at_start = total, done, done
         self.started = time.monotonic()
         self.shown = 0.0
@@ -18,7 +19,7 @@ class Progress:
     @property
     def status(self) -> str:
         """Such as `12/100 frames, 2.1 a second, 0:00:42 left`."""
-        counts = f"{self.done}/{self.total} frames"
+        counts = f"{self.done}/{self.total} {self.unit}"
         if not self.rate:
             return counts
         left = timedelta(seconds=round((self.total - self.done) / self.rate))
@@ -30,6 +31,6 @@ class Progress:
         terminal, finished = sys.stderr.isatty(), done == self.total
         if changed and (terminal or finished or time.monotonic() - self.shown > 10):
             self.shown = time.monotonic()
-            line = f"Rendering [{'#' * (24 * done // self.total):24}] {self.status}"
+            line = f"{self.verb} [{'#' * (24 * done // self.total):24}] {self.status}"
             print(f"{line:79}" if terminal else line, end="\r" if terminal and not finished else "\n", file=sys.stderr)
             sys.stderr.flush()

@@ -2,7 +2,7 @@
 
 import importlib.util
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,11 +59,11 @@ def render_scene(out: Path, scene: SceneOptions, count: int | None = None, shard
 
 @contextmanager
 def rendering(
-    out: Path, scene: SceneOptions, shard: str | None = None, as_worker: bool = False
+    out: Path, scene: SceneOptions, shard: str | None = None, as_worker: bool = False, job: Sequence[str] = ()
 ) -> Iterator[BatchProcess]:
     """Blender at work, until the block ends. A worker leaves the folder's lock and its contact sheet to the caller."""
     shard_frames(shard, 0)  # A mistake shows before Blender has started.
-    arguments = [str(out.absolute()), *scene.arguments(), *([f"--shard={shard}"] if shard else [])]
+    arguments = [str(out.absolute()), *scene.arguments(), *job, *([f"--shard={shard}"] if shard else [])]
     batch = BatchProcess(find_blender(scene.blender), arguments + ["--workers=1", "--worker=0"] * as_worker)
     try:
         yield batch
@@ -74,7 +74,7 @@ def rendering(
     if status:
         raise batch.error or UserError(
             f"Blender ended with status {status}, perhaps for want of memory. "
-            f"The finished frames in {out} are kept: run the same command again to resume."
+            f"What is finished in {out} is kept: run the same command again to resume."
         )
 
 
