@@ -12,7 +12,6 @@ import argparse
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,8 @@ from oysterforge.shared.files import images_in
 from oysterforge.trainer.data.folders import spread
 from oysterforge.trainer.data.images import read_image
 from oysterforge.trainer.data.scaling import at_side
-from oysterforge.trainer.labels.labelled import Sample, read_labelled
-from oysterforge.trainer.labels.splits import scene_of
+from oysterforge.trainer.labels.labelled import Sample, open_labelled, read_labelled
+from oysterforge.trainer.labels.splits import by_scene
 from oysterforge.trainer.segmentation.card import Inference, Thresholds
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.networks.base import Runtime
@@ -82,9 +81,9 @@ def scores(network: ProposalNetwork, scenes: dict[str, list[Sample]], empty: Seq
 
 
 def compare(sets: Sequence[str], real: Sequence[Path], empty: Path, seeds: int, steps: int, cache: Path) -> None:
-    samples = [sample for folder in real for sample in read_labelled(folder).samples if sample.split != "test"]
-    by_scene = groupby(sorted(samples, key=scene_of), scene_of)
-    scenes = {scene: at_size(spread(list(members), FRAMES_A_SCENE), SIDE) for scene, members in by_scene}
+    labelled = [read_labelled(data, data.classes) for data in map(open_labelled, real)]
+    samples = [sample for data in labelled for sample in data.samples if sample.split != "test"]
+    scenes = {scene: at_size(spread(members, FRAMES_A_SCENE), SIDE) for scene, members in by_scene(samples).items()}
     pictures = [at_side(read_image(path), SIDE) for path in images_in(empty)]
     for folders in sets:
         paths = [Path(folder) for folder in folders.split(",")]

@@ -20,6 +20,7 @@ _MEAN_KEY = "oysterforge_mean"
 _PHOTO_KEY = "oysterforge_photo"
 _MOST_IDLE_PHOTOS = 40
 _SILT_ON_A_SHELL = 0.35  # Share of the silt's texture that spans one shell
+_BUMP_HEIGHT = 0.0012  # Metres, where a texture is twice as bright as its mean
 _Input = NodeSocket | float | tuple[float, ...] | None  # A link, a value, or the default
 
 
@@ -65,6 +66,7 @@ class Finish:
     gloss: float = 0
     silt: float = 0
     silt_image: Image | None = None
+    relief: float = 1  # Height of the textures' bumps, over the usual
 
 
 class _Graph:
@@ -112,7 +114,7 @@ class _Graph:
             cover = self.math("MULTIPLY", self.math("SUBTRACT", 1, info["Alpha"]), exposure, clamp=True)
             colour = self.mix(cover, colour, silt)
             self.mean = self.mean + (_mean_colour(finish.silt_image) - self.mean) * finish.silt
-            height = silt if finish.silt > 0.55 else height  # One of them, since a bump looks up its texture thrice
+            height = silt if finish.silt > 0.4 else height  # One of them, since a bump looks up its texture thrice
         return self.output(colour, height, finish)
 
     def output(self, colour: NodeSocket, height: NodeSocket, finish: Finish) -> Material:
@@ -122,7 +124,7 @@ class _Graph:
             lobes.append(self.node("BsdfAnisotropic", (1, 1, 1, 1), 0.4 - 0.22 * finish.gloss)[0])
             shader = self.node("MixShader", 0.07 * finish.gloss, *lobes)[0]
         if finish.bump:
-            relief = self.node("Bump", finish.bump, 0.006)[0]
+            relief = self.node("Bump", finish.bump, _BUMP_HEIGHT * finish.relief / max(self.mean.mean(), 0.05))[0]
             self.tree.links.new(height, _input(relief, "Height"))
             for lobe in lobes:
                 self.tree.links.new(relief, _input(lobe, "Normal"))
@@ -150,7 +152,7 @@ def seabed_material(image: Image, finish: Finish, mirrored: bool) -> Material:
     graph = _Graph("Oysterforge seabed", _mean_colour(image))
     colour, paint = graph.image(image, "MIRROR" if mirrored else "REPEAT"), graph.node("VertexColor", layer_name=PAINT)
     # Silt lightens the crevices of a reef.
-    dark = graph.math("MULTIPLY", paint[1], 1 - finish.silt**3)
+    dark = graph.math("MULTIPLY", paint[1], 1 - finish.silt**6)
     return graph.output(graph.mix(dark, colour, paint[0]), colour, finish)
 
 

@@ -63,12 +63,17 @@ def build_frame(scene: Scene, settings: Settings, index: int, supplies: Supplies
     ground = str(finish_rng.choice(_GROUND_MIXES.get(settings.seabed.ground, [settings.seabed.ground])))
     seabed_image = _textures(ground, supplies.seabed_photos, 1, rng)[0]
     shell_images = _textures(shell_texture_kind(settings.shell), supplies.shell_photos, _SHELL_TEXTURES_A_FRAME, rng)
-    is_sediment = supplies.seabed_photos or ground in _GROUND_MIXES["soft"]
+    silt_image, relief = seabed_image, finish_rng.uniform(0.7, 2)
+    if finish_rng.random() < settings.shell.crust_share:
+        silt_image, relief = _textures("crust", supplies.seabed_photos, 1, finish_rng)[0], 1.5 * relief
+    elif not supplies.seabed_photos and ground not in _GROUND_MIXES["soft"]:
+        silt_image = _textures("mud", [], 1, finish_rng)[0]
     finish = Finish(
         bump=settings.render.bump,
         gloss=finish_rng.uniform(*settings.shell.gloss),
         silt=rng.uniform(*settings.reef.silt),
-        silt_image=seabed_image if is_sediment else _textures("mud", [], 1, finish_rng)[0],
+        silt_image=silt_image,
+        relief=relief,
     )
     tint = np.array(settings.shell.colour) * finish_rng.uniform(*settings.shell.shade)
     kinds = dict.fromkeys(KINDS[name].texture for name in layout.clutter)

@@ -155,7 +155,7 @@ class Terrain:
             depth = (cover(points) - heights).clip(0, 0.05).reshape(len(axes[1]), -1)
             heights = heights + sediment * ramp(_smoothed(depth, _BANK_WIDTH / cell), 0, 0.025)
             # Under a crowded reef there is no open floor, but dark, dead shell.
-            paint[:, :3], paint[:, 3] = _CREVICES, 0.9 * ramp(_smoothed(depth, 2 * _BANK_WIDTH / cell), 0.02, 0.04)
+            paint[:, :3], paint[:, 3] = _CREVICES, 0.9 * ramp(_smoothed(depth, 2.5 * _BANK_WIDTH / cell), 0.012, 0.03)
         vertices = np.column_stack([points, heights]).astype(np.float32)
         uv = (points / texture_width + texture_offset).astype(np.float32)
         return Mesh(vertices, grid_triangles(len(axes[1]), len(axes[0])), uv, paint)

@@ -17,6 +17,7 @@ Lens = BarrelDistortion
 class Exposure:
     """What a camera's automatic white balance, exposure and tone curve chose for a picture."""
 
+    black: np.ndarray  # The linear colour of the darkest parts
     gains: np.ndarray  # Linear, by channel
     contrast_gain: float
     mean: float  # The sRGB brightness about which contrast is stretched
@@ -36,6 +37,7 @@ class Optics:
     contrast: float
     noise: float
     quality: int
+    black_level: float
 
     @classmethod
     def draw(cls, settings: Settings, rng: np.random.Generator) -> Self:
@@ -57,29 +59,33 @@ class Optics:
             contrast=rng.uniform(*camera.contrast),
             noise=rng.uniform(*camera.noise),
             quality=int(rng.integers(*camera.quality, endpoint=True)),
+            black_level=rng.uniform(*camera.black_level),
         )
 
     def flawless(self) -> Self:
         """The same camera with no blur, noise, compression, colour correction or added contrast."""
-        return replace(self, blur=0, defocus=0, streak=(0, 0), white_balance=0, contrast=0, noise=0, quality=100)
+        sharp = replace(self, blur=0, defocus=0, streak=(0, 0), noise=0, quality=100)
+        return replace(sharp, white_balance=0, contrast=0, black_level=0)
 
     def develop(
         self, colour: np.ndarray, depth: np.ndarray, rng: np.random.Generator, exposure: Exposure | None = None
     ) -> tuple[np.ndarray, Exposure]:
         """Linear (H, W, 3) light as an 8-bit sRGB picture, with the exposure that was given or chosen."""
         colour = self._softened(colour, depth)
+        black = exposure.black if exposure else np.percentile(colour[::4, ::4], 1, axis=(0, 1)).astype(np.float32)
+        colour = colour - self.black_level * np.minimum(colour, black)
         gains = exposure.gains if exposure else self._gains(colour)
         light = colour * gains.astype(np.float32)
         picture = to_srgb(light / (1 + light**4) ** 0.25)  # Highlights roll off
         if self.contrast:
             luma = picture @ LUMA
             stretch = float(np.clip(self.contrast / (luma.std() + 1e-6), *CONTRAST_GAINS))
-            exposure = exposure or Exposure(gains, stretch, float(luma.mean()))
+            exposure = exposure or Exposure(black, gains, stretch, float(luma.mean()))
             gain = exposure.contrast_gain
             picture *= np.maximum(gain + (1 - gain) * exposure.mean / (luma + 1e-3), 0)[..., None]
         if self.noise:
             picture += self.noise * rng.standard_normal(picture.shape, dtype=np.float32)
-        return (255 * picture.clip(0, 1) + 0.5).astype(np.uint8), exposure or Exposure(gains, 1, 0)
+        return (255 * picture.clip(0, 1) + 0.5).astype(np.uint8), exposure or Exposure(black, gains, 1, 0)
 
     def _gains(self, colour: np.ndarray) -> np.ndarray:
         sample = colour[::4, ::4].reshape(-1, 3) + 1e-6

@@ -1,5 +1,6 @@
 """Where each oyster lies or stands."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from .settings import Settings, Shell
 
 # Square metres that oysters can settle on, over each square metre of seabed, at (N, 2) points
 Habitat = Callable[[np.ndarray], np.ndarray]
+_CLUMP_SPACING = 0.8  # Shell lengths
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def lay_oysters(
     if len(standing := np.flatnonzero(stands)):
         ends = rng.integers(*reef.clump, len(standing), endpoint=True).cumsum()
         sizes = np.diff([0, *ends[ends < len(standing)], len(standing)])
-        sites = points[standing[: len(sizes)]]
+        sites = _spaced(points[standing], pile.ground, _CLUMP_SPACING * settings.shell.mean_length)[: len(sizes)]
         feet, facing = np.column_stack([sites, pile.height(sites)]), normals(pile.ground, sites)
         on_rock = np.zeros(len(sizes), bool)
         if rock:
@@ -110,6 +112,17 @@ def lay_oysters(
             poses[i] = pose
             pile.add(transformed(shape, pose))
     return [Placed(item.shape, poses[i] @ item.pose, item.state) for i, item in enumerate(items)]
+
+
+def _spaced(points: np.ndarray, ground: Ground, distance: float) -> np.ndarray:
+    """The points in an order that takes one from each cube of this size before a second. Oysters compete for room."""
+    cubes = np.floor(np.column_stack([points, ground.height(points)]) / distance)
+    taken: Counter[tuple[float, ...]] = Counter()
+    ranks = []
+    for cube in map(tuple, cubes.tolist()):
+        ranks.append(taken[cube])
+        taken[cube] += 1
+    return points[np.argsort(ranks, kind="stable")]
 
 
 def _settle_on_rock(

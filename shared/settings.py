@@ -42,6 +42,9 @@ class Shell:
     )
     shade: Range = setting((0.5, 1.1), "Lightness of a frame's shells, over that of their textures", (0.05, 2))
     gloss: Range = setting((0.0, 0.0), "Shine of a frame's shells: 0 under water, up to 1 when wet in air", SHARE)
+    crust_share: float = setting(
+        0.5, "Share of frames whose shells are coated in a rough crust, not smooth silt", SHARE
+    )
     ingrowth: float = setting(0.85, "r: size of each layer over the one below", (0.5, 0.99))
     layer_depth: float = setting(0.0234, "d: height of one layer over the shell's length", (0.002, 0.1))
     roundness: float = setting(1.81, "0 stacks the layers evenly, as the paper does; more gives a dome", (0, 4))
@@ -118,6 +121,7 @@ class Clutter:
     sponges: Range = setting((0.0, 5.0), "Sponges", (0, 200), "per m²")
     crabs: Range = setting((0.0, 3.0), "Crabs", (0, 200), "per m²")
     fish: Range = setting((0.0, 2.0), "Fish", (0, 200), "per m²")
+    debris: Range = setting((0.0, 0.0), "Planks, pipes, bottles and tanks", (0, 200), "per m²")
     ropes: Range = setting((0.0, 0.5), "Lengths of rope", (0, 50), "per m²")
     tapes: Range = setting((0.0, 0.5), "Measuring tapes", (0, 50), "per m²")
     quadrats: Range = setting((0.0, 0.5), "Quadrat frames", (0, 50), "per m²")
@@ -230,6 +234,7 @@ class Camera:
     white_balance: Range = setting((0.15, 0.85), "Share of the colour cast that the camera removes", SHARE)
     brightness: Range = setting((0.3, 0.58), "Mean brightness that the exposure aims for", (0.02, 0.95))
     contrast: Range = setting((0.08, 0.22), "Spread of brightness that the tone curve aims for; 0 for none", (0, 0.5))
+    black_level: Range = setting((0.0, 0.9), "Share of the haze over the darkest parts that the camera removes", SHARE)
     noise: Range = setting((0.0, 0.015), "Sensor noise, over full brightness", (0, 0.2))
     quality: IntRange = setting((55, 100), "JPEG quality that the picture passes through; 100 for none", (5, 100))
 

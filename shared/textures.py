@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import UserError
 from .files import IMAGE_SUFFIXES, images_in
-from .noise import ramp, tiling_cells, tiling_noise
+from .noise import log_uniform, ramp, tiling_cells, tiling_noise
 from .valve import UMBO, layer_size
 
 # Dark, light and stain colours, as sRGB
@@ -37,7 +37,7 @@ _SEABEDS = np.array(
 )
 # fmt: off
 _RAYS = np.array([(0.25, 0.14, 0.2), (0.28, 0.18, 0.1), (0.12, 0.12, 0.16), (0.55, 0.36, 0.16)])
-_MUDS = np.array([(0.5, 0.47, 0.38), (0.42, 0.38, 0.28), (0.55, 0.54, 0.48), (0.36, 0.33, 0.26), (0.58, 0.5, 0.37)])
+_MUDS = np.array([(0.52, 0.47, 0.33), (0.45, 0.37, 0.22), (0.55, 0.54, 0.46), (0.36, 0.33, 0.24), (0.6, 0.5, 0.31)])
 _STONES = np.array([(0.5, 0.48, 0.44), (0.3, 0.3, 0.3), (0.56, 0.48, 0.36), (0.7, 0.68, 0.62), (0.4, 0.32, 0.25)])
 _CRUSTS = np.array([
     (0.62, 0.42, 0.46), (0.2, 0.26, 0.1), (0.36, 0.16, 0.12), (0.8, 0.78, 0.7), (0.1, 0.1, 0.08), (0.42, 0.38, 0.16),
@@ -83,12 +83,23 @@ def _shell(variant: int, size: int = 256) -> np.ndarray:
 def _mud(variant: int, size: int = 384) -> np.ndarray:
     """Flocs of silt, with burrows and chips of shell."""
     rng = np.random.default_rng([4, variant])
-    flocs = rng.uniform(0.03, 0.15) * tiling_noise(rng, size, rng.uniform(1.1, 1.8), rng.uniform(25, 70))
+    flocs = log_uniform(rng, 0.015, 0.1) * tiling_noise(rng, size, rng.uniform(0.8, 1.5), rng.uniform(25, 70))
     burrows, chips = (
         ramp(tiling_noise(rng, size, 2.2, 40), rarity, rarity + 0.3) for rarity in rng.uniform(2.5, 3.6, 2)
     )
     colour = _blended(_MUDS[variant % len(_MUDS)], 0.85, chips)
-    return _shaded(colour, flocs + 0.06 * tiling_noise(rng, size, 1.5, 5) - 0.6 * burrows)
+    return _shaded(colour, flocs + 0.04 * tiling_noise(rng, size, 1.5, 5) - 0.6 * burrows)
+
+
+def _crust(variant: int, size: int = 384) -> np.ndarray:
+    """Silt that tubeworms, bryozoans and algae have bound into grains and nodules."""
+    rng = np.random.default_rng([9, variant])
+    nodules = 0.45 - tiling_cells(rng, size, int(rng.integers(35, 90)))[1]
+    patches = ramp(tiling_noise(rng, size, 1.5, 8), -1.2, 0.8)
+    grains = rng.uniform(0.06, 0.16) * tiling_noise(rng, size, rng.uniform(0.9, 1.5), 30)
+    stain = rng.uniform(0.2, 0.8) * ramp(tiling_noise(rng, size, 1.5, 10), 0.4, 1.4)
+    colour = _blended(_MUDS[variant % len(_MUDS)], _CRUSTS[rng.integers(1, len(_CRUSTS))], stain)
+    return _shaded(colour, rng.uniform(0.2, 0.8) * nodules * patches + grains)
 
 
 def _gravel(variant: int, size: int = 384) -> np.ndarray:
@@ -166,6 +177,7 @@ PROCEDURAL: dict[str, tuple[Callable[[int], np.ndarray], int]] = {
     "stacked shell": (_stacked_shell, len(_SHELLS)),
     "sand": (_sand, len(_SEABEDS)),
     "mud": (_mud, 10),
+    "crust": (_crust, 10),
     "gravel": (_gravel, 6),
     "rock": (_rock, 14),
     "coral": (_coral, 6),

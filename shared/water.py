@@ -20,6 +20,7 @@ _MIXED_SHARES = (0.04, 0.08, 0.18, 0.3, 0.4)
 # A camera's red channel reaches well past 600 nm, where water itself absorbs more.
 _EXTRA_RED = np.array([0.2, 0, 0])
 _VEIL_GRADIENT = 1.2
+_VEIL_PATH = 1.7  # Metres of water that colour the light of the haze
 _OPEN_WATER = 100  # Metres; a ray that goes further has met nothing
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
@@ -61,7 +62,7 @@ class Conditions:
             sun_share=sun_share,
             sun_angles=(rng.uniform(0.1, 0.85), rng.uniform(0, 2 * np.pi)),  # Refraction keeps it within 49°
             lamp=lamp,
-            veil=rng.uniform(0.8, 1.6),
+            veil=rng.uniform(0.6, 1.6),
             caustics=rng.uniform(*water.caustics) * sun_share * (wet and not lamp),
             particles=int(rng.integers(*water.particles, endpoint=True)) * wet,
             shadow=rng.uniform(0.75, 0.97) * (rng.random() < water.shadow_share),
@@ -96,7 +97,7 @@ def submerge(
     backscatter = 1 - np.exp(-distance * (conditions.turbidity + conditions.attenuation.mean()))
     on_seabed = distance[::4, ::4, 0] < _OPEN_WATER
     brightness = float(np.mean(colour[::4, ::4] @ LUMA, where=on_seabed | ~on_seabed.any()))
-    veil = brightness * conditions.veil * np.exp(conditions.attenuation.mean() - conditions.attenuation)
+    veil = brightness * conditions.veil * np.exp(_VEIL_PATH * (conditions.attenuation.mean() - conditions.attenuation))
     # Haze is lit from above, so it brightens towards the surface.
     glow = np.exp(_VEIL_GRADIENT * np.maximum(offsets[..., 2:] / distance + 0.5, 0))
     picture = colour * transmission + veil * glow * backscatter

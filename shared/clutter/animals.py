@@ -54,7 +54,7 @@ def fish(count: int, rng: np.random.Generator) -> Pieces:
     fin = 1 + 0.5 * (z > 0.99) * (np.abs(x) < 0.2)
     depths, sway = rng.uniform(0.09, 0.26, (count, 1, 1, 1)), rng.normal(0, 0.25, (count, 1, 1, 1))
     parts = x, y * girth[:, None] * 0.06 + sway * (x - 0.2) ** 2, z * fin * depth[:, None] * depths
-    rings = np.stack(np.broadcast_arrays(*parts), axis=-1) * log_uniform(rng, 0.05, 0.25, each(count))
+    rings = np.stack(np.broadcast_arrays(*parts), axis=-1) * log_uniform(rng, 0.05, 0.35, each(count))
     rings[..., 2] += rng.uniform(0.04, 0.2, (count, 1, 1, 1))
     bars = 1 - rng.choice([0, 0.85], each(count)) * (np.sin(x * 28) > 0.2)[..., None]
     eyes = (np.abs(x - 0.39) < 0.02) & (np.abs(z - 0.5) < 0.1)

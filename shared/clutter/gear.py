@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..mesh import rotation, tubes
+from ..mesh import lathe, rotation, tubes
 from ..noise import Waves, log_uniform
 from .pieces import Pieces, painted, shaded
 
@@ -32,6 +32,18 @@ def tapes(count: int, rng: np.random.Generator) -> Pieces:
     rings = _lines(count, 480, 0.015, rng)[:, None, :, None] + section
     marks = (np.arange(480) % 4 == 0)[:, None] & (np.arange(4) < 2)
     return Pieces(rings, shaded(painted(count, rng, [(0.7, 0.7, 0.65), (0.7, 0.58, 0.06)]), 1 - 0.9 * marks[..., None]))
+
+
+def debris(count: int, rng: np.random.Generator) -> Pieces:
+    """Tangles of planks, pipes and tanks, as on a wreck."""
+    profile = lathe(np.array([0.3, 0.95, 1, 1, 0.95, 0.3]), np.array([-1, -0.99, -0.9, 0.9, 0.99, 1]), 12)
+    parts, squareness = (count, 4, 1, 1), rng.choice([1, 3], (count, 4, 1, 1, 1))
+    bars = (profile * squareness ** np.array([1, 1, 0])).clip(-1, 1) * log_uniform(rng, 0.012, 0.07, (*parts, 3))
+    bars[..., 2] *= rng.uniform(2, 7, parts)
+    turns = rotation(0, rng.normal(np.pi / 2, 0.5, parts[:3])) @ rotation(2, rng.uniform(0, np.pi, parts[:3]))
+    colours = [(0.015, 0.015, 0.02), (0.22, 0.09, 0.04), (0.35, 0.35, 0.33), (0.2, 0.17, 0.1), (0.55, 0.4, 0.04)]
+    paint = painted(4 * count, rng, colours).reshape(*parts, 4)
+    return Pieces(bars @ turns + rng.normal((0, 0, 0.06), 0.05, (*parts, 3)), paint)
 
 
 def quadrats(count: int, rng: np.random.Generator) -> Pieces:

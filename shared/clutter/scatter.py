@@ -42,6 +42,7 @@ KINDS = {
     "weed": Kind((growths.weed,), "mud", vertices=200),
     "kelp": Kind((growths.kelp,), "mud", silt=0.1),
     "fish": Kind((animals.fish,), "mud", silt=0, vertices=240),
+    "debris": Kind((gear.debris,), "mud", vertices=300),
     "ropes": Kind((gear.ropes,), "mud", rests="drapes", vertices=3600),
     "tapes": Kind((gear.tapes,), "mud", silt=0, rests="drapes", vertices=1900),
     "quadrats": Kind((gear.quadrats,), "mud", silt=0, rests="spans", vertices=1000),
