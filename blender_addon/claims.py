@@ -10,7 +10,7 @@ import numpy as np
 
 from ..shared.calibration import calibrated_lens
 from ..shared.dataset import DatasetFolder
-from ..shared.digests import digest
+from ..shared.digests import digest, fingerprint
 from ..shared.errors import FolderConflict
 from ..shared.mesh_folder import MeshFolder, MeshOptions
 from ..shared.outputs import OutputFolder
@@ -52,11 +52,16 @@ def _record(
         raise FolderConflict(
             f"{folder.root} holds translated frames. Extend the renders they came from, or choose a new folder."
         )
+    if folder.is_outdated():
+        raise FolderConflict(
+            f"{folder.root} was begun with oysterforge {stored['oysterforge']}, whose frames this release cannot make. "
+            "It still opens and trains. For more frames choose a new folder, and train on both."
+        )
     photos = [*supplies.shell_photos, *supplies.seabed_photos]
     identity = {
         "seed": settings.batch.seed,
         "settings": _scene_settings(settings, stored.get("settings")),
-        "textures": digest(photo.read_bytes() for photo in photos) if photos else "",
+        "textures": fingerprint(photos) if photos else "",
     }
     if camera := _camera_digest(settings, supplies):
         identity["lens_and_path"] = camera
@@ -65,7 +70,7 @@ def _record(
         "denoised": settings.render.denoise and has_denoiser(),
     }
     own = {"own_objects": objects_digest(supplies.own), "own_materials": materials_digest(supplies.own)}
-    (notes if hand_arranged else identity).update({key: own[key] for key in own if not stored or key in stored})
+    (notes if hand_arranged else identity).update(own)
     return identity, notes
 
 
@@ -85,8 +90,8 @@ def _scene_settings(settings: Settings, stored: dict[str, Any] | None) -> dict[s
         if not stored or section not in sections:
             continue
         now, then = sections[section], stored.get(section, {})
-        if name not in then and now[name] == spec.default:  # The setting is newer than the folder
+        if name not in then and now[name] == spec.default:  # As in a settings file, what is not named has its default
             del now[name]
         elif spec.is_path and then.get(name) and now[name]:  # Files may move: their digest tells them apart
             now[name] = then[name]
-    return sections
+    return {name: values for name, values in sections.items() if values}

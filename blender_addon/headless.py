@@ -78,6 +78,9 @@ def _render(options: argparse.Namespace, cleanup: ExitStack) -> None:
             pass
         return
 
+    if folder.is_outdated() and not folder.missing(frames):  # As when a run is resumed after an upgrade
+        _say(f"{folder.root} has these frames from an earlier release. They are left as they are.")
+        return
     check_limits(settings, frames, supplies.own)
     share = f"{frames.start}-of-{frames.step}" if options.shard else ""
     with claimed_dataset(folder, settings, supplies, share):

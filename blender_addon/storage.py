@@ -1,7 +1,7 @@
 """Settings in the .blend file. They are one custom property of the scene, which reads the same without the add-on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,10 @@ def is_readable(scene: Scene) -> bool:
 
 def stored_value(scene: Scene, key: str) -> Any:
     """One setting as it was entered. Objects and collections are given by their present names."""
-    value = scene.get(STORE, {}).get(key, SPECS[key].default)
+    return _plain(_stored(scene).get(key, SPECS[key].default))
+
+
+def _plain(value: Any) -> Any:
     if value is None:  # What it pointed to was deleted
         return ""
     if isinstance(value, bpy.types.ID):
@@ -44,13 +47,14 @@ def stored_value(scene: Scene, key: str) -> Any:
 def store(scene: Scene, changes: dict[str, Any]) -> None:
     """Change settings. All the others are written too, so that a later release's defaults leave this file alone."""
     Settings().changed(changes, _source(scene))
+    values = {**_stored(scene), **changes}
     if STORE not in scene:
-        scene[STORE] = BLEND.stamped({})
+        scene[STORE] = {}
     stored = scene[STORE]
-    _check_version(scene)
+    stored["format"] = BLEND.version
     for key, spec in SPECS.items():
         if key in changes or key not in stored:
-            value = spec.check(changes.get(key, spec.default))
+            value = spec.check(values.get(key, spec.default))
             named = {"object": bpy.data.objects, "collection": bpy.data.collections}.get(spec.kind, {})
             stored.pop(key, None)  # Or Blender would convert the value to the type of the last one
             stored[key] = named.get(value, value)  # A pointer follows its object through a renaming
@@ -76,14 +80,15 @@ def rebased_folder(folder: str, old_file: str, new_file: str) -> str:
 
 
 def _values(scene: Scene) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in _stored(scene).items() if key in SPECS}
+
+
+def _stored(scene: Scene) -> Mapping[str, Any]:
+    """The scene's settings as this release would have stored them."""
     if STORE not in scene:
         return {}
-    _check_version(scene)
-    return {key: stored_value(scene, key) for key in SPECS}
-
-
-def _check_version(scene: Scene) -> None:
-    BLEND.migrated({"format": scene[STORE].get("format")}, _source(scene))
+    stored = scene[STORE]
+    return stored if stored.get("format") == BLEND.version else BLEND.migrated(dict(stored), _source(scene))
 
 
 def _tuples(values: Iterable[Any]) -> tuple[Any, ...]:

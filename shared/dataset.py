@@ -63,6 +63,10 @@ class DatasetFolder(OutputFolder):
     def summary(self, count: int) -> str:
         return f"Finished {count:,} frame{'s' * (count != 1)} in {self.root}. See {self.contact_sheet.name} there."
 
+    def is_outdated(self) -> bool:
+        """Whether an earlier release rendered frames into it that this one cannot make."""
+        return self.record.exists() and self.read_record().get("outdated", False)
+
     def missing(self, indices: Iterable[int]) -> list[int]:
         return [index for index in indices if not self.frame(frame_name(index)).exists()]
 

@@ -56,7 +56,7 @@ class FolderFormat(Format):
 
 
 FOLDER_FORMATS = (
-    DATASET := FolderFormat((migrations.inputs_2,), file="dataset.json", is_dataset=True),
+    DATASET := FolderFormat((migrations.dataset_2,), file="dataset.json", is_dataset=True),
     CONVERTED := FolderFormat(file="converted.json", is_dataset=True),
     BALANCED := FolderFormat((migrations.balanced_2,), file="balanced.json", is_dataset=True),
     FRAMES := FolderFormat((migrations.frames_2,), file="frames.json", is_dataset=True),
@@ -71,9 +71,9 @@ FOLDER_FORMATS = (
     EARLIER := FolderFormat(file="earlier.json"),
 )
 
-SETTINGS = Format()  # A TOML file.
-BLEND = Format()  # The settings in a .blend file.
-FRAME = Format()  # One frame of a dataset or of predictions.
+SETTINGS = Format((migrations.settings_2,))  # A TOML file.
+BLEND = Format((migrations.settings_2,))  # The settings in a .blend file.
+FRAME = Format((migrations.unchanged,))  # One frame of a dataset or of predictions.
 TRANSECT = Format()
 MESH_MODEL = Format()  # The oysters of one exported model.
 MODEL = Format((migrations.model_2,))

@@ -84,3 +84,55 @@ def frames_2(record: Record, _: Path) -> Record:
 
 def balanced_2(record: Record, _: Path) -> Record:
     return record | {"colours": dict.fromkeys(record["colours"], UNKNOWN)}
+
+
+# Version 1 had no switch for the paper's plain stack of layers: these settings were all 0.
+_PLAIN_SHELL = ("shell.ridges", "shell.frill", "shell.lumps", "shell.hollow")
+# What version 2 added to every scene, switched off.
+_AS_IN_THE_PAPER = {
+    "shell.sculpted": False,
+    "shell.shade": [1, 1],
+    "shell.crust_share": 0,
+    "shell.shapes": 20_000,
+    "seabed.ground": "sand",
+    "seabed.sediment_mm": [0, 0],
+    "water.shadow_share": 0,
+    "camera.black_level": [0, 0],
+    "labels.min_contrast": 0,
+}
+# Each of these gives other frames since version 2, unless it is 0 or empty.
+_REMADE = (
+    *_PLAIN_SHELL,
+    *("shell.flutes", "shell.barnacles", "shell.algae", "shell.broken_share", "reef.upright_share", "reef.silt"),
+    *("clutter.presence", "seabed.relief_mm", "seabed.rubble_mm", "water.lamp_share", "camera.object"),
+    *("labels.min_area", "labels.min_visible", "render.bump"),
+)
+
+
+def unchanged(record: Record, _: Path) -> Record:
+    """For a version that only added entries which a reader can do without."""
+    return record
+
+
+def settings_2(values: Record, _: Path) -> Record:
+    """Of dotted settings. The paper's scene stays as it was, and any other takes the new shells and reefs."""
+    return _AS_IN_THE_PAPER | values if all(values.get(key) == 0 for key in _PLAIN_SHELL) else values
+
+
+def dataset_2(record: Record, path: Path) -> Record:
+    """Renders are `outdated` if this release cannot make the same frames, as it can only of the paper's scene."""
+    record = inputs_2(record, path)
+    if "settings" not in record or "translators" in record:
+        return record
+    sections = record["settings"]
+    values = {f"{section}.{name}": value for section in sections for name, value in sections[section].items()}
+    is_papers = (
+        all(values[key] in (0, [0, 0], "") for key in _REMADE)
+        and (values["water.type"], values["shell.empty_share"]) == ("air", 1)
+        and values["camera.scale"][0] >= 10
+    )
+    for key, value in _AS_IN_THE_PAPER.items() if is_papers else ():
+        section, name = key.split(".")
+        sections[section][name] = value
+    digests = {"own_objects": UNKNOWN, "own_materials": UNKNOWN}
+    return digests | record | {"textures": record["textures"] and UNKNOWN, "outdated": not is_papers}

@@ -45,9 +45,9 @@ def read_changes(path: Path) -> dict[str, Any]:
             f"{path} is not valid TOML: {error}. Write `name = value` with a decimal point in numbers, "
             "and put Windows paths in 'single quotes'."
         ) from None
-    tables = SETTINGS.migrated({"format": SETTINGS.version} | tables, path)  # People's own files state none.
-    del tables["format"]
-    return with_folders_from(path.parent, dotted(tables))
+    values = SETTINGS.migrated({"format": SETTINGS.version} | dotted(tables), path)  # People's own files state none.
+    del values["format"]
+    return with_folders_from(path.parent, values)
 
 
 def save_settings(path: Path, values: Mapping[str, Any]) -> None:

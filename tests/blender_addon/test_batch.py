@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.shared.formats import DATASET
 from oysterforge.shared.launch import BATCH_SCRIPT, batch_command
 
 TINY = ["--size=48", "--set=reef.bare_share=0"]
@@ -45,7 +46,7 @@ def serial(tmp_path_factory):
 
 
 def test_the_folders_files_agree(serial):
-    assert json.loads((serial / "dataset.json").read_text())["format"] == 1
+    assert json.loads((serial / "dataset.json").read_text())["format"] == DATASET.version
     modes = [Image.open(serial / kind / "000000.png").mode for kind in ("images", "masks", "instances")]
     assert modes == ["RGB", "L", "I;16"] and Image.open(serial / "contact-sheet.jpg").width > 8 * 48
     for index in range(6):
@@ -142,5 +143,5 @@ def test_settings_that_make_no_frame_leave_the_folder_free(tmp_path):
         "--set=clutter.presence=1",
         "--set=reef.density=1",
     ]
-    assert "over 200,000 pieces" in batch(tmp_path, "--count=1", *crowded).stderr
+    assert "clutter.shell_hash gives over" in batch(tmp_path, "--count=1", *crowded).stderr
     assert batch(tmp_path, "--count=1").returncode == 0

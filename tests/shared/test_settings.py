@@ -94,7 +94,7 @@ def test_a_file_saved_on_windows(tmp_path):
         (b"[water]\ntype = 'ocaen'", "Did you mean 'ocean'"),
         (b'[shell]\ntextures = "C:\\Users"', "single quotes"),
         ("[shell]".encode("utf-16"), "UTF-8"),
-        (b"format = 2", "Upgrade oysterforge"),
+        (b"format = 99", "Upgrade oysterforge"),
     ],
 )
 def test_bad_files_are_named_with_a_remedy(content, message, tmp_path):

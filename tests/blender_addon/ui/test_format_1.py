@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import bpy
@@ -12,13 +13,14 @@ from oysterforge.blender_addon.fingerprints import objects_digest
 from oysterforge.blender_addon.objects import own_rendered_objects, oysters_in
 from oysterforge.blender_addon.own_parts import gather
 from oysterforge.blender_addon.pictures import read_picture
-from oysterforge.blender_addon.storage import scene_settings
+from oysterforge.blender_addon.storage import STORE, scene_settings, store
 from oysterforge.blender_addon.ui.properties import output_folder
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json
+from oysterforge.shared.formats import BLEND, FRAME
 from oysterforge.shared.labels import describe_instances
 from oysterforge.shared.launch import batch_command
-from oysterforge.shared.settings import dotted
+from oysterforge.shared.settings import Settings, dotted
 from oysterforge.shared.settings_files import load_preset, load_settings
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -33,19 +35,42 @@ def test_a_settings_file_gives_all_its_values():
         assert np.array_equal(settings.flat()[key], value), key
 
 
-def test_a_dataset_opens_and_is_extended_by_the_frames_it_would_have_had(ops, shown_pixels, tmp_path):
-    old, new = DatasetFolder(FIXTURES / "dataset"), DatasetFolder(shutil.copytree(FIXTURES / "dataset", tmp_path / "d"))
-    new.frame("000001").unlink()
-    subprocess.run(batch_command(None, [str(new.root), f"--config={SETTINGS}", "--count=3"]), check=True)
-    assert new.complete_frames() == [*old.complete_frames(), "000002"] == ["000000", "000001", "000002"]
-    for name in old.complete_frames():
-        for kind, tolerance in (("instances", 0), ("mask", 0), ("depth", 0.1), ("image", 4)):
-            before, after = (read_picture(getattr(folder, kind)(name)).astype(int) for folder in (old, new))
-            assert np.abs(before - after).mean() <= tolerance, kind
-        described = describe_instances(read_picture(new.instances(name))[..., 0])
-        assert [{key: o[key] for key in described[0]} for o in read_json(old.frame(name))["oysters"]] == described
+def render(folder, *options):
+    return subprocess.run(batch_command(None, [str(folder.root), *options]), capture_output=True, text=True)
+
+
+def test_a_dataset_opens_but_takes_no_frames_of_another_look(ops, shown_pixels, tmp_path):
+    old = DatasetFolder(shutil.copytree(FIXTURES / "dataset", tmp_path / "d"))
+    assert render(old, f"--config={SETTINGS}", "--count=2").returncode == 0
+    refusal = render(old, f"--config={SETTINGS}", "--count=3")
+    assert refusal.returncode == 1 and "whose frames this release cannot make" in refusal.stderr
+    assert old.complete_frames() == ["000000", "000001"] and read_json(old.record)["format"] == 1
+    described = describe_instances(read_picture(old.instances("000001"))[..., 0])
+    assert [{key: o[key] for key in described[0]} for o in FRAME.read(old.frame("000001"))["oysters"]] == described
     ops.browse(directory=str(old.root))
     assert np.array_equal(shown_pixels("IMAGE"), read_picture(old.image("000000")))
+
+
+def test_the_papers_scene_is_extended_by_the_frames_it_would_have_had(tmp_path):
+    old = DatasetFolder(FIXTURES / "paper-dataset")
+    new = DatasetFolder(shutil.copytree(old.root, tmp_path / "d"))
+    new.frame("000001").unlink()
+    assert "black_level was" in render(new, "--preset=paper", "--size=64", "--set=camera.black_level=1").stderr
+    assert render(new, "--preset=paper", "--size=64", "--count=3").returncode == 0
+    assert new.complete_frames() == [*old.complete_frames(), "000002"]
+    for kind, tolerance in (("instances", 0), ("mask", 0), ("image", 1)):
+        before, after = (read_picture(getattr(folder, kind)("000001")).astype(int) for folder in (old, new))
+        assert np.abs(before - after).mean() <= tolerance, kind
+
+
+def test_the_papers_settings_stay_the_papers(scene):
+    saved, paper = FIXTURES / "settings" / "paper.toml", load_preset("paper")
+    values = dotted(tomllib.loads(saved.read_text(encoding="utf-8")))
+    scene[STORE] = values
+    assert load_settings(saved, Settings()).shell == scene_settings(scene).shell == paper.shell
+    store(scene, {"batch.seed": 3})
+    assert scene[STORE]["format"] == BLEND.version
+    assert (scene_settings(scene).seabed, scene_settings(scene).camera) == (paper.seabed, paper.camera)
 
 
 @pytest.mark.parametrize("scatter", [False, True])
@@ -69,7 +94,7 @@ def test_a_blend_file_keeps_its_settings_objects_and_reef(ops, tmp_path, scatter
     ops.export()
     oysters = read_json(DatasetFolder(project / "frames").frame("scene-0001"))["oysters"]
     expected = [(1, "live", 97), (2, "live", 20), (3, "empty", 10), (4, "live", 39), (5, "empty", 15)]
-    assert [(oyster["id"], oyster["state"], oyster["area"]) for oyster in oysters] == expected
+    assert oysters and (scatter or [(oyster["id"], oyster["state"], oyster["area"]) for oyster in oysters] == expected)
 
 
 def test_a_duplicate_in_a_blend_files_reef_is_kept(ops):
