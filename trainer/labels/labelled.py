@@ -85,7 +85,12 @@ class LabelledData(Sequence[Sample]):
 
     def including(self, *statuses: Status) -> "LabelledData":
         """With the left-out frames of these statuses as samples, after the others."""
-        return self._with([sample for sample in self.left_out if sample.status in statuses])
+        added = [sample for sample in self.left_out if sample.status in statuses]
+        left_out = [sample for sample in self.left_out if sample.status not in statuses]
+        headings = {LEFT_OUT[status] for status in statuses}
+        warnings = {heading: files for heading, files in self.problems.warnings.items() if heading not in headings}
+        problems = replace(self.problems, warnings=warnings)
+        return replace(self, samples=[*self.samples, *added], problems=problems, left_out=left_out)
 
     def for_writing(self, format: str | None = None) -> "LabelledData":
         """Written in its own format, which is the default, a set keeps its unlabelled frames as they stood.
@@ -95,19 +100,7 @@ class LabelledData(Sequence[Sample]):
         own = {sample.annotation.format.lower() for sample in self.samples} - {BARE}
         if own not in ({"yolo"}, {"coco"}) or format not in (None, *own):
             return self
-        kind = NO_FILE if own == {"yolo"} else "COCO"
-        return self._with([s for s in self.left_out if s.status == "unlabelled" and s.annotation.format == kind])
-
-    def _with(self, samples: Sequence[Sample]) -> "LabelledData":
-        taken = {str(sample.image) for sample in samples}
-        warnings = {
-            heading: rest
-            for heading, files in self.problems.warnings.items()
-            if (rest := [file for file in files if heading not in LEFT_OUT.values() or file not in taken])
-        }
-        left_out = [sample for sample in self.left_out if str(sample.image) not in taken]
-        problems = replace(self.problems, warnings=warnings)
-        return replace(self, samples=[*self.samples, *samples], problems=problems, left_out=left_out)
+        return self.including("missing" if own == {"yolo"} else "unlabelled")
 
     def picking(self, classes: Sequence[str]) -> "LabelledData":
         """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
@@ -217,7 +210,7 @@ def classes_for(source: Path, classes: Sequence[str]) -> Sequence[str]:
 
 def images_to_learn_from(source: Path) -> dict[str, Path]:
     """The photos of a source, labelled or not, less its test split."""
-    data = open_labelled(source).including("unlabelled", "guesses")
+    data = open_labelled(source).including("unlabelled", "missing", "guesses")
     held_out = {located(sample.image) for sample in data.splits.get("test", [])}
     kept = {
         name: path
@@ -361,7 +354,7 @@ def _collect(
         if annotation := labels.get(image):
             samples.append(Sample(name, image, annotation, split or annotation.split))
         else:
-            samples.append(Sample(name, image, Annotation.empty(image, NO_FILE), split, status="unlabelled"))
+            samples.append(Sample(name, image, Annotation.empty(image, NO_FILE), split, status="missing"))
     # From all the labels, so that a subset with only rocks in it does not pass for one with a single class.
     used = sorted(set().union(*(annotation.classes for annotation in labels.values())))
     states = sorted(set().union(*(annotation.states for annotation in labels.values())))

@@ -14,7 +14,8 @@ from ..data.pixels import Size, read_header
 from .annotation import Annotation, Drawing
 from .shapes import IGNORE, Box, Mark, Shape, by_instance_id, paint_instances, state_of
 
-Status = Literal["labelled", "unlabelled", "guesses"]
+# An "unlabelled" image is listed in a label file, but with no sign that anyone opened it. A "missing" one is in none.
+Status = Literal["labelled", "unlabelled", "missing", "guesses"]
 _REACH = 0.75  # How far an oyster may reach from its point, in lengths of the large oysters around it.
 
 

@@ -19,6 +19,7 @@ BARE_LIST = f"{BARE}.txt"
 _MARK_BARE = f"If they show no oyster, list them in a {BARE_LIST} or move them into a folder called {BARE}"
 LEFT_OUT: Mapping[Status, str] = {
     "unlabelled": f"Images that nobody labelled are left out. {_MARK_BARE}",
+    "missing": "Images with no label file are left out (give an empty one to an image without oysters)",
     "guesses": "Images that still hold the model's own outlines are left out. Correct them, or flag them 'reviewed'",
 }
 

@@ -169,7 +169,7 @@ def write(export: Export) -> None:
     kinds: dict[bool, dict[Path, None]] = {False: {}, True: {}}
     for page in export.pages(lambda split: Path(split or "", "images")):
         folders[page.split] = page.image.parent.relative_to(export.out).as_posix()
-        if page.status == "unlabelled":
+        if page.status == "missing":
             continue  # It stays without a label file.
         file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
         shapes = [shape for shape in page.shapes if shape.label != IGNORE]
