@@ -58,6 +58,7 @@ class Annotation:
     names_classes: bool = True  # False for masks that only tell objects from background.
     mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
     states: frozenset[str] = frozenset()  # Those that its objects have as an attribute.
+    is_relative: bool = False  # Its coordinates are shares of the image, and so fit it at any size.
     review: Review = Review()  # noqa: RUF009
 
     @classmethod

@@ -41,7 +41,7 @@ class Sample:
         """The shapes of the picked classes and those to ignore, on the upright image, and that image's size."""
         size, orientation = read_header(self.image)
         shapes, canvas = self.annotation.draw(size)
-        if canvas is None:
+        if canvas is None and not self.annotation.is_relative:
             self._check_within(shapes, size)
         if self.classes is not None:
             shapes = (replace(s, label=state) if (state := state_of(s)) in self.classes else s for s in shapes)

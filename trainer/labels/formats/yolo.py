@@ -49,7 +49,9 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
                 draw, split = partial(_draw, file, names), splits.get(photos[file])
                 yield (
                     photos[file],
-                    Annotation.of(file, FORMAT, draw, objects, split=split, class_ids=ids, review=review),
+                    Annotation.of(
+                        file, FORMAT, draw, objects, split=split, class_ids=ids, review=review, is_relative=True
+                    ),
                 )
 
 
