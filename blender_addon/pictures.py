@@ -12,6 +12,7 @@ from bpy.types import Image
 
 from ..shared.errors import UserError
 from ..shared.files import replacing
+from ..shared.levels import to_rgb
 from .narrowing import as_type
 
 if not bpy.app.binary_path and bpy.app.version >= (4, 4):  # The bpy package keeps its libraries to itself
@@ -33,6 +34,8 @@ def read_photo(path: Path, longest_side: int) -> np.ndarray:
     photo = oiio.ImageBufAlgo.reorient(_opened(path))
     spec = photo.spec()
     photo = oiio.ImageBufAlgo.channels(photo, (0, 1, 2) if spec.nchannels > 2 else (0, 0, 0))
+    if spec.format == oiio.UINT16:  # Ten or twelve bits in such a file would be nearly black.
+        photo = oiio.ImageBuf(to_rgb(photo.get_pixels(oiio.UINT16), path))
     shrink = longest_side / max(spec.width, spec.height)
     if shrink < 1:
         width, height = (max(round(side * shrink), 1) for side in (spec.width, spec.height))

@@ -12,6 +12,7 @@ OUT_OF_MEMORY = (
     "The computer or its GPU ran out of memory. Close other programs, or use smaller pictures or --device cpu. "
     "Then run the same command again: what was finished is kept."
 )
+_SHARING_VIOLATION = 32
 _ALLOCATION_FAILED = re.compile("DefaultCPUAllocator|out of memory|Insufficient memory|bad.alloc|_ALLOC_FAILED")
 
 
@@ -25,8 +26,15 @@ class FolderConflict(UserError):
 
 def explanation(error: UserError | OSError) -> str:
     """The message, with a remedy where the system gives none."""
+    if isinstance(error, OSError) and getattr(error, "winerror", None) == _SHARING_VIOLATION:
+        return open_elsewhere(error.filename)
     remedy = ". Check the path, its permissions and the free space, then run again."
     return str(error) + remedy * isinstance(error, OSError)
+
+
+def open_elsewhere(path: object) -> str:
+    """Windows neither replaces, moves nor deletes a file that another program has open."""
+    return f"{path} is open in another program, such as Excel, or is read-only. Close it and run again."
 
 
 def check_range(option: str, value: float | None, most: float = 1e9) -> None:

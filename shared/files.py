@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import UserError
+from .errors import UserError, open_elsewhere
 
 log = logging.getLogger(__name__)
 IMAGE_SUFFIXES = frozenset(
@@ -70,9 +70,7 @@ def replacing(path: Path) -> Iterator[Path]:
         try:
             partial.replace(path)
         except PermissionError as error:  # The folder took the new file, so it is the old one that Windows holds on to.
-            raise UserError(
-                f"{path} is open in another program, such as Excel, or is read-only. Close it and run again."
-            ) from error
+            raise UserError(open_elsewhere(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from .errors import UserError
-from .files import IMAGE_SUFFIXES, images_in
+from .file_kinds import texture_photos_in
 from .noise import log_uniform, ramp, tiling_cells, tiling_noise
 from .valve import UMBO, layer_size
 
@@ -191,7 +191,7 @@ def texture_photos(folder: str) -> list[Path]:
         return []
     if not Path(folder).is_dir():
         raise UserError(f"The texture folder {folder} does not exist. Choose another, or clear it for procedural ones.")
-    photos = images_in(Path(folder))
+    photos = texture_photos_in(Path(folder))
     if not photos:
-        raise UserError(f"The texture folder {folder} has no pictures ({', '.join(sorted(IMAGE_SUFFIXES))}). Add some.")
+        raise UserError(f"The texture folder {folder} has no pictures that Blender can read. Add some as JPEG or PNG.")
     return photos

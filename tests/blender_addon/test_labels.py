@@ -8,6 +8,7 @@ from PIL import Image
 from oysterforge.blender_addon.cycles_render import labelled_rendering, render_passes
 from oysterforge.blender_addon.frame import capture_frame
 from oysterforge.blender_addon.objects import OYSTER_ID, number_oysters, oysters_in
+from oysterforge.blender_addon.pictures import read_photo
 from oysterforge.blender_addon.scene import build_frame, reef_collection
 from oysterforge.shared.distortion import BarrelDistortion
 from oysterforge.shared.errors import UserError
@@ -140,6 +141,14 @@ def test_texture_photos_colour_the_frame(scene, mode, tmp_path):
     frame = rendered(scene, PAPER.changed({"shell.textures": str(tmp_path)}))
     red, green, _ = frame.image[frame.mask > 0].mean(0)
     assert red / green == pytest.approx(1, abs=0.15) if mode == "L" else red > 2 * green
+
+
+@pytest.mark.parametrize("name", ["8.jfif", "10.png", "12.tif", "16.png"])
+def test_a_texture_photo_is_as_bright_at_any_depth(name, tmp_path):
+    bits, path = int(name.split(".")[0]), tmp_path / name
+    pixels = np.full((16, 24), 0.8 * 2**bits, np.uint8 if bits == 8 else np.uint16)
+    Image.fromarray(pixels).save(path)
+    assert read_photo(path, 12) == pytest.approx(np.full((8, 12, 3), 204), abs=1)
 
 
 def test_a_broken_texture_is_named_and_the_reef_is_kept(scene, tmp_path):

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from oysterforge.shared.errors import UserError
+from oysterforge.shared.errors import UserError, exit_status
 from oysterforge.shared.files import images_in, replacing, write_text
 
 
@@ -38,3 +38,18 @@ def test_a_file_that_excel_holds_open_gets_a_plain_message(tmp_path, monkeypatch
     with pytest.raises(UserError, match=r"counts\.csv is open in another program.*Close it"):
         write_text(tmp_path / "counts.csv", "new")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_that_is_open_in_excel_is_named_and_kept(tmp_path, monkeypatch, capsys):
+    def fail_as_on_windows(code):
+        error = PermissionError(13, "Windows' own words", str(table))
+        error.winerror = code
+        raise error
+
+    write_text(table := tmp_path / "oysters.csv", "old")
+    monkeypatch.setattr(Path, "replace", lambda *_: fail_as_on_windows(5))
+    monkeypatch.setattr(Path, "rename", lambda *_: fail_as_on_windows(32))
+    for change in (lambda: write_text(table, "new"), lambda: table.rename(tmp_path / "earlier.csv")):
+        assert exit_status(change) == 1
+        assert f"{table} is open in another program, such as Excel" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

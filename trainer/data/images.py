@@ -12,10 +12,10 @@ from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.file_kinds import tell_left_out
 from ...shared.files import replacing
+from ...shared.levels import to_rgb
 from .duplicates import distinct_photos, without_sidecars
-from .folders import name_images, split_of
-from .levels import to_rgb
-from .media import is_dataset_folder, media_files, nothing_in
+from .folders import name_images
+from .media import is_dataset_folder, is_test_frame, media_files, nothing_in
 from .pixels import decode, opened
 
 READERS = 4  # Threads that read photos side by side. Each holds a whole picture.
@@ -94,6 +94,4 @@ def find_images(source: Path) -> dict[str, Path]:
         remedy = f"It has videos: {advice}" if videos else "Give a photo, a folder of them or a .txt list"
         raise nothing_in(source, "photos", remedy)
     tell_left_out(f"videos are no photos: {advice}", videos)
-    # Of two copies the test frame stays, so that nothing learns from the other.
-    photos = distinct_photos(photos, preference=lambda path: split_of(path.parts[-3:-1]) == "test")
-    return name_images(photos, source if source.is_dir() else None)
+    return name_images(distinct_photos(photos, is_test_frame), source if source.is_dir() else None)

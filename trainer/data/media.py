@@ -11,7 +11,7 @@ from ...shared.errors import UserError, first_few
 from ...shared.file_kinds import is_photo, is_video, tell_left_out, unreadable
 from ...shared.formats import FRAMES
 from .duplicates import distinct_photos, without_copies, without_sidecars
-from .folders import located, output_folders, separate_masks, source_files
+from .folders import located, output_folders, separate_masks, source_files, split_of
 from .names import plain, safe_name
 from .text import read_lines
 
@@ -53,7 +53,13 @@ def find_media(sources: Iterable[Path]) -> Media:
     dives = {plain(safe_name(video.stem)) for video in videos}
     frames = {path for path in photos if (match := _FRAME_STEM.match(path.stem)) and plain(match["dive"]) in dives}
     tell_left_out("frames that were picked from a video count as that video", sorted(frames))
-    return Media(distinct_videos(videos), distinct_photos([path for path in photos if path not in frames]))
+    photos = [path for path in photos if path not in frames]
+    return Media(distinct_videos(videos), distinct_photos(photos, is_test_frame))
+
+
+def is_test_frame(photo: Path) -> bool:
+    """Of two copies the test frame stays, so that nothing learns from the other."""
+    return split_of(photo.parts[-3:-1]) == "test"
 
 
 def media_files(source: Path) -> list[Path]:

@@ -14,8 +14,8 @@ from PIL import ExifTags, Image, TiffImagePlugin, UnidentifiedImageError
 
 from ...shared.errors import UserError
 from ...shared.files import read_json
+from ...shared.levels import to_rgb
 from . import limits
-from .levels import to_rgb
 
 # For each EXIF orientation: whether to swap the axes, then to mirror left to right, then top to bottom.
 TURNS = {

@@ -11,10 +11,12 @@ from typing import Any
 import torch
 
 from ...shared.errors import UserError
+from ...shared.file_kinds import is_photo, is_video, tell_left_out
 from ...shared.formats import TEXTURES
 from ...shared.outputs import OutputFolder
 from ...shared.settings import Settings
 from ...shared.settings_files import save_settings
+from ..data.duplicates import without_copies
 from ..data.folders import source_files
 from ..data.frames import extract_frames
 from ..data.images import write_image
@@ -82,8 +84,12 @@ def fit(
         files = source_files(source) if source.is_dir() else [source]
         if its_scans := [path for path in files if path.suffix.lower() in SCAN_SUFFIXES]:
             scans += its_scans
+            tell_left_out(
+                "footage beside scans needs a folder of its own", [*filter(is_photo, files), *filter(is_video, files)]
+            )
         elif (labels := _labels_in(source)) is not None:
             samples += [sample for sample in labels.trainable(classes_for(source, classes)) if sample.split != "test"]
+            tell_left_out("videos beside labelled frames need a folder of their own", filter(is_video, files))
         else:
             its_videos, its_photos = find_footage(source)
             videos += its_videos
@@ -96,7 +102,7 @@ def fit(
     search, sheet = None, None
     with tempfile.TemporaryDirectory() as scratch:
         photos += extract_frames(videos, Path(scratch, "frames"), _FRAMES_FROM_VIDEO) if videos else []
-        if frames := [*photos, *(sample.image for sample in samples)]:
+        if frames := without_copies([*photos, *(sample.image for sample in samples)]):
             values |= fit_frames(frames) | fit_labels(samples)
         if not values:
             raise UserError(f"{paths[0]} holds only test frames, which are never fitted to. Give the training frames.")

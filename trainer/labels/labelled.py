@@ -208,13 +208,13 @@ def classes_for(source: Path, classes: Sequence[str]) -> Sequence[str]:
     return () if is_dataset_folder(source) and set(classes).isdisjoint(rendered.STATES) else classes
 
 
-def images_to_learn_from(source: Path) -> dict[str, Path]:
-    """The photos of a source, labelled or not, less its test split."""
+def images_to_learn_from(source: Path, among: Mapping[str, Path] | None = None) -> dict[str, Path]:
+    """The photos of a source, labelled or not, less its test split. `among` are its photos, if already found."""
     data = open_labelled(source).including("unlabelled", "missing", "guesses")
     held_out = {located(sample.image) for sample in data.splits.get("test", [])}
     kept = {
         name: path
-        for name, path in find_images(source).items()
+        for name, path in (among or find_images(source)).items()
         if _named_split(name) != "test" and not (held_out and located(path) in held_out)
     }
     if not kept:

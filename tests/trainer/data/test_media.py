@@ -5,10 +5,12 @@ import pytest
 from PIL import Image
 
 from oysterforge.shared.errors import UserError
+from oysterforge.shared.textures import texture_photos
 from oysterforge.trainer.data.folders import source_files
 from oysterforge.trainer.data.images import find_images
 from oysterforge.trainer.data.media import find_media
 from oysterforge.trainer.data.video import open_dives
+from oysterforge.trainer.labels.footage import find_footage
 
 BINARY = bytes(range(256))
 
@@ -135,6 +137,23 @@ def test_whatever_is_not_read_is_named_with_a_remedy(put, found, tmp_path, caplo
     put("f.jfif")
     assert found() == ["f.jfif"]
     assert all(name in caplog.text for name in unread) and len(caplog.records) == len(unread)
+
+
+def test_footage_to_learn_from_names_only_what_it_leaves_out(video, put, texture, tmp_path, caplog):
+    dive, photo = video("dive.mp4"), put("stills/a.jpg")
+    put("b.jpg", texture())
+    put("test/images/a long name.jpg", texture())
+    assert find_footage(tmp_path) == ([dive], {"stills/a": photo})
+    assert "b.jpg" in caplog.text and "dive.mp4" not in caplog.text
+
+
+def test_a_texture_folder_names_what_blender_cannot_read(put, tmp_path, caplog):
+    put("IMG_1.HEIC", BINARY)
+    put("b.dng", BINARY)
+    with pytest.raises(UserError, match="JPEG or PNG"):
+        texture_photos(str(tmp_path))
+    assert [put("c.jpg")] == texture_photos(str(tmp_path))
+    assert "IMG_1.HEIC" in caplog.text and "b.dng" in caplog.text
 
 
 def test_of_two_copies_the_test_frame_stays(put, texture, tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...shared.errors import UserError
+from .errors import UserError
 
 _CHANNELS = (1, 2, 3, 4)  # Grey or RGB, with or without alpha.
 _BIT_DEPTHS = (8, 10, 12, 14, 16)
