@@ -149,12 +149,12 @@ def _textured_material(name: str, colour: Image, normals: Image) -> Material:
     surface, output, relief = (
         tree.nodes.new(f"ShaderNode{kind}") for kind in ("BsdfPrincipled", "OutputMaterial", "NormalMap")
     )
-    inputs = {socket.identifier: socket for socket in surface.inputs}
+    inputs = {socket.identifier: socket for socket in present(surface.inputs)}
     for image, socket in ((colour, inputs["Base Color"]), (normals, present(relief.inputs)[1])):
         node = as_type(tree.nodes.new("ShaderNodeTexImage"), bpy.types.ShaderNodeTexImage)
         node.image = image
-        tree.links.new(node.outputs[0], socket)
+        tree.links.new(present(node.outputs)[0], socket)
     set_socket(inputs["Roughness"], _ROUGHNESS)
-    tree.links.new(relief.outputs[0], inputs["Normal"])
-    tree.links.new(surface.outputs[0], output.inputs[0])
+    tree.links.new(present(relief.outputs)[0], inputs["Normal"])
+    tree.links.new(present(surface.outputs)[0], present(output.inputs)[0])
     return material

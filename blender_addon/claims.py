@@ -52,7 +52,7 @@ def _record(
         raise FolderConflict(
             f"{folder.root} holds translated frames. Extend the renders they came from, or choose a new folder."
         )
-    if folder.is_outdated():
+    if isinstance(folder, DatasetFolder) and folder.is_outdated():
         raise FolderConflict(
             f"{folder.root} was begun with oysterforge {stored['oysterforge']}, whose frames this release cannot make. "
             "It still opens and trains. For more frames choose a new folder, and train on both."

@@ -11,7 +11,7 @@ from ..shared.distortion import CalibratedDistortion, Distortion
 from ..shared.files import write_json
 from ..shared.formats import FRAME
 from ..shared.labels import describe_instances
-from ..shared.layout import frame_conditions, frame_settings, reef_number, stream
+from ..shared.layout import frame_conditions, frame_optics, frame_settings, reef_number, stream
 from ..shared.mix import scene_name
 from ..shared.optics import Exposure, Optics
 from ..shared.settings import Settings
@@ -70,7 +70,7 @@ def develop(shot: Shot, settings: Settings, index: int, left: Exposure | None = 
     """The right camera of a stereo pair takes the left one's exposure, and has noise of its own."""
     settings = frame_settings(settings, index)
     passes, view, number = shot.passes, shot.view, reef_number(settings, index)
-    conditions, optics = frame_conditions(settings, index), Optics.draw(settings, stream(settings, number, "optics"))
+    conditions, optics = frame_conditions(settings, index), frame_optics(settings, index)
     rng, specks = stream(settings, index, "specks"), None
     if conditions.particles:
         drifting = Specks.draw(conditions.particles, shot.distance, stream(settings, number, "drift"))

@@ -39,8 +39,12 @@ def read_photo(path: Path, longest_side: int) -> np.ndarray:
     shrink = longest_side / max(spec.width, spec.height)
     if shrink < 1:
         width, height = (max(round(side * shrink), 1) for side in (spec.width, spec.height))
-        photo = oiio.ImageBufAlgo.resize(photo, filtername="triangle", roi=oiio.ROI(0, width, 0, height, 0, 1, 0, 3))
+        photo = _resized(photo, width, height)
     return photo.get_pixels(oiio.UINT8)
+
+
+def resized_photo(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    return _resized(oiio.ImageBuf(np.ascontiguousarray(pixels)), width, height).get_pixels(oiio.UINT8)
 
 
 def write_picture(path: Path, pixels: np.ndarray, quality: int = 90) -> None:
@@ -85,6 +89,10 @@ def read_passes(path: Path) -> dict[str, np.ndarray]:
             channels |= {".".join(name.split(".")[-2:]): pixels[..., i] for i, name in enumerate(names)}
             part += 1
     return channels
+
+
+def _resized(photo: Any, width: int, height: int) -> Any:
+    return oiio.ImageBufAlgo.resize(photo, filtername="triangle", roi=oiio.ROI(0, width, 0, height, 0, 1, 0, 3))
 
 
 def _wrote_png(path: Path, pixels: np.ndarray) -> bool:

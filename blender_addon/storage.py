@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,11 @@ def is_readable(scene: Scene) -> bool:
 
 def stored_value(scene: Scene, key: str) -> Any:
     """One setting as it was entered. Objects and collections are given by their present names."""
-    return _plain(_stored(scene).get(key, SPECS[key].default))
+    stored = scene.get(STORE, {})
+    if key not in stored:  # An older file's migration may add it
+        with suppress(UserError):
+            stored = _stored(scene)
+    return _plain(stored.get(key, SPECS[key].default))
 
 
 def _plain(value: Any) -> Any:

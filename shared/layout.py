@@ -12,6 +12,7 @@ from .errors import UserError
 from .ground import Ground, Landform, Region, Surface, Terrain
 from .mesh import Mesh, join
 from .mix import scene_name, settings_of_scene
+from .optics import Optics
 from .pile import Pile
 from .reef import Habitat, Model, Placed, lay_models, lay_oysters, scatter_points
 from .settings import MAX_OYSTERS, Settings
@@ -55,6 +56,10 @@ def reef_number(settings: Settings, index: int) -> int:
 def frame_settings(settings: Settings, index: int) -> Settings:
     """The settings that hold in a frame. They differ from frame to frame only in a mix."""
     return settings_of_scene(settings, scene_name(settings, reef_number(settings, index)))
+
+
+def frame_optics(settings: Settings, index: int) -> Optics:
+    return Optics.draw(frame_settings(settings, index), stream(settings, reef_number(settings, index), "optics"))
 
 
 def stream(settings: Settings, number: int, purpose: str) -> np.random.Generator:

@@ -46,6 +46,11 @@ class Conditions:
         """Strength of the even light from all around."""
         return 0.25 if self.lamp else 1 - self.sun_share
 
+    @property
+    def extinction(self) -> np.ndarray:
+        """Per metre from the camera, by channel. The lamp's light crosses the water twice."""
+        return self.attenuation * (1 + self.lamp) + self.turbidity
+
     @classmethod
     def draw(cls, water: Water, rng: np.random.Generator) -> Self:
         mixed = rng.choice(list(ATTENUATION), p=_MIXED_SHARES)
@@ -92,8 +97,7 @@ def submerge(
     if conditions.caustics:
         ripples = Waves.draw(rng, 0.08, 0.2, count=6)((offsets[..., :2] + position[:2]).clip(-1e3, 1e3))
         colour = colour * (1 + 3 * conditions.caustics * (np.exp(-3 * np.abs(ripples)) - 0.25))[..., None]
-    # The lamp's light crosses the water twice.
-    transmission = np.exp(-distance * (conditions.attenuation * (1 + conditions.lamp) + conditions.turbidity))
+    transmission = np.exp(-distance * conditions.extinction)
     backscatter = 1 - np.exp(-distance * (conditions.turbidity + conditions.attenuation.mean()))
     on_seabed = distance[::4, ::4, 0] < _OPEN_WATER
     brightness = float(np.mean(colour[::4, ::4] @ LUMA, where=on_seabed | ~on_seabed.any()))

@@ -2,6 +2,10 @@
 """What all the operators share."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bpy
@@ -23,10 +27,8 @@ if TYPE_CHECKING:
 Status = set["OperatorReturnItems"]
 UNDOABLE: set["OperatorTypeFlagItems"] = {"UNDO"}
 INTERNAL: set["OperatorTypeFlagItems"] = {"INTERNAL"}
-ONCE: set["PropertyFlagItems"] = {
-    "HIDDEN",
-    "SKIP_SAVE",
-}  # For a property that must not be remembered until the next call
+# For a property that must not be remembered until the next call
+ONCE: set["PropertyFlagItems"] = {"HIDDEN", "SKIP_SAVE"}
 
 
 class Operator(bpy.types.Operator):
@@ -102,6 +104,22 @@ def explanation_with_button(error: UserError | OSError) -> str:
 def in_lines(message: str) -> str:
     """Blender cuts a long report off at the edge of the window, and the remedy comes last."""
     return re.sub(r"(?<=[.;]) ", "\n", message)
+
+
+@contextmanager
+def progress_cursor() -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share that is done."""
+    manager = current_context().window_manager
+    manager.progress_begin(0, 1)
+    try:
+        yield manager.progress_update
+    finally:
+        manager.progress_end()
+
+
+def first_unused(stem: str, path: Callable[[str], Path]) -> str:
+    """Such as `scene-0003`."""
+    return next(name for number in count(1) if not path(name := f"{stem}-{number:04d}").exists())
 
 
 def settings_in_use(scene: Scene) -> Settings:

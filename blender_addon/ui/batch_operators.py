@@ -1,3 +1,4 @@
+# pyright: reportInvalidTypeForm=false
 """Start, watch and cancel the background batch."""
 
 import re
@@ -6,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import bpy
+from bpy.props import StringProperty
 from bpy.types import Event, Object, Scene
 
 from ...shared.dataset import DatasetFolder
@@ -17,6 +19,7 @@ from ..ownership import GENERATED
 from ..storage import absolute_folder
 from .base import (
     INTERNAL,
+    ONCE,
     UNDOABLE,
     ObstacleOperator,
     Operator,
@@ -117,12 +120,14 @@ class OYSTERFORGE_OT_report_batch(bpy.types.Operator):
 class OYSTERFORGE_OT_new_folder(Operator):
     """Switch to an unused folder beside this one. A dataset keeps to the settings that it was begun with"""
 
-    bl_idname, bl_label, bl_options = "oysterforge.new_folder", "New Dataset Folder", UNDOABLE
+    bl_idname, bl_label, bl_options = "oysterforge.new_folder", "New Folder", UNDOABLE
+    field: StringProperty(default="output", options=ONCE)
 
     def run(self, context: Context) -> None:
-        stem = re.sub(r"-\d{1,3}$", "", re.sub(r"(?<=[^/\\])[/\\]+$", "", output_text(context.scene)))
+        stem = re.sub(r"-\d{1,3}$", "", re.sub(r"(?<=[^/\\])[/\\]+$", "", output_text(context.scene, self.field)))
         numbered = (f"{stem}-{number}" for number in count(2))
-        state_of(context.scene).output = next(text for text in numbered if not Path(absolute_folder(text)).exists())
+        unused = next(text for text in numbered if not Path(absolute_folder(text)).exists())
+        setattr(state_of(context.scene), self.field, unused)
 
 
 CLASSES = (

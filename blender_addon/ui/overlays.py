@@ -1,20 +1,24 @@
 """What the add-on draws over the 3D view. It is only drawn, so it can reach neither a render nor the file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 import bpy
 import gpu
 import numpy as np
-from bpy.types import Depsgraph, Object, Scene, SpaceView3D
+from bpy.types import Camera, Depsgraph, Object, Scene, SpaceView3D
 from gpu_extras.batch import batch_for_shader
 
+from ...shared.errors import UserError
 from ...shared.labels import id_colours
 from ...shared.shell import EVEN_KNOTS, HALVES, outline_points
 from ..narrowing import Context, as_type, current_context, present
 from ..objects import STATE, mesh_arrays, number_oysters
+from ..scene import TIME, reef_collection
 from ..storage import is_readable, scene_settings
+from .framing import frame_outline
+from .freshness import shown_frame
 from .outline import HANDLE_COLOUR, outline_frame
 from .properties import section_of, state_of
 from .specimens import SEED, grow_specimen, shown_specimen
@@ -45,6 +49,8 @@ def draw() -> None:
     scene, state = context.scene, state_of(context.scene)
     gpu.state.blend_set("ALPHA")
     _draw_colours(context)
+    if present(context.region_data).view_perspective == "CAMERA" and reef_collection(scene):
+        _draw_frame(scene)
     wanted = state.show_layers or state.show_controls or state.edit_outline
     if wanted and is_readable(scene) and (obj := shown_specimen(context)):
         _draw_splines(scene, obj)
@@ -87,6 +93,17 @@ def _draw_colours(context: Context) -> None:
                 shader.uniform_float("color", (*colour, _OPACITY))
                 _surfaces[obj.session_uid].draw(shader)
     gpu.state.depth_test_set("NONE")
+
+
+def _draw_frame(scene: Scene) -> None:
+    camera = scene.camera
+    if not camera or not isinstance(camera.data, Camera) or camera.data.type != "PERSP":
+        return
+    with suppress(UserError), _matrices_restored():  # The panel and the buttons report it
+        gpu.matrix.multiply_matrix(camera.matrix_world.normalized())
+        index = 0 if TIME in present(reef_collection(scene)) else shown_frame(scene)  # A transect has one lens
+        outline = frame_outline(scene, scene_settings(scene), index)
+        _draw_loops(outline * 10 * camera.data.clip_start, (*HANDLE_COLOUR, 0.9), 1.5)
 
 
 def _draw_splines(scene: Scene, obj: Object) -> None:

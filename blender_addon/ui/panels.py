@@ -1,17 +1,19 @@
 """The sidebar tab, and the viewer's buttons in the Image Editor."""
 
 import bpy
-from bpy.types import Header, SpaceImageEditor
+from bpy.types import Header, SpaceImageEditor, SpaceView3D
 
 from ...shared.errors import UserError
-from ...shared.settings import SECTIONS
+from ...shared.layout import reef_number
+from ...shared.mix import scene_name
+from ...shared.settings import SECTIONS, Mix
 from .. import obstacles
 from ..narrowing import Context, as_type, current_context, present
 from ..scene import reef_collection
 from ..storage import scene_settings
-from . import batch_operators, specimens, viewer
+from . import batch_operators, live, specimens, viewer
+from .freshness import is_stale
 from .properties import output_text, state_of
-from .reef_operators import is_stale
 from .widgets import draw_sections, paragraph
 
 
@@ -38,34 +40,54 @@ class OYSTERFORGE_PT_actions(_Sidebar):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, scene = present(self.layout), current_context().scene
-        row = layout.row(align=True)
+        row, state = layout.row(align=True), state_of(scene)
         row.operator_menu_enum("oysterforge.load_preset", "preset", text="Preset", icon="PRESET")
         row.operator("oysterforge.load_settings", text="", icon="FILE_FOLDER")
         row.operator("oysterforge.save_settings", text="", icon="FILE_TICK")
+        preset, problem = None, live.problem
         try:
-            scene_settings(scene)
+            settings = scene_settings(scene)
+            preset = scene_name(settings, reef_number(settings, state.frame))
         except UserError as error:
-            paragraph(layout.box(), current_context(), str(error), "ERROR")
+            problem = str(error)
 
         column = layout.column(align=True)
         row = column.row(align=True)
         row.scale_y = 1.5
-        row.operator("oysterforge.scatter", icon="FILE_REFRESH" if is_stale(scene) else "OUTLINER_OB_POINTCLOUD")
+        stale = is_stale(scene) and not state.live
+        row.operator("oysterforge.scatter", icon="FILE_REFRESH" if stale else "OUTLINER_OB_POINTCLOUD")
         row.operator("oysterforge.preview", icon="RESTRICT_RENDER_OFF")
         row = column.row(align=True)
+        row.prop(state, "live", toggle=True, icon="PLAY")
+        row.operator("oysterforge.preview_grid", icon="LIGHTPROBE_VOLUME")
+        row = column.row(align=True)
         row.operator("oysterforge.scatter", text="", icon="TRIA_LEFT").step = -1
-        row.prop(state_of(scene), "frame")
+        row.prop(state, "frame")
         row.operator("oysterforge.scatter", text="", icon="TRIA_RIGHT").step = 1
         if reef_collection(scene):
             row.operator("oysterforge.remove_reef", text="", icon="TRASH")
-            if covers := obstacles.enclosing_meshes(scene):
-                box = layout.box()
-                paragraph(box, current_context(), f"The reef is inside {obstacles.names(covers)}.", "ERROR")
-                box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(covers)}", translate=False)
+        # Always a row, so that no slider moves under the mouse.
+        row = layout.row()
+        row.alert = stale
+        if stale:
+            row.label(text="Out of date: press Scatter", icon="ERROR")
+        else:
+            row.label(text=f"This frame's preset: {preset}" if preset else "", translate=False)
+        if problem:
+            paragraph(layout.box(), current_context(), problem, "ERROR")
+        if reef_collection(scene) and (covers := obstacles.enclosing_meshes(scene)):
+            box = layout.box()
+            paragraph(box, current_context(), f"The reef is inside {obstacles.names(covers)}.", "ERROR")
+            box.operator("oysterforge.hide_obstacles", text=f"Hide {obstacles.names(covers)}", translate=False)
 
-        column = layout.column(align=True)
-        column.label(text="Viewport colours")
-        column.row(align=True).prop(state_of(scene), "colouring", expand=True)
+        layout.prop(state, "reference", text="", placeholder="Your frame, to compare", icon="IMAGE_DATA")
+        column, space = layout.column(align=True), as_type(current_context().space_data, SpaceView3D)
+        row = column.row(align=True)
+        through_camera = present(space.region_3d).view_perspective == "CAMERA"
+        row.operator("view3d.view_camera", text="Camera", icon="VIEW_CAMERA", depress=through_camera)
+        in_water = state.show_water and space.shading.type in ("MATERIAL", "RENDERED")
+        row.operator("oysterforge.show_water", icon="MOD_OCEAN", depress=in_water)
+        column.row(align=True).prop(state, "colouring", expand=True)
 
 
 class OYSTERFORGE_PT_shell(_SettingsPanel):
@@ -103,7 +125,20 @@ class OYSTERFORGE_PT_water(_SettingsPanel):
     bl_label, sections = "Water and camera", ("water", "camera", "transect")
 
 
-_SCENE_PANELS = (OYSTERFORGE_PT_shell, OYSTERFORGE_PT_reef, OYSTERFORGE_PT_seabed, OYSTERFORGE_PT_water)
+class OYSTERFORGE_PT_mix(_SettingsPanel):
+    bl_label, sections = "Mix of presets", ("mix",)
+
+    def draw_buttons(self, context: Context) -> None:
+        paragraph(present(self.layout), context, Mix.__doc__ or "")
+
+
+_SCENE_PANELS = (
+    OYSTERFORGE_PT_shell,
+    OYSTERFORGE_PT_reef,
+    OYSTERFORGE_PT_seabed,
+    OYSTERFORGE_PT_water,
+    OYSTERFORGE_PT_mix,
+)
 
 
 class OYSTERFORGE_PT_render(_SettingsPanel):
@@ -133,10 +168,24 @@ class OYSTERFORGE_PT_render(_SettingsPanel):
             paragraph(layout.box(), context, job.outcome, "ERROR" if job.failed else "CHECKMARK")
 
 
+class OYSTERFORGE_PT_meshes(_SettingsPanel):
+    bl_label = "Meshes for simulators"
+
+    def draw_buttons(self, context: Context) -> None:
+        layout, state = present(self.layout), state_of(context.scene)
+        row = layout.row(align=True)
+        row.prop(state, "mesh_output", text="", placeholder=output_text(context.scene, "mesh_output"))
+        row.operator("oysterforge.new_folder", text="", icon="ADD").field = "mesh_output"
+        layout.row().prop(state, "mesh_format", expand=True)
+        column = layout.column(align=True)
+        column.operator("oysterforge.export_meshes", icon="EXPORT")
+        column.operator("oysterforge.export_meshes", text="Export Selected Oysters", icon="EXPORT").selected = True
+
+
 def draw_viewer_header(header: Header, context: Context) -> None:
     """Above the viewer's image, in the Image Editor's tool header."""
     shown, image = viewer.shown, as_type(context.space_data, SpaceImageEditor).image
-    if not shown.folder or not image or image != viewer.viewer_image():
+    if not (shown.folder or shown.preview) or not image or image != viewer.viewer_image():
         return
     layout = present(header.layout)
     if len(shown.names) > 1:
@@ -148,7 +197,14 @@ def draw_viewer_header(header: Header, context: Context) -> None:
     row.scale_x = 0.85
     for layer in viewer.LAYERS:
         row.operator("oysterforge.show_layer", text=layer.capitalize(), depress=layer == shown.layer).layer = layer
-    layout.label(text=shown.caption, translate=False)
+    if shown.preview and (
+        shown.preview.is_outdated(context.scene) or (not shown.preview.is_grid and is_stale(context.scene))
+    ):
+        row = layout.row()
+        row.alert = True
+        row.label(text="Out of date", icon="ERROR")
+    else:
+        layout.label(text=shown.caption, translate=False)
 
 
-CLASSES = (OYSTERFORGE_PT_actions, *_SCENE_PANELS, OYSTERFORGE_PT_render)
+CLASSES = (OYSTERFORGE_PT_actions, *_SCENE_PANELS, OYSTERFORGE_PT_render, OYSTERFORGE_PT_meshes)

@@ -1,10 +1,6 @@
 # pyright: reportInvalidTypeForm=false
 """Scatter a reef, and render the scene as it stands."""
 
-import zlib
-from itertools import count
-from pathlib import Path
-
 import bpy
 import numpy as np
 from bpy.props import IntProperty
@@ -14,29 +10,21 @@ from mathutils import Vector
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError
 from ...shared.layout import Layout
-from ...shared.settings import SPECS, Settings
 from .. import obstacles
 from ..claims import claimed_dataset
 from ..cycles_render import labelled_rendering
 from ..export import write_contact_sheet
-from ..frame import Frame, capture_frame, write_frame
+from ..frame import capture_frame, write_frame
 from ..narrowing import Context
 from ..objects import oysters_in
 from ..own_parts import gather
-from ..scene import build_frame, clear_reef, reef_collection
-from ..storage import stored_value
-from . import viewer
-from .base import ONCE, ObstacleOperator, SceneOperator, settings_in_use
+from ..scene import clear_reef, reef_collection
+from . import live, viewer, viewport_water
+from .base import ONCE, ObstacleOperator, SceneOperator, first_unused, progress_cursor, settings_in_use
+from .freshness import STALE, is_stale, shown_frame, update_light
+from .preview import Preview
 from .properties import output_folder, state_of
 from .viewport import OBLIQUE, look_at, view_of, visible_extent
-
-# These act when a frame is rendered, so they need no new scatter.
-_RENDER_TIME_SETTINGS = ("labels.", "batch.count", "batch.device", "batch.workers", "render.samples", "render.depth")
-
-
-def is_stale(scene: Scene) -> bool:
-    """Whether the settings have changed since the reef was scattered."""
-    return bool(reef_collection(scene)) and state_of(scene).scattered_with != _digest(scene)
 
 
 class OYSTERFORGE_OT_scatter(ObstacleOperator):
@@ -52,9 +40,7 @@ class OYSTERFORGE_OT_scatter(ObstacleOperator):
     def run(self, context: Context) -> None:
         scene, state = context.scene, state_of(context.scene)
         index = max(state.frame + self.step, 0)
-        layout = build_frame(scene, settings_in_use(scene), index)
-        state.frame = index
-        state.scattered_with = _digest(scene)
+        layout = live.scatter(scene, index)
         self.report({"INFO"}, f"Frame {index}: {len(layout.oysters) or 'a bare frame, with no'} oysters")
         self.hide_offered(scene)
         _bring_into_view(context, layout)
@@ -66,6 +52,7 @@ class OYSTERFORGE_OT_remove_reef(SceneOperator):
     bl_idname, bl_label = "oysterforge.remove_reef", "Remove Reef"
 
     def run(self, context: Context) -> None:
+        viewport_water.remove(context.scene)
         collection = clear_reef(context.scene)
         if not collection.objects and not collection.children:
             bpy.data.collections.remove(collection)
@@ -87,9 +74,21 @@ class OYSTERFORGE_OT_preview(SceneOperator):
 
     def run(self, context: Context) -> None:
         scene = context.scene
-        folder = DatasetFolder(Path(bpy.app.tempdir) / "oysterforge-preview")
-        write_frame(folder, "Preview", _capture(self, scene, settings_in_use(scene)), with_depth=False)
-        viewer.open_folder(folder.root)
+        settings = settings_in_use(scene)
+        _check_reef(self, scene)
+        viewer.show_preview(Preview.of_scene(scene, settings), settings)
+
+
+class OYSTERFORGE_OT_preview_grid(ObstacleOperator):
+    """Render nine of the batch's frames side by side, to see what the ranges give. Your reef stays as it is"""
+
+    bl_idname, bl_label = "oysterforge.preview_grid", "Nine Frames"
+
+    def run(self, context: Context) -> None:
+        settings = settings_in_use(context.scene)
+        self.hide_offered(context.scene)
+        with progress_cursor() as show:
+            viewer.show_preview(Preview.of_batch(context.scene, settings, show), settings)
 
 
 class OYSTERFORGE_OT_export(SceneOperator):
@@ -100,31 +99,27 @@ class OYSTERFORGE_OT_export(SceneOperator):
     def run(self, context: Context) -> None:
         scene = context.scene
         settings = settings_in_use(scene)
-        frame = _capture(self, scene, settings)
+        _check_reef(self, scene)
+        update_light(scene, settings)
+        with labelled_rendering(scene, settings):
+            frame = capture_frame(scene, settings, shown_frame(scene))
         folder = DatasetFolder(output_folder(scene))
         with claimed_dataset(folder, settings, gather(scene, settings), hand_arranged=True):
             # Not a number alone, or a batch would take it for one of its own frames.
-            name = next(name for number in count(1) if not folder.frame(name := f"scene-{number:04d}").exists())
+            name = first_unused("scene", folder.frame)
             write_frame(folder, name, frame, settings.render.depth)
             write_contact_sheet(folder)
         viewer.open_folder(folder.root, name=name)
         self.report({"INFO"}, f"Wrote {folder.image(name)} and its labels")
 
 
-def _capture(operator: SceneOperator, scene: Scene, settings: Settings) -> Frame:
+def _check_reef(operator: SceneOperator, scene: Scene) -> None:
     if not reef_collection(scene) and not oysters_in(scene):
         raise UserError("The scene has no reef. Press Scatter first.")
     if warning := obstacles.warning(scene):
         operator.report({"WARNING"}, warning)
     elif is_stale(scene):
-        operator.report({"WARNING"}, "Settings have changed since this reef was built. Press Scatter to see them all.")
-    with labelled_rendering(scene, settings):
-        return capture_frame(scene, settings, state_of(scene).frame)
-
-
-def _digest(scene: Scene) -> str:
-    values = [stored_value(scene, key) for key in SPECS if not key.startswith(_RENDER_TIME_SETTINGS)]
-    return str(zlib.crc32(repr((state_of(scene).frame, values)).encode()))
+        operator.report({"WARNING"}, STALE)
 
 
 def _bring_into_view(context: Context, layout: Layout) -> None:
@@ -144,5 +139,6 @@ CLASSES = (
     OYSTERFORGE_OT_remove_reef,
     OYSTERFORGE_OT_hide_obstacles,
     OYSTERFORGE_OT_preview,
+    OYSTERFORGE_OT_preview_grid,
     OYSTERFORGE_OT_export,
 )

@@ -4,7 +4,9 @@
 import os
 import shlex
 import subprocess
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
@@ -13,25 +15,26 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ...shared.errors import UserError
 from ...shared.launch import batch_command
-from ...shared.settings import SPECS, Settings
+from ...shared.settings import SPECS, Batch, Settings
 from ...shared.settings_files import assignment, load_preset, load_settings, preset_names, save_settings
 from ..narrowing import Context, present
 from ..objects import own_rendered_objects
-from ..storage import STORE, scene_settings, store
+from ..storage import STORE, is_readable, scene_settings, store
 from .base import INTERNAL, ONCE, UNDOABLE, Operator, settings_in_use
 from .fields import candidates
-from .properties import output_folder
+from .properties import changed, output_folder
 from .specimens import follow_settings
 
 
 class OYSTERFORGE_OT_load_preset(Operator):
-    """Replace all settings by those of a preset"""
+    """Replace the settings by those of a preset. Those of the batch, such as Count, stay"""
 
     bl_idname, bl_label, bl_options = "oysterforge.load_preset", "Preset", UNDOABLE
     preset: EnumProperty(name="Preset", items=[(name, name.capitalize(), "") for name in preset_names()])
 
     def run(self, context: Context) -> None:
-        _replace_settings(context.scene, load_preset(self.preset))
+        batch = scene_settings(context.scene).batch if is_readable(context.scene) else Batch()
+        _replace_settings(context.scene, replace(load_preset(self.preset), batch=batch))
 
 
 class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -40,12 +43,20 @@ class OYSTERFORGE_OT_load_settings(Operator, ImportHelper):  # pyright: ignore[r
     bl_idname, bl_label, bl_options = "oysterforge.load_settings", "Load Settings", UNDOABLE
     filter_glob: StringProperty(default="*.toml", options={"HIDDEN"})
     keep_others: BoolProperty(
-        name="Keep other settings", description="Settings that the file leaves out stay as they are, and are not reset"
+        name="Keep other settings",
+        description="Settings that the file leaves out stay as they are, and are not reset",
+        default=True,
+        options={"SKIP_SAVE"},
     )
 
     def run(self, context: Context) -> None:
-        base = scene_settings(context.scene) if self.keep_others else Settings()
-        _replace_settings(context.scene, load_settings(Path(bpy.path.abspath(present(self.properties).filepath)), base))
+        scene, path = context.scene, Path(bpy.path.abspath(present(self.properties).filepath))
+        if not self.keep_others:
+            _replace_settings(scene, load_settings(path, Settings()))
+            return
+        before = scene_settings(scene)
+        old, new = before.flat(), load_settings(path, before).flat()
+        _change_settings(scene, {key: new[key] for key in new if new[key] != old[key]})  # `//` paths stay relative
 
 
 class OYSTERFORGE_OT_save_settings(Operator, ExportHelper):  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -75,6 +86,7 @@ class OYSTERFORGE_OT_use_active(Operator):
             offer = f", such as {known[0]}" if known else ""
             raise UserError(f"The active {kind} does not suit {self.key}. Click on one of your own first{offer}.")
         store(context.scene, {self.key: active.name})
+        changed(context.scene, self.key)
 
 
 class OYSTERFORGE_OT_copy_command(Operator):
@@ -107,8 +119,13 @@ def equal_command(scene: Scene) -> list[str]:
 
 def _replace_settings(scene: Scene, settings: Settings) -> None:
     scene.pop(STORE, None)  # Even those of a newer release
-    store(scene, settings.flat())
+    _change_settings(scene, settings.flat())
+
+
+def _change_settings(scene: Scene, changes: dict[str, Any]) -> None:
+    store(scene, changes)
     follow_settings(scene, textures=True)
+    changed(scene)
 
 
 CLASSES = (

@@ -1,17 +1,17 @@
 # pyright: reportInvalidTypeForm=false
-"""Browse a folder's frames."""
+"""Browse a folder's frames, and see the water in the 3D view."""
 
 from pathlib import Path
 
 import bpy
 from bpy.props import EnumProperty, IntProperty, StringProperty
-from bpy.types import Event, OperatorProperties
+from bpy.types import Event, OperatorProperties, SpaceView3D
 
-from ..narrowing import Context, current_context
+from ..narrowing import Context, as_type, current_context
 from ..storage import absolute_folder
 from . import viewer
 from .base import INTERNAL, ONCE, Operator, Status
-from .properties import output_folder
+from .properties import output_folder, state_of
 
 
 class OYSTERFORGE_OT_browse(Operator):
@@ -44,7 +44,7 @@ class OYSTERFORGE_OT_step(Operator):
     by: IntProperty(default=1, options=ONCE)
 
     def run(self, context: Context) -> None:
-        viewer.show(viewer.shown.position + self.by, viewer.shown.layer)
+        viewer.go_to(viewer.shown.position + self.by)
 
 
 class OYSTERFORGE_OT_go_to(Operator):
@@ -58,7 +58,7 @@ class OYSTERFORGE_OT_go_to(Operator):
         return current_context().window_manager.invoke_props_dialog(self)
 
     def run(self, context: Context) -> None:
-        viewer.show(min(self.number, len(viewer.shown.names)) - 1, viewer.shown.layer)
+        viewer.go_to(min(self.number, len(viewer.shown.names)) - 1)
 
 
 class OYSTERFORGE_OT_show_layer(Operator):
@@ -72,10 +72,24 @@ class OYSTERFORGE_OT_show_layer(Operator):
         return viewer.LAYERS[properties.layer]
 
     def run(self, context: Context) -> None:
-        viewer.show(viewer.shown.position, self.layer)
+        viewer.show_layer(self.layer)
+
+
+class OYSTERFORGE_OT_show_water(Operator):
+    """Show the frame's water and light in Material Preview and Rendered shading, or stop. No export changes"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.show_water", "Water", INTERNAL
+
+    def run(self, context: Context) -> None:
+        state, shading = state_of(context.scene), as_type(context.space_data, SpaceView3D).shading
+        if shading.type in ("MATERIAL", "RENDERED"):
+            state.show_water = not state.show_water
+        else:
+            shading.type, state.show_water = "MATERIAL", True
 
 
 CLASSES = (
+    OYSTERFORGE_OT_show_water,
     OYSTERFORGE_OT_browse,
     OYSTERFORGE_OT_browse_output,
     OYSTERFORGE_OT_step,

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from bpy.types import PropertyGroup, Scene, UILayout
 
+from ...shared.layout import frame_settings
 from ...shared.settings import SPECS
 from ..narrowing import Context
-from ..storage import stored_value
+from ..storage import is_readable, scene_settings, stored_value
 from .fields import label
 from .properties import state_of
 
@@ -21,14 +22,16 @@ _PIXELS_A_LETTER = 6.0
 
 def draw_sections(layout: UILayout, scene: Scene, sections: Sequence[str]) -> None:
     """The main settings of each section, and the rest folded away under them."""
+    overridden = _set_by_mix(scene)
     for section in sections:
         keys = [key for key in SPECS if key.startswith(f"{section}.")]
+        main = [key for key in keys if SPECS[key].main] or keys
         if len(sections) > 1:
             layout.label(text=section.capitalize(), icon="DOT")
-        _draw_settings(layout, scene, [key for key in keys if SPECS[key].main])
-        rest = [key for key in keys if not SPECS[key].main]
+        _draw_settings(layout, scene, main, overridden)
+        rest = [key for key in keys if key not in main]
         if rest and (body := fold(layout, section, f"More: {section}" if len(sections) > 1 else "More")):
-            _draw_settings(body, scene, rest)
+            _draw_settings(body, scene, rest, overridden)
 
 
 def fold(layout: UILayout, name: str, title: str) -> UILayout | None:
@@ -47,12 +50,23 @@ def paragraph(layout: UILayout, context: Context, text: str, icon: "IconItems" =
         column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
 
 
-def _draw_settings(layout: UILayout, scene: Scene, keys: Sequence[str]) -> None:
+def _set_by_mix(scene: Scene) -> set[str]:
+    """The settings that this frame takes from its preset, and not from the panels."""
+    if not is_readable(scene):
+        return set()
+    settings = scene_settings(scene)
+    if (mixed := frame_settings(settings, state_of(scene).frame)) is settings:
+        return set()
+    values = settings.flat()
+    return {key for key, value in mixed.flat().items() if value != values[key] and not key.startswith("mix.")}
+
+
+def _draw_settings(layout: UILayout, scene: Scene, keys: Sequence[str], overridden: set[str]) -> None:
     column = layout.column()
     for key in keys:
         section, name = key.split(".")
         needs, row = SPECS[key].needs, column.column()
-        row.active = not needs or stored_value(scene, needs[0]) == needs[1]
+        row.active = key not in overridden and (not needs or stored_value(scene, needs[0]) == needs[1])
         _draw_setting(row, getattr(state_of(scene), section), name, key)
 
 

@@ -21,6 +21,7 @@ QUICK = {
     "camera.distortion": 0,
     "labels.min_visible": 0,
     "labels.min_area": 0,
+    "labels.min_contrast": 0,
     "labels.live": True,
     "labels.gaping": True,
     "labels.empty": True,

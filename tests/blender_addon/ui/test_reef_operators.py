@@ -6,8 +6,8 @@ from oysterforge.blender_addon import frame, obstacles
 from oysterforge.blender_addon.objects import OYSTER_ID, STATE, oysters_in
 from oysterforge.blender_addon.pictures import read_picture
 from oysterforge.blender_addon.ui import overlays
+from oysterforge.blender_addon.ui.freshness import is_stale
 from oysterforge.blender_addon.ui.properties import output_folder
-from oysterforge.blender_addon.ui.reef_operators import is_stale
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json
 from oysterforge.shared.labels import id_colours, overlay

@@ -146,7 +146,7 @@ def test_relative_folders_keep_their_meaning_through_save_as(scene, state, tmp_p
 @pytest.mark.parametrize("preset", preset_names())
 def test_settings_go_through_toml_unchanged(scene, state, ops, tmp_path, preset):
     ops.load_preset(preset=preset)
-    assert scene_settings(scene) == load_preset(preset)
+    assert scene_settings(scene) == load_preset(preset).changed({"batch.count": 2, "batch.workers": 1})
     state.shell.apex, state.seabed.textures = 0.37, str(tmp_path / "Meeresböden")
     settings, path = scene_settings(scene), tmp_path / "mine.toml"
     ops.save_settings(filepath=str(path))
@@ -156,14 +156,18 @@ def test_settings_go_through_toml_unchanged(scene, state, ops, tmp_path, preset)
     assert scene_settings(scene) == settings
 
 
-def test_loading_resets_or_keeps_the_rest_and_a_bad_file_changes_nothing(scene, state, ops, tmp_path):
+def test_loading_keeps_the_rest_and_a_bad_file_changes_nothing(scene, state, ops, tmp_path):
     path, before = tmp_path / "part.toml", scene_settings(scene)
     path.write_text("[shell]\nmu1 = 20\nsigma = 3")
     with pytest.raises(RuntimeError, match=r"(?s)part\.toml.*Did you mean"):
         ops.load_settings(filepath=str(path))
     assert scene_settings(scene) == before
     path.write_text("[shell]\nmu1 = 20")
-    ops.load_settings(filepath=str(path), keep_others=True)
-    assert scene_settings(scene) == before.changed({"shell.mu1": 20})
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "reef.blend"))
+    state.seabed.textures = "//sand"
     ops.load_settings(filepath=str(path))
+    assert state.seabed.textures == "//sand"
+    state.seabed.textures = ""
+    assert scene_settings(scene) == before.changed({"shell.mu1": 20})
+    ops.load_settings(filepath=str(path), keep_others=False)
     assert scene_settings(scene) == Settings().changed({"shell.mu1": 20})
