@@ -20,8 +20,8 @@ import numpy as np
 from cases.data import film
 
 from oysterforge.shared.dataset import DatasetFolder
+from oysterforge.shared.distortion import BarrelDistortion
 from oysterforge.shared.files import read_json, write_text
-from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
 from oysterforge.trainer.commands import options
 from oysterforge.trainer.data.images import read_image
@@ -76,7 +76,7 @@ class Truth:
             size = camera["width"], camera["height"]
             view, lens = (
                 View(np.array(camera["pose"]), camera["focal_px"], camera["centre_px"], *size),
-                Lens(camera["distortion"], *size),
+                BarrelDistortion(camera["distortion"], *size),
             )
             rays = view.rays(lens.to_pinhole(pixel_centres(*size)))
             near = -rays[..., 2] > steepest * np.linalg.norm(rays, axis=-1)

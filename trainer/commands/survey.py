@@ -8,13 +8,13 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from ..survey.options import SurveyOptions
+from ..survey.options import NAMED_LENSES, SurveyOptions
 from . import options
 from .options import add_span, seconds
 
 _EXAMPLES = """examples:
-  oysterforge survey dive.mp4 --out site --altitude 0.5 --fov 90 --fov-in air --tilt 30
-  oysterforge survey quadrats --out site --frame-width 0.5
+  oysterforge survey dive.mp4 --out site --altitude 0.5 --lens gopro-wide-hypersmooth
+  oysterforge survey quadrats --out site --quadrat 0.5
   oysterforge survey --check site/check"""
 
 
@@ -48,17 +48,25 @@ def add_parser(subparsers: Any) -> None:
     )
     add("--frame-width", type=float, metavar="METRES", help="of seabed across the middle of the picture")
     add("--mm-per-pixel", type=float, metavar="MM", help="in the middle of the picture, as recorded")
-    add("--altitude", type=altitude, metavar="METRES|CSV", help="the lens's height above the reef, or a log of it")
+    add("--altitude", type=altitude, metavar="METRES|LOG", help="the lens's height above the reef, or a log of it")
+    add("--quadrat", type=float, metavar="METRES", help="the inner side of the square frame in each photo")
+    text = "X1 Y1 X2 Y2 METRES [TIME]: pixels that lie so far apart on a tape, or laser dots, in the frame at TIME"
+    add("--two-points", type=seconds, nargs="+", metavar="N", help=text)
 
     add = parser.add_argument_group("camera").add_argument
+    add("--lens", metavar="PROFILE", help=f"an OpenCV or Gyroflow calibration, or {', '.join(NAMED_LENSES)}")
+    add("--crop", type=float, metavar="SHARE", help="of the lens's width that stabilisation keeps (default: 1)")
     add("--fov", type=float, metavar="DEGREES", help="field of view, from the left edge to the right")
     add(
         "--fov-in", choices=("water", "air"), help="air: the maker's figure, behind a flat port. A dome counts as water"
     )
-    add("--tilt", type=float, metavar="DEGREES", help="forwards from straight down (default: 0)")
-    add("--distortion", type=float, metavar="K", help="barrel distortion (default: 0)")
+    add("--tilt", type=float, metavar="DEGREES", help="forwards from straight down (default: from the motion)")
+    add("--fisheye", action="store_true", default=None, help="--fov is that of a fisheye")
+    add("--distortion", type=float, metavar="K", help="barrel distortion (default: from the motion)")
     text = f"leave out seabed further than this from straight down (default: {usual.far_field})"
     add("--far-field", type=float, metavar="DEGREES", help=text)
+    add("--altitude-column", metavar="NAME", help="the log's column that holds the height above the seabed")
+    add("--log", type=Path, metavar="LOG", help="a CSV or MAVLink log with positions, if --altitude is none")
     add("--video-start", type=seconds, nargs="+", metavar="TIME", help="the log's time at each video's first frame")
 
     add = parser.add_argument_group("results").add_argument

@@ -135,3 +135,9 @@ def read_header(path: Path, upright: bool = True) -> tuple[Size, int]:
         orientation = orientation_of(picture)
         size = Size(picture.height, picture.width).turned(orientation)
         return size if upright else size.turned(_recorded_orientation(picture)), orientation
+
+
+def read_orientation(path: Path) -> int:
+    """The EXIF orientation, which turns a picture from how it is stored to upright."""
+    with opened(path) as picture:
+        return _recorded_orientation(picture)

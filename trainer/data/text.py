@@ -65,9 +65,17 @@ def find_table(path: Path, is_header: Callable[[list[str]], bool]) -> list[dict[
             for _, row in zip(range(10), rows, strict=False):  # A title may stand above the header.
                 header = ["_".join(cell.strip("# ").lower().split()) for cell in row]
                 if is_header(header):
-                    filled = ([*map(_unguarded, row), *[""] * len(header)] for row in rows if "".join(row).strip())
-                    return [dict(zip(header, cells, strict=False)) for cells in filled]
+                    return [_by_column(path, header, row, rows.line_num) for row in rows if "".join(row).strip()]
     return None
+
+
+def _by_column(path: Path, header: Sequence[str], row: Sequence[str], line: int) -> dict[str, str]:
+    if "".join(row[len(header) :]).strip():
+        raise UserError(
+            f"{path}: line {line} has more cells than the header. If its numbers have decimal commas, save it with "
+            "semicolons between the columns, or with decimal points."
+        )
+    return dict(zip(header, [*map(_unguarded, row), *[""] * len(header)], strict=False))
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

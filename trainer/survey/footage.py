@@ -2,11 +2,11 @@
 
 import glob
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -16,17 +16,20 @@ from ...shared.digests import fingerprint, video_fingerprint
 from ...shared.errors import UserError
 from ...shared.files import natural_key
 from ..data import quality
-from ..data.decoding import Frame
-from ..data.folders import by_folder, holds_photos, located, name_images, spread
-from ..data.images import find_images, read_image
+from ..data.decoding import INSTANT, Frame
+from ..data.folders import by_folder, located, name_images, spread
+from ..data.images import read_image
+from ..data.media import find_media
 from ..data.names import safe_name, unique
-from ..data.pixels import Size, opened, read_header
+from ..data.pixels import TURNS, Size, read_header, read_orientation, turn
 from ..data.scaling import at_side, side_of
-from ..data.video import Dive, find_videos, frame_stem, open_dives
+from ..data.video import Dive, frame_stem, open_dives
 
 _RUN_SECONDS = 0.25  # One shot of each run is looked at, unless the camera moves fast or is lost.
 _VIDEO_SIDE, _PHOTO_SIDE = 1280, 2048  # Of the pictures that oysters are found in.
 _SAMPLES = 9
+_SLOWEST_FRAME = 0.5  # Seconds.
+_QUARTER_TURN = 8  # As an EXIF orientation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class Shot:
     time: float  # Seconds into a video, or a photo's place in its folder.
     size: Size
     grey: Callable[[], np.ndarray]
-    rgb: Callable[..., np.ndarray]  # Given a `longest_side`, smaller than for finding oysters.
+    rgb: Callable[..., np.ndarray]  # As oysters are found in it, or at a `longest_side`. None is its full size.
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,23 @@ class Video:
     @property
     def identity(self) -> str:
         return video_fingerprint(self.files)
+
+    @property
+    def keyframe_gap(self) -> float:
+        """The seconds that may have to be decoded to reach a frame."""
+        return self.dive.chapters[0].keyframe_gap
+
+    def shot_at(self, time: float, step: int = 0) -> Shot:
+        """The first frame from a time on, or the one so many frames from it. Past an end of the video, that end."""
+        frames, ahead = deque[Frame](maxlen=1 - min(step, 0)), max(step, 0)
+        start = min(time, self.dive.duration - _SLOWEST_FRAME) + min(step, 0) * _SLOWEST_FRAME
+        for frame in self.dive.frames(start):
+            frames.append(frame)
+            if frame.time > time - INSTANT and (ahead := ahead - 1) < 0:
+                break
+        if not frames:
+            raise UserError(f"{self.files[0]} has no frame that can be read at {time:g} s. Choose another time.")
+        return self._shot(frames[0])
 
     def runs(self, after: float) -> Iterator[list[Shot]]:
         shots = (self._shot(frame) for frame in self.dive.frames(max(after, self.start), self.end))
@@ -71,6 +91,7 @@ class Video:
 class Photos:
     name: str
     photos: dict[str, Path]
+    is_upright: bool = False  # As in surveys of format 1, which obeyed each photo's EXIF orientation.
     start = 0
 
     @property
@@ -91,18 +112,39 @@ class Photos:
     def samples(self) -> Iterator[Shot]:
         return iter(spread(self._shots, _SAMPLES))
 
+    def shot_at(self, time: float, step: int = 0) -> Shot:
+        return self._shots[min(max(round(time) + step, 0), self.end - 1)]
+
     @cached_property
-    def _shots(self) -> list[Shot]:
-        """A camera that points down calls its photos upright or sideways at random, so all are laid as most are."""
-        sizes = [read_header(path)[0] for path in self.files]
+    def orientations(self) -> list[int]:
+        return [read_orientation(path) for path in self.files]
+
+    @cached_property
+    def turns(self) -> list[int | None]:
+        """The EXIF orientation by which each photo is turned from how it is stored. None is a guess at a quarter turn.
+
+        A camera that points down sets the orientation at random, so it is obeyed only where all photos share it.
+        """
+        is_obeyed = self.is_upright or len(set(self.orientations)) == 1
+        turns = self.orientations if is_obeyed else [1] * self.end
+        sizes = [read_header(path, upright=is_obeyed)[0] for path in self.files]
         shapes = [round(math.log(size.width / size.height, 1.4)) for size in sizes]
         usual = Counter(shapes).most_common(1)[0][0]
-        shots = []
-        for number, ((name, path), size, shape) in enumerate(zip(self.photos.items(), sizes, shapes, strict=True)):
-            turned = shape * usual < 0
-            pictures = partial(_grey_photo, path, turned), partial(_photo, path, turned, longest_side=_PHOTO_SIDE)
-            laid = Size(*size[::-1]) if turned else size
-            shots.append(Shot(safe_name(f"{self.name}-{name}"), number, laid, *pictures))
+        return [
+            own if shape * usual >= 0 else tag if TURNS[tag][0] and not is_obeyed else None
+            for own, shape, tag in zip(turns, shapes, self.orientations, strict=True)
+        ]
+
+    @cached_property
+    def _shots(self) -> list[Shot]:
+        is_obeyed, shots = self.is_upright or len(set(self.orientations)) == 1, []
+        for number, ((name, path), tag) in enumerate(zip(self.photos.items(), self.turns, strict=True)):
+            # A photo that an editor has laid on its side is turned on from how it is shown.
+            upright, tag = (is_obeyed, _QUARTER_TURN) if tag is None else (False, tag)
+            read = partial(_photo, path, upright, tag)
+            pictures = partial(_grey_photo, read), partial(read, longest_side=_PHOTO_SIDE)
+            size = read_header(path, upright)[0].turned(tag)
+            shots.append(Shot(safe_name(f"{self.name}-{name}"), number, size, *pictures))
         return shots
 
 
@@ -113,12 +155,13 @@ def at_most(picture: np.ndarray, longest_side: int) -> np.ndarray:
     return at_side(picture, side_of(picture) * min(longest_side / max(picture.shape[:2]), 1))
 
 
-def _photo(path: Path, turned: bool, longest_side: int) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(at_most(read_image(path, at_least=longest_side), longest_side), int(turned)))
+def _photo(path: Path, upright: bool, orientation: int, longest_side: int | None) -> np.ndarray:
+    picture = read_image(path, longest_side, upright)
+    return turn(at_most(picture, longest_side) if longest_side else picture, orientation)
 
 
-def _grey_photo(path: Path, turned: bool) -> np.ndarray:
-    return cv2.cvtColor(_photo(path, turned, quality.SIDE), cv2.COLOR_RGB2GRAY)
+def _grey_photo(read: Callable[[int], np.ndarray]) -> np.ndarray:
+    return cv2.cvtColor(read(quality.SIDE), cv2.COLOR_RGB2GRAY)
 
 
 def expand(sources: Sequence[Path]) -> list[Path]:
@@ -132,15 +175,9 @@ def expand(sources: Sequence[Path]) -> list[Path]:
 
 def open_footage(sources: Sequence[Path], start: float | None, end: float | None, mask: Path | None) -> list[Footage]:
     """Each recording is a dive, and so is each folder that photos come from."""
-    videos: list[Path] = []
-    photos: dict[Path, None] = {}
-    for source in sources:
-        found = find_videos(source)
-        videos += found
-        if not found or holds_photos(source):
-            photos |= dict.fromkeys(located(path) for path in find_images(source).values())
-    dives: list[Footage] = [Video(dive.name, dive, *dive.span(start, end)) for dive in open_dives(videos)]
-    for folder, paths in by_folder(path for path in photos if path != mask).items():
+    media = find_media(sources)
+    dives: list[Footage] = [Video(dive.name, dive, *dive.span(start, end)) for dive in open_dives(media.videos)]
+    for folder, paths in by_folder(path for path in media.photos if path != mask).items():
         named = folder.parent if folder.name == "images" else folder
         dives.append(Photos(named.name or "photos", name_images(sorted(paths, key=natural_key))))
     if not dives:
@@ -151,24 +188,3 @@ def open_footage(sources: Sequence[Path], start: float | None, end: float | None
     names = [safe_name(dive.name) for dive in dives]
     longer = [safe_name(f"{dive.files[0].parent.parent.name}_{name}") for dive, name in zip(dives, names, strict=True)]
     return [replace(dive, name=name) for dive, name in zip(dives, unique(names, longer), strict=True)]
-
-
-def read_ignore_mask(path: Path, dives: Sequence[Footage]) -> np.ndarray:
-    """What to leave out is painted on black, or on a transparent layer."""
-    advice = "Paint what to leave out in white on a black picture of the frame's size."
-    with opened(path) as picture:
-        alpha = np.asarray(picture.convert("RGBA").getchannel("A")) if picture.has_transparency_data else None
-    levels = alpha if alpha is not None and alpha.min() < 128 else read_image(path).max(axis=2)
-    shares = levels / max(int(levels.max()), 1)
-    ignored = shares > 0.5
-    if np.mean(np.abs(shares - 0.5) < 0.3) > 0.1 and len(np.unique(levels)) > 8:
-        raise UserError(f"--ignore: {path} looks like a photo, not a mask. {advice}")
-    height, width = ignored.shape
-    middle = ignored[height // 3 : -height // 3, width // 3 : -width // 3]
-    if not ignored.any() or ignored.mean() > 0.9 or (ignored.mean() > 0.4 and middle.mean() > 0.8):
-        raise UserError(f"--ignore: {path} leaves out {ignored.mean():.0%} of the frame. {advice}")
-    for dive in dives:
-        for shot in islice(dive.samples(), 1):
-            if abs(shot.size.width / shot.size.height * height / width - 1) > 0.02:
-                raise UserError(f"--ignore: {path} is {Size(height, width)}, but {shot.name} is {shot.size}. {advice}")
-    return ignored

@@ -33,7 +33,7 @@ from .outputs.report import write_report
 from .outputs.summary import CountedDive, cautions, figures, rounded, segment_starts
 from .store.dives import DiveStore
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 # The options that may change once the oysters are counted.
 _FREE = {"mm_per_pixel", "frame_width", "altitude", "size_classes", "check_frames", "retrain_frames", "overlay"}
 
@@ -52,6 +52,13 @@ def survey(
     altitude: float | str | Path | None = None,
     fov: float | None = None,
     fov_in: Literal["air", "water"] | None = None,
+    quadrat: float | None = None,
+    two_points: Sequence[float] | None = None,
+    log: str | Path | None = None,
+    altitude_column: str | None = None,
+    lens: str | None = None,
+    fisheye: bool | None = None,
+    crop: float | None = None,
     tilt: float | None = None,
     distortion: float | None = None,
     far_field: float | None = None,
@@ -137,7 +144,7 @@ def survey(
         for name, store in stores.items():
             if not store.note("camera"):
                 ignore = read_image(folder.ignore)[..., 0] > 0 if record["ignore"] else None
-                angles = options.tilt, options.distortion, options.far_field
+                angles = options.tilt or 0, options.distortion or 0, options.far_field
                 store.keep_camera(Camera(options.fov, options.fov_in == "air", *angles, ignore))
             graph = optimise_poses(store, scale_of(options))
             oysters = list(oysters_of(store, graph))
@@ -148,7 +155,7 @@ def survey(
         summary = _publish(folder, record, options, dives, labelled)
         for source, dive in zip(footage, dives, strict=False):
             if options.overlay and not folder.overlay(dive.name).exists():
-                log.info(f"The report is ready. Writing {folder.overlay(dive.name)}.")
+                logger.info(f"The report is ready. Writing {folder.overlay(dive.name)}.")
                 write_overlay(folder.overlay(dive.name), source, dive)
     return SurveyResult(folder, summary)
 
@@ -172,9 +179,8 @@ def _stored_record(folder: SurveyFolder) -> dict[str, Any]:
 
 def _is_done(folder: SurveyFolder, record: dict[str, Any], options: SurveyOptions, with_overlays: bool) -> bool:
     """Whether what is asked for needs neither the footage nor the model again."""
-    changed = {
-        name for name, value in asdict(options).items() if (value or None) != (record["request"].get(name) or None)
-    }
+    stored = {"crop": 1} | record["request"]
+    changed = {name for name, value in asdict(options).items() if (value or None) != (stored.get(name) or None)}
     files = [folder.store, folder.overlay] if with_overlays and options.overlay else [folder.store]
     paths = [folder.summary, *(file(name) for name, _ in record.get("footage", ()) for file in files)]
     return changed <= _FREE and all(path.exists() for path in paths)

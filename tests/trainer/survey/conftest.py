@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from red_shells import RedShells
 
+from oysterforge.shared.distortion import BarrelDistortion
 from oysterforge.shared.files import read_json
 from oysterforge.shared.mesh import pose_matrix, rotation
-from oysterforge.shared.optics import Lens
 from oysterforge.shared.view import View, pixel_centres
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 
@@ -36,7 +36,7 @@ class Seabed:
     def rays(self, x, y, altitude=0.5, heading=0, tilt=0, distortion=0):
         turn = rotation(2, np.radians(heading)) @ rotation(0, np.radians(tilt))
         view = View(pose_matrix(turn, np.array([x, y, altitude])), FOCAL, (WIDTH / 2, HEIGHT / 2), WIDTH, HEIGHT)
-        rays = view.rays(Lens(distortion, WIDTH, HEIGHT).to_pinhole(pixel_centres(WIDTH, HEIGHT)))
+        rays = view.rays(BarrelDistortion(distortion, WIDTH, HEIGHT).to_pinhole(pixel_centres(WIDTH, HEIGHT)))
         return (view.position[:2] - rays[..., :2] / rays[..., 2:] * altitude).astype(np.float32)
 
     def photo(self, *place, **camera):
@@ -54,7 +54,7 @@ class Seabed:
 
     @staticmethod
     def field_of_view(distortion=0):
-        edge = Lens(distortion, WIDTH, HEIGHT).to_pinhole(np.array([WIDTH, HEIGHT / 2]))[0]
+        edge = BarrelDistortion(distortion, WIDTH, HEIGHT).to_pinhole(np.array([WIDTH, HEIGHT / 2]))[0]
         return float(2 * np.degrees(np.arctan((edge - WIDTH / 2) / FOCAL)))
 
 

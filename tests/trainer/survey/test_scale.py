@@ -1,6 +1,4 @@
 from itertools import product
-from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,10 +10,10 @@ from oysterforge.shared.errors import UserError
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.pixels import Size
 from oysterforge.trainer.survey.camera.geometry import as_complex
+from oysterforge.trainer.survey.camera.masks import read_ignore_mask
 from oysterforge.trainer.survey.camera.rectifier import Camera
 from oysterforge.trainer.survey.camera.scale import Scale
-from oysterforge.trainer.survey.camera.telemetry import read_altitudes
-from oysterforge.trainer.survey.footage import Photos, Video, read_ignore_mask
+from oysterforge.trainer.survey.footage import Photos
 from oysterforge.trainer.survey.mapping.observations import observations_in
 
 SIZE = Size(240, 320)
@@ -32,7 +30,7 @@ def test_every_kind_of_scale_measures_the_seabed_alike(seabed, tilt, distortion)
         Scale(frame_width=abs(middle[-1] - middle[0]) * 320 / 319),
         Scale(mm_per_pixel=1000 * abs(middle[160] - middle[159])),
     ):
-        metres = scale.metres_per_pixel(SimpleNamespace(altitude=None, size=SIZE), rectifier)
+        metres = scale.metres_per_pixel(rectifier)
         assert abs(ends[0] - ends[1]) * metres == approx(abs(ground[230, 10] - ground[90, 250]), rel=0.003)
 
 
@@ -53,63 +51,6 @@ def test_a_flat_port_shrinks_the_footprint():
     assert np.sin(edge.slant(edge.from_picture(np.array(1 + 0.5j)))) == approx(np.sin(np.radians(45)) / 1.34)
 
 
-def video(name="dive"):
-    return Video(name, SimpleNamespace(chapters=[SimpleNamespace(path=Path(f"{name}.MP4"))]), 0, 3)
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, *dives, start=None):
-        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
-        return read_altitudes(tmp_path / "log.csv", dives[0] if dives else video(), start, len(dives))
-
-    return read
-
-
-@pytest.mark.parametrize(
-    ("text", "start"),
-    [
-        ("time,altitude_m\n0,0.5\n2,0.7\n", None),
-        ("\ufeffDive 3\n\nTime (s);Depth (m);Altitude (m)\n2;3,1;0,7\n;;\n0;3;0,5\n", None),
-        ("time_ms,alt_cm,alt_confidence\n0,50,99\n500,0,0\n900,NaN,0\n1500,-1,0\n2000,70,99\n", None),
-        ('time (ms),Altitude [mm]\n0,500\n"4,000",900\n', None),
-        ("time;altitude\nms;mm\n0;500\n4.000;900\n", None),
-        ("time,altitude\n0,0.5\n0.5,0.55\n1,9.9\n1.5,0.65\n2,0.7\n2.5,0.7\n", None),
-        ("elapsed\tAltitude\n0:00\t0.5 m\n0:02\t70 cm\n", None),
-        ("timestamp,altitude\n2024-06-01T23:59:59Z,0.5\n2024-06-02T00:00:01Z,0.7\n", 86399),
-        ("Date,Time,Altitude ft\n6/1/24,1:00:00 PM,1.6404\n6/1/24,1:00:02 PM,2.2966\n", 13 * 3600),
-        ("time,altitude\n1717200000,0.5\n1717200002,0.7\n", 1717200000),
-        ("video,time,altitude\nother.mp4,0,2\nDIVE.mp4,0,0.5\ndive,2,0.7\n", None),
-    ],
-)
-def test_logs_as_people_keep_them(read, text, start):
-    log = read(text, start=start)
-    assert log.at(1) == approx(0.6, abs=1e-4) and log.at(9) is None
-
-
-def test_photos_are_looked_up_by_name(read):
-    photos = Photos("site", {name: Path(f"{name}.JPG") for name in ("a.1", "b", "c")})
-    log = read("photo,altitude\nc.jpg,0.4\nD:\\site\\A.1.jpg,0.9\n", photos)
-    assert [log.at(number) for number in range(3)] == [0.9, None, 0.4]
-
-
-@pytest.mark.parametrize(
-    ("text", "dives", "message"),
-    [
-        ("time,depth\n0,3\n", 1, "not its depth"),
-        ("time,altitude\n0,50\n", 1, "altitude_cm"),
-        ("time,altitude\n0,half\n", 1, "'half' under 'altitude'"),
-        ("time,altitude\n10:15:00,0.5\n", 1, "--video-start"),
-        ("time,altitude\n6/1/2024 10:15,0.5\n", 1, "no seconds"),
-        ("time,alt_baro,alt_sonar\n0,0.5,0.6\n", 1, "one 'altitude' column"),
-        ("time,altitude\n0,0.5\n", 2, "'video' column"),
-    ],
-)
-def test_unclear_logs_are_refused(read, text, dives, message):
-    with pytest.raises(UserError, match=message):
-        read(text, *map(video, "ab"[:dives]))
-
-
 BAND = np.arange(240)[:, None].repeat(320, axis=1) < 40
 
 
@@ -118,7 +59,7 @@ def read_mask(seabed, tmp_path):
     def read(pixels, name="mask.png"):
         write_image(tmp_path / "photo.png", seabed.photo(1, 1))
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name)
-        return read_ignore_mask(tmp_path / name, [Photos("site", {"photo": tmp_path / "photo.png"})])
+        return read_ignore_mask(tmp_path / name, Photos("site", {"photo": tmp_path / "photo.png"}))
 
     return read
 

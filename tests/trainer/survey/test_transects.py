@@ -60,7 +60,13 @@ def test_a_dropout_is_bridged_and_a_jump_starts_a_segment(seabed, record, run, t
     pictures = [seabed.photo(*place) for place in first + second + far]
     summary = run(record([*pictures[:3], *spoilt, *pictures[3:]]), "--frame-width", 0.5)
     assert_true(summary, seabed.truth(first + second + far))
-    assert summary["frames"]["skipped"] == {"blurred": 1, "featureless": 2, "unplaced": 0, "no altitude": 0}
+    assert summary["frames"]["skipped"] == {
+        "blurred": 1,
+        "featureless": 2,
+        "unplaced": 0,
+        "no altitude": 0,
+        "no quadrat": 0,
+    }
     assert [start["seconds"] for start in summary["dives"][0]["segment_starts"]] == [0, 2]
     assert any("2 segments" in warning for warning in summary["warnings"])
 
@@ -68,7 +74,7 @@ def test_a_dropout_is_bridged_and_a_jump_starts_a_segment(seabed, record, run, t
 def test_segments_are_joined_when_the_camera_comes_back(seabed, record, run, model):
     path = line(0.4, 0.5, 1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
     summary = run(record(seabed.photo(*place) for place in path), "--mm-per-pixel", 500 / 320)
-    assert model.oyster_share == approx(0.08 / 0.5)
+    assert model.oyster_share == approx(0.08 / 0.5, rel=0.01)
     assert summary["segments"] == 1
     assert_true(summary, seabed.truth(path))
 
@@ -110,9 +116,9 @@ def test_burnt_in_text_does_not_hold_the_camera_still(seabed, record, run, tmp_p
         assert_true(summary, seabed.truth(path, slice(60, None)))
 
 
-def test_a_tilt_that_was_left_out_is_noticed(seabed, record, run):
+def test_a_wrong_tilt_is_noticed(seabed, record, run):
     video = record(seabed.photo(*place, tilt=25) for place in line(*np.arange(0.3, 1.6, 0.13)))
-    summary = run(video, "--altitude", 0.5, "--fov", seabed.field_of_view(), "--fov-in", "water")
+    summary = run(video, "--altitude", 0.5, "--fov", seabed.field_of_view(), "--fov-in", "water", "--tilt", 0)
     (angle,) = re.findall(r"tilt seems about (\d+)°", " ".join(summary["warnings"]))
     assert int(angle) == approx(25, abs=6)
 

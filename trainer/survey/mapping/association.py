@@ -1,5 +1,6 @@
 """Association: which detections in different keyframes are the same oyster."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,12 +38,14 @@ class Oyster(NamedTuple):
     observations: int
     confidence: float
     is_counted: bool  # Otherwise less than half of it lies in the surveyed area.
+    class_name: str  # By the vote of its observations, each weighted by its confidence.
+    view: tuple[int, int]  # The keyframe in which it lies furthest from an edge, and its label there.
 
 
 def associate(store: DiveStore, graph: PoseGraph, title: str) -> None:
     """Fill the store's coverage, observations and chances. The observations of one oyster get one key."""
-    done, counter = len(store.coverage()), _Associator(store, graph)
-    for frame in steps(graph.keyframes[done:], title, "counting"):
+    done, counter = store.coverage(), _Associator(store, graph)
+    for frame in steps([frame for frame in graph.keyframes if frame.id not in done], title, "counting"):
         counter.add(frame)
         if frame.id % 10 == 0:
             store.commit()
@@ -62,7 +65,11 @@ def oysters_of(store: DiveStore, graph: PoseGraph) -> Iterator[Oyster]:
         whole = [(view.slant, view.length * abs(graph.poses[n].factor)) for n, view in views.items() if view.whole]
         length = min(whole)[1] if whole else None
         place = graph.poses[number].at(best.place)
-        yield Oyster(key, min(holding), holding, place, length, len(views), confidence, bool(best.inside))
+        votes: defaultdict[str, float] = defaultdict(float)
+        for record in records:
+            votes[record.class_name] += record.confidence
+        judged = len(views), confidence, bool(best.inside), max(votes, key=votes.__getitem__)
+        yield Oyster(key, min(holding), holding, place, length, *judged, (number, best.label))
 
 
 class _Associator:

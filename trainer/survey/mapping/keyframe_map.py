@@ -7,7 +7,8 @@ import numpy as np
 
 from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
-from ..camera.rectifier import SIDE, Rectifier
+from ..camera.rectifier import SIDE, Camera, Rectifier
+from ..camera.visibility import visible_ground
 from ..footage import Shot
 from ..store.dives import DiveStore, Keyframe
 from .registration import Match, RegistrationImage, register
@@ -22,7 +23,15 @@ class Candidate:
     """A shot that is looked at. Each judgement is made once, and only if it is needed."""
 
     shot: Shot
-    rectifier: Rectifier
+    camera: Camera
+
+    @cached_property
+    def visible(self) -> np.ndarray:
+        return visible_ground(self.grey)
+
+    @cached_property
+    def rectifier(self) -> Rectifier:
+        return self.camera.rectifier(self.shot.size).within(self.visible)
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -112,6 +121,7 @@ class KeyframeMap:
         self._images[number] = candidate.image
         self._image(number)
         self.store.put_keyframe(frame)
+        self.store.add_visible_ground(frame, candidate.visible)
         self.store.add_pictures(frame, shot.rgb(), candidate.image)
         return number
 

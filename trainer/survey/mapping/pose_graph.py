@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
+from ....shared.errors import UserError
 from ..camera.geometry import Similarity
 from ..camera.rectifier import SIDE
 from ..camera.scale import Scale, row_length
@@ -15,6 +16,7 @@ from ..store.dives import DiveStore, Keyframe
 # How far the stated scale is trusted, where a change of scale measured between two keyframes has a weight of 1.
 _TRUST_IN_CONSTANT, _TRUST_IN_TELEMETRY = 0.03, 0.7
 _DAMPING = 0.1  # Keeps a direction in which the camera hardly travelled from explaining anything.
+_SAME_MOMENT = 0.3  # Seconds.
 _HEAVE = math.log(2)  # A smaller zoom from end to end is taken for a change of height.
 
 
@@ -44,9 +46,9 @@ def optimise_poses(store: DiveStore, scale: Scale) -> PoseGraph:
     is_scaled = False
     for frame in frames:
         rectifier = store.rectifier(frame)
-        metres = scale.metres_per_pixel(frame, rectifier)
+        metres = scale.metres_per_pixel(rectifier, frame.altitude)
         middles[frame.id], areas[frame.id], is_scaled = rectifier.centre, rectifier.area, bool(metres)
-        stated[frame.id] = math.log(metres or 1 / row_length(rectifier, 1))
+        stated[frame.id] = math.log(metres or 1 / row_length(rectifier))
     if not frames:
         return PoseGraph([], [], np.zeros(0, int), middles, areas, False, None)
     numbers: dict[int, int] = {}
@@ -67,6 +69,8 @@ def optimise_poses(store: DiveStore, scale: Scale) -> PoseGraph:
 
     if not frames[0].altitude:
         sizes -= _excess_height(store, sizes - stated, segments)
+    if scale.two_points:
+        sizes += _anchoring(store, sizes - stated, scale.two_points.time)
 
     # The tracker's headings are near enough to say how many whole turns lie between two keyframes.
     rough = np.angle([frame.pose.factor for frame in frames])
@@ -77,7 +81,7 @@ def optimise_poses(store: DiveStore, scale: Scale) -> PoseGraph:
 
     poses = [Similarity(complex(a), complex(b)) for a, b in zip(scalings, centres - scalings * middles, strict=True)]
     lean = math.degrees(math.atan(abs(slope) / SIDE / store.rectifier(frames[0]).pixel))
-    excess_tilt = lean if store.camera.field_of_view else None
+    excess_tilt = lean if store.camera.has_lens else None
     return PoseGraph(frames, poses, segments, centres, areas * np.exp(2 * sizes), is_scaled, excess_tilt)
 
 
@@ -88,6 +92,18 @@ def _excess_height(store: DiveStore, heights: np.ndarray, segments: np.ndarray) 
         if number is not None:
             sums[segments[number] - 1] += frames * abs(factor) * math.exp(heights[number]), frames
     return np.log(sums[:, 0] / sums[:, 1])[segments - 1]
+
+
+def _anchoring(store: DiveStore, heights: np.ndarray, time: float) -> float:
+    """Two points give the scale of one frame. This is the logarithm by which the average exceeds it."""
+    placed = [frame for frame in store.frames() if frame.keyframe is not None]
+    nearest = min(placed, key=lambda frame: abs(frame.time - time))
+    if abs(nearest.time - time) > _SAME_MOMENT:
+        raise UserError(
+            f"--two-points are on the frame at {time:g}, which could not be tied to the seabed around it. "
+            f"Give them on a sharper one, such as {nearest.name} at {nearest.time:.2f}."
+        )
+    return -math.log(abs(nearest.factor)) - heights[nearest.keyframe]
 
 
 def _steady_zoom(travel: np.ndarray, zooms: np.ndarray, weights: np.ndarray) -> complex:

@@ -49,15 +49,20 @@ class RegistrationImage:
         return 2 * np.array([complex(*point.pt) for point in points]), descriptors
 
 
-def register(moving: RegistrationImage, fixed: RegistrationImage) -> Match | None:
-    """How `moving` lies on `fixed`, or None if they show nothing in common."""
+def matched_features(moving: RegistrationImage, fixed: RegistrationImage) -> tuple[np.ndarray, np.ndarray]:
+    """Points of the two rectified views that look alike."""
     (sources, ours), (targets, theirs) = moving.features, fixed.features
     if min(len(sources), len(targets)) < _FEWEST_MATCHES:
-        return None
+        return sources[:0], targets[:0]
     candidates = cv2.BFMatcher().knnMatch(ours, theirs, k=2)
     # Keyed by target: many points that match one would agree on shrinking the picture to nothing.
     kept = {best.trainIdx: best.queryIdx for best, second in candidates if best.distance < 0.82 * second.distance}
-    sources, targets = sources[list(kept.values())], targets[list(kept)]
+    return sources[list(kept.values())], targets[list(kept)]
+
+
+def register(moving: RegistrationImage, fixed: RegistrationImage) -> Match | None:
+    """How `moving` lies on `fixed`, or None if they show nothing in common."""
+    sources, targets = matched_features(moving, fixed)
     moved = np.abs(targets - sources) > _PARALLAX
     # Unmasked text, or the vehicle, stands still and may outvote the seabed.
     for chosen in [slice(None)] if moved.all() else [slice(None), moved]:

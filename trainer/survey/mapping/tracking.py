@@ -6,6 +6,7 @@ import numpy as np
 
 from ...data.quality import FrameQuality
 from ..camera.geometry import Similarity, values_at
+from ..camera.rectifier import SIDE
 from ..camera.telemetry import Altitudes
 from ..footage import Footage, Photos, Shot
 from ..progress import stage
@@ -22,6 +23,7 @@ _ALLOWANCE, _EACH_SECOND = 30, 1.2
 _LEAST_OVERLAP = 0.55  # With the nearest keyframe.
 _WEAK = 35  # Matching features. With fewer, the view has changed too much to follow oysters any further.
 _BLUR = 0.6  # Of the usual focus and the usual fine detail.
+_LEAST_SEEN = 0.04  # Of the rectified view.
 _MEMORY = 41  # Frames that say what is usual.
 _PATIENCE, _LOST_RUN = 4, 4  # After so many misses in a row, one frame in so many is tried.
 
@@ -58,7 +60,7 @@ class _Tracker:
         self.saved = len(self.keyframes), self.time
 
     def advance(self, run: Sequence[Shot]) -> None:
-        self._follow([Candidate(shot, self.store.camera.rectifier(shot.size)) for shot in run])
+        self._follow([Candidate(shot, self.store.camera) for shot in run])
         self.time = run[-1].time
         # Shots that are held in memory cannot be resumed from.
         if not (self.pending or self.seed) and (len(self.keyframes) > self.saved[0] or self.time > self.saved[1] + 5):
@@ -101,7 +103,7 @@ class _Tracker:
     def _flaw(self, candidate: Candidate) -> str | None:
         if self.altitudes and self._altitude(candidate) is None:
             return NO_ALTITUDE
-        if candidate.look.is_featureless:
+        if candidate.look.is_featureless or candidate.rectifier.area < _LEAST_SEEN * SIDE**2:
             return FEATURELESS
         sharpness = candidate.look.focus, candidate.look.fine
         return BLURRED if self.usual and np.all(sharpness < _BLUR * np.median(self.usual, axis=0)) else None

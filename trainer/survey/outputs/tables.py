@@ -13,7 +13,7 @@ FRAME_COLUMNS = (
 
 def oyster_rows(dive: CountedDive, classes: Sequence[tuple[str, float]]) -> Iterator[list[object]]:
     graph = dive.graph
-    for number, (_, keyframe, _, place, length, sightings, confidence, counted) in enumerate(dive.oysters, 1):
+    for number, (_, keyframe, _, place, length, sightings, confidence, counted, *_) in enumerate(dive.oysters, 1):
         frame = graph.keyframes[keyframe]
         height = round(length * 1000, 1) if length and graph.is_scaled else None
         size_class = height and [name or f"from {limit:g}" for name, limit in classes if limit <= height][-1]

@@ -2,26 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from ....shared.lens import Lens
 from ...data.pixels import Size
 from ...segmentation.detections import Detections
 from ..camera.geometry import Similarity
-from ..camera.rectifier import Camera, Rectifier
+from ..camera.rectifier import Camera, QuadratRectifier, Rectifier
 from ..mapping.observations import Observation
 from ..mapping.registration import Match, RegistrationImage
 from .database import Database
 
 # What became of a frame that was examined.
 COUNTED, REPEAT = "counted", "repeat"
-BLURRED, FEATURELESS, UNPLACED, NO_ALTITUDE = SKIPPED = "blurred", "featureless", "unplaced", "no altitude"
+SKIPPED = "blurred", "featureless", "unplaced", "no altitude", "no quadrat"
+BLURRED, FEATURELESS, UNPLACED, NO_ALTITUDE, NO_QUADRAT = SKIPPED
+Corners = list[list[float]]  # The four inner ones of a quadrat, clockwise, in pixels of the photo as it was recorded.
 MOST_LABELS = 2**16
 # Each script leads to the next version, and a new file runs them all.
 _SCRIPTS = (
@@ -55,6 +58,11 @@ _SCRIPTS = (
     alter table observations add column class text default 'oyster';
     drop table if exists oysters;
     create table mask (id integer primary key, ignored blob);
+    """,
+    """
+    create table visible_ground (id integer primary key, share real, map blob);
+    create table quadrats (name text primary key, corners text);
+    create table positions (time real primary key, latitude real, longitude real);
     """,
 )
 
@@ -97,7 +105,9 @@ class DiveStore(Database):
     @cached_property
     def camera(self) -> Camera:
         masks = [_decoded(stored) > 0 for (stored,) in self._sql("select ignored from mask")]
-        return Camera(**self.note("camera") | {"ignore": masks[0] if masks else None})
+        stored = self.note("camera")
+        lens = Lens(**stored["lens"]) if stored.get("lens") else None
+        return Camera(**stored | {"ignore": masks[0] if masks else None, "lens": lens})
 
     def keep_camera(self, camera: Camera) -> None:
         """With it the store opens without the footage or any other input."""
@@ -105,6 +115,40 @@ class DiveStore(Database):
             self._put("mask", 0, _encoded(".png", camera.ignore.astype(np.uint8)))
         self.keep_note("camera", asdict(camera) | {"ignore": None})
         self.camera = camera
+
+    def keep_calibration(self, facts: dict[str, Any], notes: list[str], warnings: list[str]) -> None:
+        self.keep_note("calibration", {"facts": facts, "notes": notes, "warnings": warnings})
+
+    def camera_facts(self) -> dict[str, Any]:
+        """For tables. What is not known is None."""
+        facts = dict.fromkeys(("lens", "tilt_estimated", "altitude_column"))
+        facts |= {"tilt": None if self.quadrats() else round(self.camera.slant, 1)}
+        return facts | self._calibration("facts", {}) | {"unseen_share": round(self.unseen_share(), 3)}
+
+    def camera_notes(self) -> list[str]:
+        """Sentences on what was estimated, assumed and left out."""
+        return self._calibration("notes", [])
+
+    def camera_warnings(self) -> list[str]:
+        return self._calibration("warnings", [])
+
+    def _calibration(self, part: str, otherwise: Any) -> Any:
+        return (self.note("calibration") or {}).get(part, otherwise)
+
+    def keep_track(self, track: Iterable[tuple[float, float, float]]) -> None:
+        self._sql("delete from positions")
+        for position in track:
+            self._put("positions", *position)
+        self.commit()
+
+    def track(self) -> list[tuple[float, float, float]]:
+        """Times with their latitude and longitude."""
+        return self._sql("select * from positions order by time")
+
+    def position_at(self, time: float, reach: float = 0.9) -> tuple[float, float] | None:
+        """The nearest within `reach`. There is one for each second or photo, so the default never takes another's."""
+        query = "select latitude, longitude from positions where time between ? and ? order by abs(time - ?) limit 1"
+        return next(iter(self._sql(query, [time - reach, time + reach, time])), None)
 
     def note(self, name: str) -> Any:
         rows = self._sql("select value from notes where name = ?", [name])
@@ -117,14 +161,38 @@ class DiveStore(Database):
 
     def keyframes(self) -> list[Keyframe]:
         rows = self._sql("select * from keyframes order by id")
-        return [Keyframe(*row[:3], Size(*row[3:5]), *row[5:7], pose=Similarity(*row[7:])) for row in rows]
+        return [Keyframe(*row[:3], Size(*row[3:5]), row[5], row[6], Similarity(*row[7:])) for row in rows]
 
     def put_keyframe(self, frame: Keyframe) -> None:
         pose = map(complex, frame.pose)
         self._put("keyframes", frame.id, frame.name, frame.time, *frame.size, frame.altitude, frame.segment, *pose)
 
     def rectifier(self, frame: Keyframe) -> Rectifier:
-        return self.camera.rectifier(frame.size)
+        """Its counted part is the keyframe's own: inside the quadrat, or where the seabed shows."""
+        if rows := self._sql("select corners from quadrats where name = ?", [frame.name]):
+            return _quadrat_rectifier(self.camera, frame.size, rows[0][0])
+        rows = self._sql("select map from visible_ground where id = ?", [frame.id])
+        return _partly_seen(self.camera, frame.size, rows[0][0]) if rows else self.camera.rectifier(frame.size)
+
+    def add_visible_ground(self, frame: Keyframe, visible: np.ndarray) -> None:
+        whole = self.camera.rectifier(frame.size)
+        if (share := whole.within(visible).area / whole.area) < 1:
+            self._put("visible_ground", frame.id, share, _encoded(".png", visible.astype(np.uint8)))
+
+    def unseen_share(self) -> float:
+        """Of a keyframe on average: how much within the far field was left out for showing no seabed."""
+        query = "select avg(1 - coalesce(share, 1)) from keyframes left join visible_ground using (id)"
+        return self._sql(query)[0][0] or 0.0
+
+    def quadrats(self) -> dict[str, Corners | None]:
+        """By photo. Those without corners wait for someone to click them."""
+        return {name: json.loads(corners) for name, corners in self._sql("select * from quadrats order by name")}
+
+    def put_quadrat(self, name: str, corners: Corners | None) -> None:
+        """What was found within its former corners is dropped."""
+        self._put("quadrats", name, json.dumps(corners))
+        for table, key in (("detections", "id"), ("coverage", "id"), ("observations", "keyframe")):
+            self._sql(f"delete from {table} where {key} in (select id from keyframes where name = ?)", [name])
 
     def add_pictures(self, frame: Keyframe, picture: np.ndarray, image: RegistrationImage) -> None:
         self._put("pictures", frame.id, _encoded(".jpg", picture[..., ::-1]), _encoded(".png", image.detail))
@@ -225,6 +293,16 @@ class DiveStore(Database):
 
     def _value(self, column: str, table: str, frame: Keyframe) -> Any:
         return self._sql(f"select {column} from {table} where id = ?", [frame.id])[0][0]
+
+
+@lru_cache(maxsize=16)
+def _quadrat_rectifier(camera: Camera, size: Size, corners: str) -> Rectifier:
+    return QuadratRectifier(camera, size, np.array(json.loads(corners)))
+
+
+@lru_cache(maxsize=48)
+def _partly_seen(camera: Camera, size: Size, visible: bytes) -> Rectifier:
+    return camera.rectifier(size).within(_decoded(visible) > 0)
 
 
 def _encoded(suffix: str, picture: np.ndarray) -> bytes:
