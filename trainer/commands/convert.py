@@ -14,7 +14,11 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="a folder, a label file or a .txt list of images")
     parser.add_argument("--to", type=str.lower, choices=WRITABLE, required=True)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets the images and their labels")
-    parser.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="keep only these (default: all)")
+    text = "keep only these classes, or states such as live and gaping (default: all)"
+    parser.add_argument("--classes", nargs="+", default=[], metavar="NAME", help=text)
+    text = "percentages of train, valid and test, such as 80/10/10; neighbouring frames stay together"
+    parser.add_argument("--split", metavar="SHARES", help=text)
+    parser.add_argument("--boxes", action="store_true", help="write every object as a box")
     parser.add_argument("--polygons", action="store_true", help="for COCO: polygons in place of run-length masks")
     parser.set_defaults(handler=handle)
 
@@ -22,4 +26,5 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     from ..labels.convert import convert
 
-    print(convert(arguments.data, arguments.out, arguments.to, classes=arguments.classes, polygons=arguments.polygons))
+    options = {name: getattr(arguments, name) for name in ("classes", "split", "polygons", "boxes")}
+    print(convert(arguments.data, arguments.out, arguments.to, **options))

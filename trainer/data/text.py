@@ -38,10 +38,12 @@ def read_lines(path: Path) -> list[str]:
     return [line for line in lines if line.partition(" ")[0].strip("#")]
 
 
-def read_document(path: Path) -> dict[str, Any]:
+def read_document(path: Path, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> dict[str, Any]:
     """A JSON file's object. Empty if it holds something else."""
     with parsing(path, "JSON"):
-        document = json.loads(_LEADING_COMMENTS.sub(b"", read_bytes(path, limits.LARGEST_FILE), count=1))
+        text = _LEADING_COMMENTS.sub(b"", read_bytes(path, limits.LARGEST_FILE), count=1)
+        text = text.decode(json.detect_encoding(text), "surrogatepass")  # Frees the bytes, which `loads` would keep.
+        document = json.loads(text, object_hook=object_hook)
     return document if isinstance(document, dict) else {}
 
 

@@ -16,22 +16,27 @@ from ...shared.files import IMAGE_SUFFIXES
 from ..data import limits
 from ..data.limits import BeyondLimit, check_limit
 from ..data.pixels import Size
-from .shapes import Box, Mark, Outline, Region, Shape, state_in
+from .shapes import IGNORE, Box, Mark, Outline, Region, Shape, state_in
 
 _NO_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")  # Not every format can hold these.
 _PARSING_ERRORS = ArithmeticError, AttributeError, LookupError, OSError, SyntaxError, TypeError, ValueError, csv.Error
 NO_FILE = "none"  # The format of a photo that has no labels.
-BARE, REVIEWED = "bare", "reviewed"
+BARE, REVIEWED, UNREADABLE = FLAGS = "bare", "reviewed", "unreadable"
+_CROWD_FLAGS = ("iscrowd", "is_crowd", "crowd", "ignore")
 Kind = type[Outline | Box | Mark]  # Anything with pixels counts as an outline.
 
 
 class Review(NamedTuple):
     """What a label file shows of whether a person went over its image."""
 
-    confirmed: bool = False  # The image is flagged as reviewed or bare.
+    flags: frozenset[str] = frozenset()  # The flags, tags or attributes that are set on the image, in lower case.
     lists_all: bool = False  # Its tool also lists images that nobody opened, so one without objects may not be bare.
     guesses: str | None = None  # The digest of the outlines that a model drew for it.
     looks_guessed: bool = False  # For where there is no digest.
+
+    @property
+    def confirmed(self) -> bool:
+        return BARE in self.flags or REVIEWED in self.flags
 
 
 class Drawing(NamedTuple):
@@ -49,8 +54,7 @@ class Annotation:
     format: str
     draw: Callable[[Size], Drawing]
     classes: frozenset[str]
-    outlined: frozenset[str]  # The classes that have an object with pixels here.
-    unoutlined: frozenset[str] = frozenset()  # Those that have an object with only a box, a point or a line.
+    outlined: frozenset[str]  # The classes that seem to have an object with pixels here. Drawing tells for sure.
     split: str | None = None
     class_ids: Mapping[str, int] | None = None  # Where the format numbers its classes.
     notes: Mapping[str, Any] | None = None  # What else its file says, for a writer of the same format to repeat.
@@ -83,11 +87,15 @@ def _draw_nothing(_: Size) -> Drawing:
     return Drawing([])
 
 
-def is_confirmed(flags: Any) -> bool:
-    """Whether an image's flags, tags or attributes, by name, call it reviewed or bare."""
-    return isinstance(flags, Mapping) and any(
-        str(name).strip().lower() in (BARE, REVIEWED) and _is_set(value) for name, value in flags.items()
-    )
+def flags_in(values: Any) -> frozenset[str]:
+    """The names whose value is set, among flags, tags or attributes."""
+    named = values.items() if isinstance(values, Mapping) else ()
+    return _shared(frozenset(str(name).strip().lower() for name, value in named if _is_set(value)))
+
+
+def label_of(name: str, attributes: Any) -> str:
+    """An object's class, or `IGNORE` where an attribute calls it a crowd of several."""
+    return IGNORE if attributes and not flags_in(attributes).isdisjoint(_CROWD_FLAGS) else name
 
 
 def _is_set(value: Any) -> bool:
@@ -113,10 +121,8 @@ def _shared(names: frozenset[str]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)  # Thousands of images have the same few.
-def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
-    outlined = frozenset(label for label, kind in objects if kind is Outline)
-    unoutlined = frozenset(label for label, kind in objects if kind is not Outline)
-    return outlined | unoutlined, outlined, unoutlined
+def _classes_by_kind(objects: frozenset[tuple[str, Kind]]) -> tuple[frozenset[str], frozenset[str]]:
+    return frozenset(label for label, _ in objects), frozenset(label for label, kind in objects if kind is Outline)
 
 
 def packed(draw: Callable[[Any, Size], Drawing], entries: Any) -> Callable[[Size], Drawing]:
@@ -133,6 +139,15 @@ def joined_kinds(pieces: Iterable[tuple[object, str, Kind]]) -> list[tuple[str, 
     pieces = list(pieces)
     outlined = {(group, label) for group, label, kind in pieces if group is not None and kind is Outline}
     return [(label, Outline if outlined and (group, label) in outlined else kind) for group, label, kind in pieces]
+
+
+def refuse_repeats(ids: Iterable[object], what: str) -> None:
+    """For use within `parsing`."""
+    seen = set()
+    for id in ids:
+        if id in seen:
+            raise ValueError(f"the {what} {id!s:.60} occurs twice")
+        seen.add(id)
 
 
 def check_objects(count: int) -> None:

@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from ...shared.errors import UserError
 from ...shared.files import is_hidden
 from ..data import limits
 from ..data.folders import by_folder, separate_masks, split_of, topic, without_suffix
@@ -21,12 +23,14 @@ _Parsed = TypeVar("_Parsed")
 
 
 class Catalogue:
-    def __init__(self, root: Path, files: Sequence[Path], only: Path | None = None) -> None:
-        """Files below `root`: all of them, or the photos and the one label file `only`."""
+    def __init__(self, root: Path, files: Sequence[Path], only: Path | None = None, yaml: Path | None = None) -> None:
+        """Files below `root`: all of them, or the photos and the one label file `only`. The user may name a `yaml`."""
         self.root = root
+        self.yaml = yaml
+        self.faulty: set[Path] = set()  # Label files that could not be read.
         self.problems = Problems()
         self.classes: dict[str, None] = {}  # Those that the files declare, used or not, in their order.
-        self.splits: dict[Path, str] = {}  # Of photos, labelled or not, by a YOLO YAML.
+        self.splits: dict[Path, str | None] = {}  # Of the photos that a YOLO YAML lists, labelled or not.
         self.photos, masks = separate_masks(root, files)
         self.masks = [] if only else masks
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
@@ -48,14 +52,31 @@ class Catalogue:
     def files(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix[suffix]]
 
+    @contextmanager
+    def reading(self, file: Path) -> Iterator[None]:
+        """A fault in one label file is noted, and does not stop the others."""
+        with self.problems.collecting():
+            try:
+                yield
+            except UserError:
+                self.faulty.add(file)
+                raise
+
+    def behind_faults(self) -> set[Path]:
+        """The photos that a faulty file may label: its namesakes, or any photo if it has none."""
+        stems = {plain(file.stem) for file in self.faulty}
+        if stems <= self._by_stem.keys():
+            return {photo for stem in stems for photo in self._by_stem[stem]}
+        return set(self.photos)
+
     def files_called(self, name: str) -> list[Path]:
         """Anywhere below the root, even where only one label file is read."""
         return [path for path in self._all_files if path.name.lower() == name]
 
     def parse_each(self, suffix: str, keyword: bytes, parse: Callable[[Path], Iterable[_Parsed]]) -> Iterator[_Parsed]:
-        """What `parse` makes of each file that holds the keyword. A fault in one file does not stop the others."""
+        """What `parse` makes of each file that holds the keyword."""
         for file in self.files(suffix):
-            with self.problems.collecting():
+            with self.reading(file):
                 if file not in self._taken and keyword in read_bytes(file, limits.LARGEST_FILE).replace(b"\0", b""):
                     self._parsed.add(file)
                     for parsed in parse(file):
@@ -67,7 +88,7 @@ class Catalogue:
         for suffix, parse in ((".json", read_document), (".xml", read_xml)):
             for file in self.files(suffix):
                 if file not in self._parsed:
-                    with self.problems.collecting():
+                    with self.reading(file):
                         parse(file)
 
     def declare(self, classes: Iterable[str]) -> None:

@@ -1,12 +1,13 @@
 """What the writers of label formats share: flat unique names, upright images, and the shapes that can be written."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from ...shared.files import replacing, write_text
@@ -15,11 +16,14 @@ from ..data.images import write_image
 from ..data.names import safe_name, unique
 from ..data.pixels import Size, opened, orientation_of
 from .annotation import Annotation
+from .objects import GREY, area_to_hide, objects_of
 from .problems import Problems
 from .sample import Sample, Status
-from .shapes import Mark, Shape, is_visible
+from .shapes import IGNORE, Shape
 
-MARKS = "Points, lines and shapes outside their image are left out"
+HIDDEN = (
+    "This format cannot ignore crowds or objects without an outline, so they are painted grey in the exported images"
+)
 
 
 class Page(NamedTuple):
@@ -44,16 +48,23 @@ class Export:
     out: Path
     polygons: bool = False  # Whether COCO gets polygons in place of run-length masks.
     problems: Problems = field(default_factory=Problems)
+    outlined: Collection[str] | None = None  # As in `objects_of`. None leaves each shape as it was drawn.
+    validation: Collection[str] = ()  # The names of training samples, for a format that must have a valid split.
 
-    def pages(self, image_folder: Callable[[str | None], Path]) -> Iterator[Page]:
-        """Write each image into the folder for its split, and hand over what is to be said about it."""
+    def pages(self, image_folder: Callable[[str | None], Path], can_ignore: bool = True) -> Iterator[Page]:
+        """Write each image into the folder for its split, and hand over what is to be said about it.
+
+        For a format that has no regions to ignore, they are painted over in the image.
+        """
         named = zip(flat_names(self.samples), self.samples, strict=True)
         for name, sample in tqdm(named, "Writing", len(self.samples), leave=False, unit="image", disable=None):
             shapes, size = sample.load_shapes()
-            kept = [shape for shape in shapes if not isinstance(shape, Mark) and is_visible(shape, size)]
-            if len(kept) < len(shapes):
-                self.problems.warn(MARKS, sample.image)
-            image = _place_image(sample, self.out / image_folder(sample.split), name)
+            shapes = objects_of(shapes, size, self.outlined)
+            hidden = None if can_ignore else area_to_hide(sample, shapes, size)
+            if hidden is not None:
+                self.problems.warn(HIDDEN, sample.image)
+            image = _place_image(sample, self.out / image_folder(sample.split), name, hidden)
+            kept = [shape for shape in shapes if can_ignore or shape.label != IGNORE]
             yield Page(image, sample.split, size, kept, sample.annotation, sample.status)
 
     def write_text(self, path: Path, text: str) -> None:
@@ -81,12 +92,12 @@ def flat_names(samples: Sequence[Sample]) -> list[str]:
     return unique(short, [safe_name("_".join(path)) for path in paths])
 
 
-def _place_image(sample: Sample, folder: Path, name: str) -> Path:
+def _place_image(sample: Sample, folder: Path, name: str, hidden: np.ndarray | None) -> Path:
     """Copied as it is where every tool reads it alike. Tools differ on EXIF rotation, depth and alpha."""
     with opened(sample.image) as picture:
         is_plain = picture.mode in ("RGB", "L") and orientation_of(picture) == 1
     suffix = sample.image.suffix.lower()
-    is_plain &= suffix in (".jpg", ".jpeg", ".png")
+    is_plain &= suffix in (".jpg", ".jpeg", ".png") and hidden is None
     target = folder / f"{name}{suffix if is_plain else '.png'}"
     if target.exists():
         return target
@@ -94,5 +105,6 @@ def _place_image(sample: Sample, folder: Path, name: str) -> Path:
         with replacing(target) as partial:
             shutil.copyfile(sample.image, partial)
     else:
-        write_image(target, sample.load_image())
+        pixels = sample.load_image()
+        write_image(target, pixels if hidden is None else np.where(hidden[..., None], GREY, pixels))
     return target

@@ -2,41 +2,31 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageFont
-from tqdm import tqdm
 
 from ...shared.errors import UserError, first_few
 from ...shared.formats import INSPECTION
 from ...shared.labels import overlay
 from ...shared.labels import sheet as contact_sheet
 from ..data.folders import spread
-from ..data.images import READERS, read_image, write_image
-from ..data.pixels import Size, opened
+from ..data.images import read_image, write_image
+from ..data.pixels import opened
+from .checks import check_all
 from .labelled import Sample, Source, open_labelled
-from .leakage import find_copies
-from .shapes import IGNORE, Box, Mark, Shape, is_visible
+from .shapes import IGNORE, Box, Mark
 
-OUTSIDE = "Shapes that are empty or lie outside their image"
 _KINDS = ("outlines", "boxes", "marks")
 _LISTED = 20
 _TILE = 384
 _TILES = 20
 _MAKER = "oysterforge inspect"  # In a sheet's EXIF, which tells it from a picture of the user's.
-
-
-class _Facts(NamedTuple):
-    sample: Sample
-    size: Size
-    objects: list[tuple[str, str, float]]  # Class, kind, and the longer side of its box.
-    has_strays: bool
 
 
 @dataclass(frozen=True)
@@ -58,11 +48,11 @@ class Inspection:
         return INSPECTION.stamped(asdict(self) | {"sheet": self.sheet and str(self.sheet)})
 
     def __str__(self) -> str:
-        return "\n".join(self._lines())
+        return "\n".join([*(self._contents() if self.sizes else ()), *self._findings()])
 
-    def _lines(self) -> Iterator[str]:
+    def _contents(self) -> Iterator[str]:
         yield f"Labels       {_counted(self.label_formats)}"
-        yield f"Images       {self.images}, of which {self.empty_images} have no object"
+        yield f"Images       {self.images}, of which {self.empty_images} are bare"
         if self.splits:
             yield f"Splits       {_counted(self.splits)}"
         yield f"Sizes        {_counted(self.sizes)}"
@@ -73,6 +63,8 @@ class Inspection:
         for name, counts in self.classes.items():
             yield f"{name:{width}}" + "".join(f"{count:10}" for count in counts.values())
         yield ""
+
+    def _findings(self) -> Iterator[str]:
         for heading, lines in (self.warnings | {"Errors": self.errors}).items():
             if lines:
                 rest = [f"and {len(lines) - _LISTED} more, which --json lists"] * (len(lines) > _LISTED)
@@ -92,57 +84,28 @@ def inspect(source: Source, *, classes: Sequence[str] = (), sheet: str | Path | 
     data = open_labelled(source)
     if not (data.samples or data.problems.errors):
         data.checked()  # Names the strays, and says that there is nothing else.
-    data = data.picking(classes)
-    problems = data.problems
-
-    def load(sample: Sample) -> _Facts | str:
-        try:
-            read_image(sample.image, at_least=64)
-            shapes, size = sample.load_shapes()
-        except UserError as error:
-            return str(error)
-        visible = [shape for shape in shapes if is_visible(shape, size)]
-        objects = [
-            (s.label, _kind(s), float(np.max(s.bounds[2:] - s.bounds[:2]))) for s in visible if s.label != IGNORE
-        ]
-        return _Facts(sample, size, objects, len(visible) < len(shapes))
-
-    with ThreadPoolExecutor(READERS) as pool:
-        results = pool.map(load, data.samples)
-        results = list(tqdm(results, "Reading", len(data.samples), leave=False, unit="image", disable=None))
-    problems.errors += [result for result in results if isinstance(result, str)]
-    facts = [result for result in results if isinstance(result, _Facts)]
-    for fact in facts:
-        if fact.has_strays:
-            problems.warn(OUTSIDE, fact.sample.image)
-    sound = [fact.sample for fact in facts]
-    copies = find_copies((s.image for s in sound if s.split != "test"), (s.image for s in sound if s.split == "test"))
-    problems.errors += [f"{copy} is the test frame {original}. Remove one of the two." for copy, original in copies]
-
-    objects = [entry for fact in facts for entry in fact.objects]
-    kinds = Counter((label, kind) for label, kind, _ in objects)
-    pictured = Counter(label for fact in facts for label in {label for label, _, _ in fact.objects})
+    data = data.picking(classes) if data.samples else data
+    found = check_all(data.samples, problems := data.problems.copy())
+    sound = [contents.sample for contents in found]
+    kinds = sum((contents.counts for contents in found), Counter())
+    pictured = Counter(label for contents in found for label in {label for label, _ in contents.counts})
     if sheet := Path(sheet) if sheet and sound else None:
         _write_sheet(sheet, sound)
-    reason = replace(data, samples=sound).why_not_trainable() or data.class_note()
+    reason = (replace(data, samples=sound).why_not_trainable() or data.class_note()) if sound else None
     return Inspection(
         label_formats=dict(Counter(sample.annotation.format for sample in data.samples)),
         images=len(data),
-        empty_images=sum(not fact.objects for fact in facts),
+        empty_images=sum(not contents.counts for contents in found),
         splits={split: len(part) for split, part in data.splits.items()},
-        sizes=dict(Counter(str(fact.size) for fact in facts).most_common()),
+        sizes=dict(Counter(str(contents.size) for contents in found).most_common()),
         classes={c: {"images": pictured[c]} | {kind: kinds[c, kind] for kind in _KINDS} for c in data.classes},
-        objects_per_image=_range([len(fact.objects) for fact in facts]),
-        object_pixels=_range([side for _, kind, side in objects if kind != "marks"]),
+        objects_per_image=_range([contents.counts.total() for contents in found]),
+        object_pixels=_range([side for contents in found for side in contents.sides.tolist()]),
         warnings=problems.warnings,
         errors=problems.errors,
         for_training=reason and f"{data.source} {reason}",
         sheet=sheet,
     )
-
-
-def _kind(shape: Shape) -> str:
-    return "boxes" if isinstance(shape, Box) else "marks" if isinstance(shape, Mark) else "outlines"
 
 
 def _range(values: Sequence[float]) -> dict[str, int]:
@@ -180,7 +143,7 @@ def _tile(sample: Sample) -> np.ndarray:
     small = max(round(size.width * scale), 1), max(round(size.height * scale), 1)
     pixels = cv2.resize(read_image(sample.image, at_least=_TILE), small, interpolation=cv2.INTER_AREA)
     pixels = overlay(pixels, cv2.resize(instances, small, interpolation=cv2.INTER_NEAREST_EXACT))
-    if any(shape.label == IGNORE for shape in shapes):
+    if any(shape.label == IGNORE or isinstance(shape, Mark) for shape in shapes):
         ignored = cv2.resize(ignore.view(np.uint8), small, interpolation=cv2.INTER_NEAREST_EXACT) > 0
         pixels[ignored] = pixels[ignored] // 3 + 170
 

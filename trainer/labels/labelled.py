@@ -3,11 +3,11 @@
 import gc
 import logging
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...shared.dataset import DatasetFolder
 from ...shared.errors import UserError, first_few, suggestion
@@ -21,17 +21,20 @@ from ..data.folders import (
     name_images,
     source_files,
     split_of,
-    spread,
 )
 from ..data.images import find_images, is_dataset_folder
 from . import formats
 from .annotation import BARE, NO_FILE, Annotation
 from .catalogue import Catalogue
-from .formats import legends, masks, rendered
+from .checks import Contents, check_all, check_some, outlined_classes
+from .formats import legends, masks, rendered, yolo_yaml
 from .problems import Problems
 from .sample import Labels, Sample, Status
 from .shapes import IGNORE, OYSTER, bottom_first
 from .status import LEFT_OUT, nothing_labelled, with_bare_frames, with_statuses
+
+if TYPE_CHECKING:
+    from .torch_dataset import DetectionDataset
 
 __all__ = [
     "LabelledData",
@@ -48,8 +51,6 @@ __all__ = [
 log = logging.getLogger(__name__)
 TWICE = "Some images are labelled twice, and these files are passed over for them"
 NOT_OUTLINED = "Boxes, points and lines are not masks, so oysters that have only those are neither learnt nor scored"
-# How many samples are checked, and how many loaded, on opening. A fault in any other shows when it is loaded.
-_CHECKED, _LOADED = 1000, 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,6 +83,14 @@ class LabelledData(Sequence[Sample]):
         """The splits that the source has, of train, valid and test."""
         parts = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
         return {split: replace(self, samples=samples, left_out=()) for split, samples in parts.items() if samples}
+
+    def as_torch(self, masks: bool | None = None) -> "DetectionDataset":
+        """A torch dataset for torchvision's detection models. It has `masks` if most of the objects are outlined."""
+        from .torch_dataset import DetectionDataset  # torch is slow to import.
+
+        if masks is None:
+            masks = bool(outlined_classes(check_some(self.samples, Problems())))
+        return DetectionDataset(self.samples, self.classes, masks)
 
     def including(self, *statuses: Status) -> "LabelledData":
         """With the left-out frames of these statuses as samples, after the others."""
@@ -117,7 +126,8 @@ class LabelledData(Sequence[Sample]):
                         f"--classes asks for other values than the {annotation.mask_value} of masks such as "
                         f"{annotation.file}. Leave it out if those are oysters, or name the values in class_names.txt."
                     )
-        if not names or len(unnamed) == len(self.samples):
+        are_oysters = all(legends.is_value_name(name) or OYSTER in name.lower() for name in names)
+        if not names or (are_oysters and len(unnamed) == len(self.samples)):
             return self
         known = [*self.classes, *self.states]
         for name in names:
@@ -128,19 +138,20 @@ class LabelledData(Sequence[Sample]):
         kept = [name for name in known if name in picked or (unnamed and name == OYSTER)]
         return replace(self, samples=samples, classes=kept)
 
-    def checked(self) -> "LabelledData":
-        """Tell the warnings, and stop at an error."""
-        for sample in spread(self.samples, _CHECKED):
-            with self.problems.collecting():
-                sample.check()
-        self.problems.tell()
-        if errors := self.problems.errors:
-            raise UserError(errors[0] + f" `oysterforge inspect` lists {len(errors) - 1} more." * (len(errors) > 1))
-        if not self.samples:
+    def checked(self, classes: Sequence[str] = ()) -> "LabelledData":
+        """With `classes` picked. Tells the warnings, and stops at an error."""
+        return self.contents(classes)[0]
+
+    def contents(self, classes: Sequence[str] = (), everything: bool = False) -> tuple["LabelledData", list[Contents]]:
+        """As `checked`, with what a spread of the samples hold. `everything` makes all the checks of `inspect`."""
+        problems = self.problems.copy()
+        data = self.picking(classes) if self.samples and not problems.errors else self
+        found = (check_all if everything else check_some)(data.samples, problems)
+        problems.tell()
+        problems.raise_errors()
+        if not data.samples:
             raise nothing_labelled(self.source, list(self.left_out))
-        for sample in spread(self.samples, _LOADED):
-            sample.load_shapes()
-        return self
+        return replace(data, problems=Problems()), found
 
     def _lacks_outlines(self) -> bool:
         """Whether there are objects, but none with pixels. Only loading shows that a mask beside boxes is blank."""
@@ -170,12 +181,12 @@ class LabelledData(Sequence[Sample]):
 
     def trainable(self, classes: Sequence[str] = (), prompts: bool = False) -> "LabelledData":
         """Checked, with `classes` picked, and refused unless that leaves oysters to learn from."""
-        data = self.checked().picking(classes)
+        data, found = self.contents(classes)
         if reason := data.why_not_trainable(prompts):
             raise UserError(f"{self.source} {reason}")
         if note := data.class_note():
             log.warning(f"{self.source} {note}")
-        unoutlined = [str(s.image) for s in data.samples if not s.annotation.unoutlined.isdisjoint(data.classes)]
+        unoutlined = [str(one.sample.image) for one in found if any(kind != "outlines" for _, kind in one.counts)]
         Problems(warnings={NOT_OUTLINED: unoutlined} if unoutlined and not prompts else {}).tell()
         return data
 
@@ -192,7 +203,7 @@ Source = str | Path | LabelledData
 
 def open_dataset(source: Source, classes: Sequence[str] = ()) -> LabelledData:
     """A checked labelled set, in any format that can be read. `classes` keeps only those."""
-    return open_labelled(source).checked().picking(classes)
+    return open_labelled(source).checked(classes)
 
 
 def read_labelled(source: Source, classes: Sequence[str] = (), *, prompts: bool = False) -> LabelledData:
@@ -245,6 +256,8 @@ def _open(source: Path) -> LabelledData:
         folder, images = DatasetFolder(source), find_images(source)
         samples = list(map(Sample, images, images.values(), rendered.read(folder, images)))
         return _sorted_out(samples, [OYSTER], Problems(), rendered.labelled_states(folder))
+    if source.is_file() and source.suffix.lower() in yolo_yaml.SUFFIXES:
+        return _open_yaml(source)
     if source.is_file() and source.suffix.lower() not in IMAGE_SUFFIXES | {".txt"}:
         return _open_label_file(source)
     if not source.is_dir():
@@ -253,7 +266,30 @@ def _open(source: Path) -> LabelledData:
     images = name_images(catalogue.photos, source)
     if images and not (labels or catalogue.problems.errors) and dataset_root(source.resolve()) != source.resolve():
         return _open_images(images)
-    return _collect(images, labels, catalogue.classes, catalogue.problems, catalogue.splits)
+    return _listed(images, labels, catalogue)
+
+
+def _open_yaml(file: Path) -> LabelledData:
+    dataset = yolo_yaml.DatasetYaml.read(file := located(file))
+    if dataset.paths.get("train") and not any(dataset.paths["train"].values()):
+        missing = next(iter(dataset.paths["train"]))
+        raise UserError(f"{file} lists '{missing:.200}', which is not in {dataset.base}. Correct the path.")
+    root, files = dataset.files()
+    catalogue, labels = _read_folder(root, files, yaml=file)
+    return _listed(name_images(catalogue.photos, root), labels, catalogue)
+
+
+def _listed(images: dict[str, Path], labels: dict[Path, Annotation], catalogue: Catalogue) -> LabelledData:
+    """A YAML says which photos are the data. Unless the user named it, a folder called test is held out as well."""
+    splits = dict(catalogue.splits)
+    if not catalogue.yaml:
+        splits |= {image: "test" for name, image in images.items() if _named_split(name) == "test"}
+    with catalogue.problems.collecting():
+        unlisted = yolo_yaml.unlisted_photos(catalogue) - splits.keys() if catalogue.splits else set()
+        for image in filter(unlisted.__contains__, images.values()):
+            catalogue.problems.warn(yolo_yaml.UNLISTED, image)
+        images = {name: image for name, image in images.items() if image not in unlisted}
+    return _collect(images, labels, catalogue.classes, catalogue.problems, splits, catalogue.behind_faults())
 
 
 def _named_split(name: str) -> str | None:
@@ -261,16 +297,18 @@ def _named_split(name: str) -> str | None:
 
 
 def _read_folder(
-    root: Path, files: Sequence[Path], only: Path | None = None
+    root: Path, files: Sequence[Path], only: Path | None = None, yaml: Path | None = None
 ) -> tuple[Catalogue, dict[Path, Annotation]]:
     """The labels of each photo below a folder."""
-    catalogue = Catalogue(root, files, only)
+    catalogue = Catalogue(root, files, only, yaml)
     labels: dict[Path, Annotation] = {}
     passed_over: dict[Path, None] = {}
     for photo, annotation in _read_all(catalogue):
         if (first := labels.setdefault(photo, annotation)) is not annotation:
             labels[photo], other = sorted([first, annotation], key=lambda one: _rank(one, photo))
-            if other.classes:
+            if first.file == annotation.file and other.classes:
+                catalogue.problems.errors.append(f"{first.file} labels {photo} twice. Merge the two entries.")
+            elif other.classes:
                 passed_over[other.file] = None
     for file in passed_over:
         catalogue.problems.warn(TWICE, file)
@@ -287,15 +325,13 @@ def _rank(annotation: Annotation, photo: Path) -> tuple[bool, ...]:
 def _read_all(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     """Each photo with its labels. A photo comes more than once if several files label it."""
     for name in formats.READABLE:
-        with catalogue.problems.collecting():
+        with catalogue.reading(catalogue.root):
             yield from formats.load(name).read(catalogue)
     catalogue.check_unparsed()
 
 
 def _open_label_file(file: Path) -> LabelledData:
     """The photos that one file labels. They lie below its folder, or below the one above."""
-    if file.suffix.lower() in (".yaml", ".yml"):
-        return open_labelled(file.parent)
     file = located(file)
     catalogue, labels = _read_folder(file.parent, source_files(file.parent), only=file)
     if not catalogue.photos:
@@ -322,15 +358,16 @@ def _open_images(images: dict[str, Path]) -> LabelledData:
 
     labels: dict[Path, Annotation] = {}
     classes: dict[str, None] = {}
-    problems = Problems()
+    problems, behind_faults = Problems(), set()
     for catalogue, found in used:
         labels |= found
+        behind_faults |= catalogue.behind_faults()
         classes |= catalogue.classes
         problems.errors += catalogue.problems.errors
         if chosen.issuperset(catalogue.photos):  # Otherwise they may be about photos that were not chosen.
             for heading, files in catalogue.problems.warnings.items():
                 problems.warnings.setdefault(heading, []).extend(files)
-    return _without_lone_split(_collect(images, labels, classes, problems))
+    return _without_lone_split(_collect(images, labels, classes, problems, behind_faults=behind_faults))
 
 
 def _without_lone_split(data: LabelledData) -> LabelledData:
@@ -346,14 +383,15 @@ def _collect(
     labels: dict[Path, Annotation],
     declared: dict[str, None],
     problems: Problems,
-    splits: Mapping[Path, str] = {},
+    splits: Mapping[Path, str | None] = {},
+    behind_faults: Container[Path] = (),
 ) -> LabelledData:
     samples = []
     for name, image in images.items():
         split = splits.get(image) or _named_split(name)
         if annotation := labels.get(image):
             samples.append(Sample(name, image, annotation, split or annotation.split))
-        else:
+        elif image not in behind_faults:
             samples.append(Sample(name, image, Annotation.empty(image, NO_FILE), split, status="missing"))
     # From all the labels, so that a subset with only rocks in it does not pass for one with a single class.
     used = sorted(set().union(*(annotation.classes for annotation in labels.values())))

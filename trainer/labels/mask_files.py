@@ -33,6 +33,10 @@ def values_in(mask: np.ndarray) -> list[int]:
     return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()  # Runs are few; pixels are many.
 
 
+def edge_of(mask: np.ndarray) -> np.ndarray:
+    return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+
+
 def windows_of(ids: np.ndarray) -> dict[int, tuple[slice, ...]]:
     """The rows and columns that each value above 0 lies in."""
     return {number: window for number, window in enumerate(ndimage.find_objects(ids), 1) if window}

@@ -29,6 +29,13 @@ class Problems:
             if str(error) not in self.errors[-_TOLD:]:  # Several formats may try one file.
                 self.errors.append(str(error))
 
+    def copy(self) -> "Problems":
+        return Problems(list(self.errors), {heading: list(files) for heading, files in self.warnings.items()})
+
+    def raise_errors(self) -> None:
+        if errors := self.errors:
+            raise UserError(errors[0] + f" `oysterforge inspect` lists {len(errors) - 1} more." * (len(errors) > 1))
+
     def tell(self) -> None:
         for heading, files in self.warnings.items():
             rest = ", which `oysterforge inspect` lists" * (len(files) > _TOLD)

@@ -16,6 +16,7 @@ from .shapes import IGNORE, Box, Mark, Shape, by_instance_id, paint_instances, s
 
 # An "unlabelled" image is listed in a label file, but with no sign that anyone opened it. A "missing" one is in none.
 Status = Literal["labelled", "unlabelled", "missing", "guesses"]
+_OVERSHOOT = 1.2  # People carry an outline on beyond the edge, but not further than this share of the image.
 _REACH = 0.75  # How far an oyster may reach from its point, in lengths of the large oysters around it.
 
 
@@ -65,18 +66,15 @@ class Sample:
         """With these in place of its own. They lie on the upright image."""
         return replace(self, annotation=replace(self.annotation, draw=partial(Drawing, tuple(shapes))))
 
-    def check(self) -> None:
-        """Raise what loading the labels would, as far as shows without decoding a mask."""
-        if self.annotation.is_picture:
-            self._drawn_sideways(read_header(self.annotation.file)[0], *read_header(self.image))
-        else:
-            self.load_shapes()
+    def check_mask_size(self) -> None:
+        """Without decoding the mask."""
+        self._drawn_sideways(read_header(self.annotation.file)[0], *read_header(self.image))
 
     def _check_within(self, shapes: Sequence[Shape], size: Size) -> None:
         """Where a format does not state the image's size, only the shapes can show that it was another."""
         for shape in shapes:
             left, top, right, bottom = shape.bounds.tolist()
-            if left + right > 2 * size.width + 2 or top + bottom > 2 * size.height + 2:
+            if left > size.width or top > size.height or max(right / size.width, bottom / size.height) > _OVERSHOOT:
                 raise UserError(
                     f"{self.annotation.file} has a shape that reaches to x {right:.0f} and y {bottom:.0f}, but "
                     f"{self.image} is {size}, so the labels are for a larger image. Use the image that was labelled, "
@@ -97,15 +95,20 @@ def labels_of(shapes: Sequence[Shape], size: Size) -> Labels:
     objects = [shape for shape in shapes if shape.label != IGNORE]
     instances = paint_instances(objects, size)
     classes = {number: state_of(shape) or shape.label for number, shape in by_instance_id(objects).items()}
-    ignore = np.zeros(size, np.uint8)
-    marks = [shape for shape in shapes if isinstance(shape, Mark)]
-    reach = _reach(objects, size) if marks else 0
+    unmasked = [shape for shape in shapes if isinstance(shape, Box | Mark) or shape.label == IGNORE]
+    return Labels(instances, area_of(unmasked, objects, size) & (instances == 0), classes)
+
+
+def area_of(shapes: Sequence[Shape], neighbours: Sequence[Shape], size: Size) -> np.ndarray:
+    """The (H, W) pixels that the shapes' objects may cover. That of a point is about as large as its `neighbours`."""
+    area = np.zeros(size, np.uint8)
+    reach = _reach(neighbours, size) if any(isinstance(shape, Mark) for shape in shapes) else 0
     for shape in shapes:
         if isinstance(shape, Mark):
-            shape.paint(ignore, 1, reach)
-        elif isinstance(shape, Box) or shape.label == IGNORE:
-            shape.paint(ignore, 1)
-    return Labels(instances, ignore.view(bool) & (instances == 0), classes)
+            shape.paint(area, 1, reach)
+        else:
+            shape.paint(area, 1)
+    return area.view(bool)
 
 
 def _reach(objects: Sequence[Shape], size: Size) -> float:

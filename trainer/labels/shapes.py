@@ -89,8 +89,15 @@ class Box(_Drawn):
     """Says where an object is, and not which pixels are its own."""
 
     @classmethod
-    def between(cls, label: str, corners: Any) -> "Box":
-        return cls(label, (as_points(corners),))
+    def between(cls, label: str, corners: Any, radians: float = 0) -> "Box | Mark":
+        """The upright box around one that is turned by `radians`. Formats without points use a box of no size."""
+        points = as_points(corners)
+        centre, extent = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
+        if radians:
+            cosine, sine = abs(np.cos(radians)), abs(np.sin(radians))
+            reach = np.array([[cosine, sine], [sine, cosine]]) @ extent / 2
+            points = as_points([centre - reach, centre + reach])
+        return cls(label, (points,)) if extent.all() else Mark(label, (points if extent.any() else points[:1],))
 
     def paint(self, canvas: np.ndarray, value: int) -> None:
         left, top, right, bottom = self.bounds.round().clip(0).astype(int)
@@ -156,14 +163,26 @@ class Region:
 Shape = Outline | Region | Box | Mark
 
 
-def polygon(label: str, *parts: Any) -> Outline | Mark:
-    """An outline of the parts that have three corners or more, or a mark when none has."""
+def is_box(corners: np.ndarray, tolerance: float = 0.002) -> bool:
+    """Whether a polygon is a rectangle at any angle, or one that was stretched with its image. No hand is so exact."""
+    if len(corners) == 5 and np.array_equal(corners[0], corners[4]):
+        corners = corners[:4]
+    if len(corners) != 4:
+        return False
+    a, b, c, d = corners
+    return bool(np.linalg.norm(a + c - b - d) < tolerance * min(np.linalg.norm(a - c), np.linalg.norm(b - d)))
+
+
+def polygon(label: str, *parts: Any) -> Outline | Box | Mark:
+    """An outline of the parts that have three corners or more, or a mark when none has. A rectangle is a box."""
     points = tuple(map(as_points, parts))
     closed = tuple(part for part in points if len(part) >= 3)
+    if len(closed) == 1 and label != IGNORE and is_box(closed[0]):
+        return Box(label, closed)
     return Outline(label, closed) if closed else Mark(label, points)
 
 
-def polyline(label: str, numbers: Any) -> Outline | Mark:
+def polyline(label: str, numbers: Any) -> Outline | Box | Mark:
     """People also outline with the line tool, and then end near where they began."""
     points = as_points(numbers)
     gap, length = np.linalg.norm(points[-1] - points[0]), np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
@@ -202,7 +221,7 @@ def is_visible(shape: Shape, size: Size) -> bool:
         return bool(region_of(shape, size).area)
     left, top, right, bottom = shape.bounds.tolist()
     has_area = max(left, 0) < min(right, size.width) and max(top, 0) < min(bottom, size.height)
-    return has_area or (isinstance(shape, Mark) and is_whole(shape, size))
+    return has_area or (isinstance(shape, Mark) and min(right, bottom, size.width - left, size.height - top) >= 0)
 
 
 def join_groups(group_ids: Iterable[object], pieces: Iterable[Shape]) -> Iterator[Shape]:

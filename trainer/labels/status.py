@@ -9,7 +9,7 @@ from ...shared.errors import UserError
 from ..data.names import plain
 from ..data.text import read_document, read_lines
 from . import guesses
-from .annotation import BARE, Annotation, Review, parsing
+from .annotation import BARE, UNREADABLE, Annotation, Review, parsing
 from .catalogue import Catalogue
 from .formats import coco
 from .problems import Problems
@@ -29,7 +29,7 @@ def with_bare_frames(labels: dict[Path, Annotation], catalogue: Catalogue) -> di
     for photo in _declared_bare(catalogue):
         annotation = labels.get(photo) or Annotation.empty(photo, BARE)
         if annotation.is_picture or not annotation.classes:
-            labels[photo] = replace(annotation, review=Review(confirmed=True))
+            labels[photo] = replace(annotation, review=Review(frozenset({BARE})))
     return labels
 
 
@@ -56,6 +56,8 @@ def with_statuses(samples: list[Sample], problems: Problems) -> list[Sample]:
 
     def status(sample: Sample) -> Status:
         annotation, review = sample.annotation, sample.annotation.review
+        if UNREADABLE in review.flags:
+            return "unlabelled"
         if review.confirmed:
             return "labelled"
         if given := review.guesses or handed_out(sample.image.parts[:-1]).get(sample.image.name):

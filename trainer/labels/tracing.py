@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from .shapes import Outline, Region, Shape
+from .shapes import Outline, Region, Shape, is_box
 
 # Just short of a pixel's centre, so that readers who round a corner and readers who floor it get the same pixel.
 PIXEL_CENTRE = 0.48
@@ -15,13 +15,18 @@ PIXEL_CENTRE = 0.48
 def polygons_of(shape: Shape) -> list[np.ndarray]:
     """One polygon for each separate piece, with a slit into each of its holes. Boxes and marks have none."""
     if not isinstance(shape, Region):
-        return list(shape.parts) if isinstance(shape, Outline) else []
-    return [_corners(piece) for piece in _trace(shape)]
+        return list(map(_unlike_a_box, shape.parts)) if isinstance(shape, Outline) else []
+    return [_unlike_a_box(_corners(piece)) for piece in _trace(shape)]
 
 
 def single_polygon(shape: Outline | Region) -> np.ndarray:
     """All the pieces as one polygon, so that an oyster with something lying across it stays one oyster."""
-    return _corners(_bridge(_trace(shape))) if isinstance(shape, Region) else _bridge(shape.parts)
+    return _unlike_a_box(_corners(_bridge(_trace(shape))) if isinstance(shape, Region) else _bridge(shape.parts))
+
+
+def _unlike_a_box(corners: np.ndarray) -> np.ndarray:
+    """An outline that happens to be a rectangle repeats a corner, so that it is read back as an outline."""
+    return np.insert(corners, 1, corners[1], axis=0) if is_box(corners) else corners
 
 
 def _trace(region: Region) -> list[np.ndarray]:

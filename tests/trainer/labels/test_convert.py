@@ -100,13 +100,14 @@ def test_splits_repeated_names_empty_images_and_turned_photos_survive(put, tmp_p
 
 
 @pytest.mark.parametrize("to", FORMATS)
-def test_regions_to_ignore_survive_or_their_loss_is_told(put, tmp_path, capsys, two_oysters, to):
+def test_regions_to_ignore_survive_or_are_painted_over(put, tmp_path, two_oysters, to):
+    two_oysters[40:55, 50:70] = 2
     put("in/images/a.jpg")
     put("in/masks/a.png", np.array([0, 1, 255], np.uint8)[two_oysters])
-    instances, ignore, _ = read_labelled(convert(tmp_path / "in", to, tmp_path / "out")).samples[0].load_labels()
+    (sample,) = read_labelled(convert(tmp_path / "in", to, tmp_path / "out"))
+    instances, ignore, _ = sample.load_labels()
     assert np.array_equal(instances, two_oysters == 1)
-    assert np.array_equal(ignore, (two_oysters == 2) & (to != "yolo"))
-    assert ("no regions to ignore" in capsys.readouterr().err) == (to == "yolo")
+    assert np.array_equal((sample.load_image() == 114).all(axis=2) if to == "yolo" else ignore, two_oysters == 2)
 
 
 def test_an_outline_that_leaves_the_image_keeps_its_shape_in_yolo(put, tmp_path):

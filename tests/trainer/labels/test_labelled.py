@@ -11,8 +11,8 @@ from pycocotools import mask as rle
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.labels.labelled import open_labelled, read_labelled
 
-# Corners at pixel centres, which fill rows 10 to 29 and columns 10 to 39.
-CORNERS = [[10.5, 10.5], [39.5, 10.5], [39.5, 29.5], [10.5, 29.5]]
+# Corners at pixel centres, which fill rows 10 to 29 and columns 10 to 39. Four alone would be a box.
+CORNERS = [[10.5, 10.5], [20.5, 10.5], [39.5, 10.5], [39.5, 29.5], [10.5, 29.5]]
 FLAT = np.ravel(CORNERS).tolist()
 PIXELS = np.zeros((60, 80), bool)
 PIXELS[10:30, 10:40] = True
@@ -58,7 +58,7 @@ FILES = {
     "YOLO": ("labels/a.txt", YOLO + "\n"),
     "YOLO with a confidence": ("images/a.txt", YOLO + " 0.87\n\n"),
     "COCO polygon": ("annotations/instances.json", coco({"segmentation": [FLAT]}, name="C:\\Users\\Zoë\\a.JPG")),
-    "COCO runs": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": RUNS}, "iscrowd": 1, "area": 600})),
+    "COCO runs": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": RUNS}, "area": 600})),
     "COCO compressed": ("x.json", coco({"segmentation": {"size": [60, 80], "counts": COMPRESSED}})),
     "COCO numbers as text": ("x.json", coco({"segmentation": {"size": ["60", "80"], "counts": [*map(str, RUNS)]}})),
     "LabelMe": ("images/a.json", labelme({})),
@@ -224,15 +224,6 @@ def test_labelme_groups_ignore_regions_and_embedded_image(put, tmp_path, texture
     assert np.bincount(instances.ravel())[1:].tolist() == [1200, 600]
     assert np.array_equal(ignore, np.roll(PIXELS, 25, axis=0))
     assert np.array_equal(sample.load_image(), texture())
-
-
-def test_a_real_crowd_is_ignored(put, tmp_path):
-    put("a.jpg")
-    crowd = {"segmentation": {"size": [60, 80], "counts": [2400, 2400]}, "iscrowd": 1, "area": 2400}
-    put("x.json", coco({"segmentation": [FLAT], "area": 600}, crowd))
-    instances, ignore, _ = only_labels(tmp_path)
-    assert np.array_equal(instances, PIXELS)
-    assert ignore.sum() == 2400
 
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])

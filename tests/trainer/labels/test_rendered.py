@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from oysterforge.shared.dataset import DatasetFolder
-from oysterforge.shared.files import write_json
+from oysterforge.shared.errors import UserError
+from oysterforge.shared.files import read_json, write_json
 from oysterforge.trainer.data.images import write_image
+from oysterforge.trainer.labels.convert import convert
 from oysterforge.trainer.labels.labelled import read_labelled
 
 
@@ -35,3 +37,20 @@ def test_every_state_is_an_oyster_until_some_are_picked(renders, two_oysters):
     labels = gaping.samples[0].load_labels()
     assert (gaping.classes, labels.classes) == (["gaping"], {14: "gaping"})
     assert np.array_equal(labels.instances > 0, two_oysters == 2)
+
+
+@pytest.mark.parametrize("to", ["coco", "yolo", "voc"])
+def test_states_are_written_as_classes_when_they_are_named(renders, tmp_path, two_oysters, to):
+    both = read_labelled(convert(renders, tmp_path / "both", to, classes=["live", "gaping"]).out, ["live", "gaping"])
+    assert sorted(both[0].load_labels().classes.values()) == ["gaping", "live"]
+    gaping = read_labelled(convert(renders, tmp_path / "one", to, classes=["gaping"]).out)
+    assert gaping.classes == ["gaping"] and np.array_equal(gaping[0].load_labels().instances, two_oysters == 2)
+    with pytest.raises(UserError, match="no class 'banana'"):
+        convert(renders, tmp_path / "none", to, classes=["banana"])
+
+
+def test_coco_has_each_oyster_s_state_visibility_and_size(renders, tmp_path):
+    out = convert(renders, tmp_path / "out", "coco").out
+    attributes = read_json(out / "annotations.json")["annotations"][0]["attributes"]
+    assert attributes == {"state": "live", "visible": 0.75, "length_mm": 80, "width_mm": 50, "depth_mm": 20}
+    assert list(read_labelled(out, ["gaping"])[0].load_labels().classes.values()) == ["gaping"]

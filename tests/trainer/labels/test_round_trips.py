@@ -97,7 +97,7 @@ def test_coco_files_that_disagree_on_an_id_keep_their_classes_apart(put, convert
 
 @pytest.mark.parametrize("names", ["", "names: {10: oyster, 2: rock}"])
 def test_yolo_keeps_class_numbers(put, convert, names):
-    text = "10 0.5 0.5 0.25 0.5\n2 0.1 0.1 0.7 0.2 0.4 0.9\n"
+    text = "10 0.5 0.5 0.25 0.5 0.3 0.9\n2 0.1 0.1 0.7 0.2 0.4 0.9\n"
     put("in/a.jpg")
     put("in/a.txt", text)
     put("in/data.yaml", names)

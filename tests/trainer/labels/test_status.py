@@ -102,7 +102,7 @@ def test_frames_that_an_export_merely_lists_are_named_and_left_out(put, photos, 
 )
 def test_a_frame_is_bare_by_a_tag_or_an_empty_file_of_its_own(put, photos, write):
     write(put)
-    data = read_labelled(photos)
+    data = open_labelled(photos)
     assert (names(data), data.classes, len(data.problems.warnings)) == (["a", "b"], ["oyster"], 1)
 
 

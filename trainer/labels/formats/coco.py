@@ -1,37 +1,42 @@
 """COCO: one JSON file for many images, with polygons, run-length masks or boxes."""
 
 import json
+import marshal
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....shared.errors import UserError
 from ...data.pixels import Size, checked_size
 from ...data.text import read_document
 from .. import guesses, rle
 from ..annotation import (
     BARE,
+    FLAGS,
     Annotation,
     Drawing,
     Review,
     attributes_in,
     class_name,
-    is_confirmed,
+    flags_in,
+    label_of,
     packed,
     parsing,
+    refuse_repeats,
     stated_size,
     states_in,
     within_limits,
 )
 from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
-from ..shapes import IGNORE, Box, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
+from ..shapes import IGNORE, Box, Mark, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
 from ..tracing import polygons_of
 
 FORMAT = "COCO"
@@ -44,14 +49,33 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     return catalogue.parse_each(".json", b'"categories"', partial(_read_file, catalogue))
 
 
+class _Packed(NamedTuple):
+    """An annotation, from the moment that it is parsed. As dictionaries, a large file's would fill gigabytes."""
+
+    id: object
+    image_id: str
+    is_flagged: bool  # With `iscrowd`.
+    entry: bytes
+
+
+def _pack(entry: Entry) -> Entry | _Packed:
+    if "image_id" not in entry or "category_id" not in entry or "file_name" in entry:
+        return entry
+    is_flagged = entry.get("iscrowd") not in (None, 0, "0", "")
+    return _Packed(entry.get("id"), sys.intern(str(entry["image_id"])), is_flagged, marshal.dumps(entry))
+
+
 def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
-    if not {"images", "categories"} <= (document := read_document(file)).keys():
+    if not {"images", "categories"} <= (document := read_document(file, _pack)).keys():
         return
     with parsing(file, FORMAT):
+        refuse_repeats((str(category["id"]) for category in document["categories"]), "category id")
+        refuse_repeats((str(image["id"]) for image in document["images"]), "image id")
         names = {str(category["id"]): class_name(category["name"]) for category in document["categories"]}
         # Roboflow adds the project itself as a category, the parent of all the others.
         parents = {category.get("supercategory") for category in document["categories"]}
         real = [c for c in document["categories"] if c.get("supercategory") != "none" or c["name"] not in parents]
+        real = [category for category in real if str(category["name"]).lower() not in FLAGS]  # CVAT's tags.
         ids = [str(category["id"]) for category in real]
         catalogue.declare(names[id] for id in ids)
         stated = {
@@ -60,24 +84,16 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
         }
         header = {key: document[key] for key in ("info", "licenses") if key in document}
         categories = {names[str(category["id"])]: category for category in real[::-1]}
-
-        by_image = defaultdict(list)
-        for entry in document["annotations"]:
-            if str(entry["category_id"]) not in names:
-                raise ValueError(f"category {entry['category_id']} is used but not listed")
-            by_image[str(entry["image_id"])].append(entry)
-        usual_area = median(_single_areas(document["annotations"]) or [np.inf])
+        by_image = _by_image(document.pop("annotations"))
+        flags_every_mask = _flags_every_mask(by_image, names, file)
 
         for image in document["images"]:
-            entries = by_image.pop(str(image["id"]), [])
+            entries = [marshal.loads(one.entry) for one in by_image.pop(str(image["id"]), [])]
+            labels = [_label(entry, names, flags_every_mask) for entry in entries]
             if not (photo := catalogue.named(image["file_name"], file)):
                 continue
-            labels = [names[str(entry["category_id"])] for entry in entries]
-            if any(entry.get("iscrowd") for entry in entries):
-                largest = max([usual_area, *_single_areas(entries)])
-                if any(crowds := [_is_crowd(entry, largest) for entry in entries]):
-                    labels = [IGNORE if is_crowd else label for is_crowd, label in zip(crowds, labels, strict=True)]
-                    catalogue.problems.warn(CROWDS, photo)
+            if any(label != names[str(entry["category_id"])] for label, entry in zip(labels, entries, strict=True)):
+                catalogue.problems.warn(CROWDS, photo)
             size = stated_size(image.get("height"), image.get("width"))
             draw = packed(partial(_draw, file, names, size), list(zip(labels, entries, strict=True)))
             notes = {"header": header, "categories": categories, "image": image}
@@ -88,6 +104,46 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
             catalogue.problems.warn(NO_IMAGE, f"image_id {image_id} in {file}")
 
 
+def _by_image(annotations: Sequence[_Packed | Entry]) -> dict[str, list[_Packed]]:
+    by_image = defaultdict(list)
+    for one in annotations:
+        if not isinstance(one, _Packed):
+            raise ValueError("an annotation has no image_id or no category_id")
+        by_image[one.image_id].append(one)
+    refuse_repeats((one.id for group in by_image.values() for one in group if one.id is not None), "annotation id")
+    return by_image
+
+
+def _flags_every_mask(by_image: Mapping[str, Sequence[_Packed]], names: Mapping[str, str], file: Path) -> bool:
+    """Whether the file's tool sets `iscrowd` on all objects. COCO has at most one crowd of a class in an image."""
+    if not all(one.is_flagged for group in by_image.values() for one in group):
+        return False
+    is_ambiguous = False
+    for group in by_image.values():
+        entries = (marshal.loads(one.entry) for one in group)
+        masks = [e for e in entries if isinstance(e.get("segmentation"), dict) and "attributes" not in e]
+        classes = [name for entry in masks if (name := names.get(str(entry["category_id"]))) != IGNORE]
+        if len(set(classes)) < len(classes):
+            return True
+        is_ambiguous |= bool(classes)
+    if is_ambiguous:
+        raise UserError(
+            f"Every mask in {file} has iscrowd set, which may mean a crowd of several objects or only that it is a "
+            'mask. If each is one object, replace "iscrowd": 1 by "iscrowd": 0. Crowds alone cannot be learnt from.'
+        )
+    return False
+
+
+def _label(entry: Entry, names: Mapping[str, str], flags_every_mask: bool) -> str:
+    """CVAT, which adds `attributes`, sets `iscrowd` on any run-length mask, and has an attribute for real crowds."""
+    if str(entry["category_id"]) not in names:
+        raise ValueError(f"category {entry['category_id']} is used but not listed")
+    is_single_mask = isinstance(entry.get("segmentation"), dict) and (flags_every_mask or "attributes" in entry)
+    if entry.get("ignore") or (int(entry.get("iscrowd") or 0) and not is_single_mask):
+        return IGNORE
+    return label_of(names[str(entry["category_id"])], entry.get("attributes"))
+
+
 def _review(image: Entry, entries: Sequence[Entry]) -> Review:
     """CVAT, which gives every entry `attributes`, drops the digest of a survey's guesses."""
     drawn = [entry for entry in entries if not entry.get("iscrowd")]
@@ -96,7 +152,7 @@ def _review(image: Entry, entries: Sequence[Entry]) -> Review:
         and all("attributes" in entry and _polygons(entry) for entry in drawn)
         and guesses.look_exported(image["file_name"], (part for entry in drawn for part in _polygons(entry)))
     )
-    return Review(is_confirmed(image), True, image.get(guesses.KEY), looks_guessed)
+    return Review(flags_in({flag: image.get(flag) for flag in FLAGS}), True, image.get(guesses.KEY), looks_guessed)
 
 
 def digests_in(document: Entry) -> dict[str, str]:
@@ -117,19 +173,6 @@ def _polygons(entry: Entry) -> list[Any]:
     if not parts or isinstance(parts, dict):
         return []
     return [part for part in (parts if isinstance(parts[0], list) else [parts]) if part]
-
-
-def _single_areas(entries: Sequence[Entry]) -> list[float]:
-    return [float(entry["area"]) for entry in entries if entry.get("area") and not int(entry.get("iscrowd") or 0)]
-
-
-def _is_crowd(entry: Entry, largest_single: float) -> bool:
-    """CVAT, which adds `attributes`, and other tools set `iscrowd` on any run-length mask. A real crowd is large."""
-    return (
-        bool(int(entry.get("iscrowd") or 0))
-        and "attributes" not in entry
-        and float(entry.get("area", 0)) > 2 * largest_single
-    )
 
 
 def _has_pixels(entry: Entry) -> bool:
@@ -165,8 +208,12 @@ def _draw(
 def _drawn_shape(label: str, entry: Entry) -> Shape:
     if parts := _polygons(entry):
         return polygon(label, *parts)
+    if entry.get("keypoints") and not any(entry.get("bbox") or ()):
+        keypoints = np.reshape(entry["keypoints"], (-1, 3))
+        return Mark(label, (as_points(keypoints[keypoints[:, 2] > 0, :2]),))
     corner, extent = as_points(entry["bbox"])
-    return Box.between(label, [corner, corner + extent])
+    radians = np.radians(float((attributes_in(entry) or {}).get("rotation", 0)))
+    return Box.between(label, [corner, corner + extent], radians)
 
 
 def write(export: Export) -> None:
@@ -232,8 +279,11 @@ def _entry(shape: Shape, size: Size, as_polygons: bool) -> Entry:
     _, notes, place = shape.original.written_as(FORMAT)
     entry = {"category_id": shape.label, "iscrowd": int(shape.label == IGNORE), **notes}
     entry |= {"attributes": shape.attributes} if shape.attributes else {}
+    entry["iscrowd"] = int(shape.label == IGNORE)  # Whatever the source's tool meant by it.
     if as_polygons and isinstance(shape, Region) and shape.label != IGNORE:
-        entry, place = entry | {"iscrowd": 0}, {}  # Readers expect runs where `iscrowd` is set.
+        place = {}
+    if shape.label == IGNORE and "attributes" in entry:
+        entry["attributes"] = {**entry["attributes"], "is_crowd": True}
     if not {"segmentation", "bbox", "area"} <= place.keys():
         place = _place(shape, size, as_polygons) | dict(place)
     return entry | dict(place)

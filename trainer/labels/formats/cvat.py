@@ -14,13 +14,15 @@ from ...data.pixels import Size, checked_size
 from ...data.text import read_xml
 from .. import guesses, rle
 from ..annotation import (
+    FLAGS,
     Annotation,
     Drawing,
     Kind,
     Review,
     class_name,
-    is_confirmed,
+    flags_in,
     joined_kinds,
+    label_of,
     packed,
     parsing,
     stated_size,
@@ -33,6 +35,8 @@ from ..shapes import IGNORE, Box, Mark, Outline, Shape, as_points, ellipse, join
 FORMAT = "CVAT"
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "mask", "ellipse", "polyline"], Outline) | {
     "box": Box,
+    "cuboid": Box,
+    "skeleton": Mark,
     "points": Mark,
 }
 _Entry = tuple[str, dict[str, str], dict[str, str]]  # A shape's tag, its XML attributes, and those that the user set.
@@ -48,10 +52,10 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
     with parsing(file, FORMAT):
         labels = [label for label in root.findall("meta/*/labels/label") if label.findtext("type") != "tag"]
         names = (class_name(label.findtext("name")) for label in labels)
-        catalogue.declare(name for name in names if not is_confirmed({name: True}))
+        catalogue.declare(name for name in names if name.lower() not in FLAGS)
         for image in [*root.findall("image"), *_video_frames(root)]:
             if photo := catalogue.named(image.attrib["name"], file):
-                entries = [(one.tag, one.attrib, _attributes(one)) for one in image if one.tag in _KINDS]
+                entries = [_entry(element) for element in image if element.tag in _KINDS]
                 place = f"{file}, at {photo.name},"
                 size = stated_size(image.get("height"), image.get("width"))
                 draw = packed(partial(_draw, place, size), entries)
@@ -63,8 +67,12 @@ def _read_file(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotat
                 yield photo, Annotation.of(file, FORMAT, draw, objects, split=split, states=states, review=review)
 
 
-def _attributes(element: Element) -> dict[str, str]:
-    return {attribute.get("name", ""): (attribute.text or "").strip() for attribute in element.findall("attribute")}
+def _entry(element: Element) -> _Entry:
+    own = {attribute.get("name", ""): (attribute.text or "").strip() for attribute in element.findall("attribute")}
+    given = element.attrib | {"label": label_of(element.attrib["label"], own)}
+    if element.tag == "skeleton":
+        given["points"] = ";".join(joint.attrib["points"] for joint in element.findall("points"))
+    return element.tag, given, own
 
 
 def _review(image: Element, entries: Sequence[_Entry]) -> Review:
@@ -73,7 +81,7 @@ def _review(image: Element, entries: Sequence[_Entry]) -> Review:
         image.attrib["name"], (_points(given) for _, given in drawn)
     )
     tags = {tag.get("label"): True for tag in image.findall("tag")}
-    return Review(is_confirmed(tags), lists_all=True, looks_guessed=looks_guessed)
+    return Review(flags_in(tags), lists_all=True, looks_guessed=looks_guessed)
 
 
 def _video_frames(root: Element) -> Iterator[Element]:
@@ -115,10 +123,13 @@ def _shape(tag: str, given: dict[str, str]) -> Shape:
     if tag == "ellipse":
         return polygon(label, ellipse(numbers("cx", "cy"), numbers("rx", "ry"), radians))
     if tag == "box":
-        corners = as_points(numbers("xtl", "ytl", "xbr", "ybr"))
-        cosine, sine = abs(np.cos(radians)), abs(np.sin(radians))
-        reach = np.array([[cosine, sine], [sine, cosine]]) @ np.abs(corners[1] - corners[0]) / 2
-        return Box.between(label, corners.mean(axis=0) + np.array([-reach, reach]))
+        return Box.between(label, numbers("xtl", "ytl", "xbr", "ybr"), radians)
+    if tag == "cuboid":
+        return Box.between(
+            label, numbers(*(f"{a}{c}{n}" for n in "12" for c in ("tl", "tr", "bl", "br") for a in "xy"))
+        )
+    if tag == "skeleton":
+        return Mark(label, (_points(given),))
     return {"points": Mark.at, "polygon": polygon, "polyline": polyline}[tag](label, _points(given))
 
 

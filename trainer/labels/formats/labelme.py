@@ -21,8 +21,9 @@ from ..annotation import (
     Review,
     attributes_in,
     class_name,
-    is_confirmed,
+    flags_in,
     joined_kinds,
+    label_of,
     parsing,
     stated_size,
     states_in,
@@ -67,7 +68,7 @@ def _review(file: Path, document: dict[str, Any], image_name: str) -> Review:
         and guesses.look_exported(image_name, (entry["points"] for entry in document["shapes"]))
         and file.read_bytes().partition(b"\n")[1:] == (b"\n", b"")  # We write one line, and LabelMe indents.
     )
-    return Review(is_confirmed(document.get("flags")), guesses=document.get(guesses.KEY), looks_guessed=is_unsaved)
+    return Review(flags_in(document.get("flags")), guesses=document.get(guesses.KEY), looks_guessed=is_unsaved)
 
 
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
@@ -104,7 +105,8 @@ def _pieces(shape: Shape) -> list[tuple[str, np.ndarray]]:
 
 
 def _entries(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    return [(label, entry) for entry in document["shapes"] if (label := class_name(entry["label"])) != "_background_"]
+    named = ((class_name(entry["label"]), entry) for entry in document["shapes"])
+    return [(label_of(name, entry.get("flags")), entry) for name, entry in named if name != "_background_"]
 
 
 def _type(entry: dict[str, Any]) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 from ....shared.errors import UserError, first_few
 from ...data.folders import spread
 from ...data.text import read_lines, read_table, read_text
-from ..annotation import class_name, parsing
-from ..mask_files import BORDER, COLOURED, pack, read_mask, values_in
+from ..annotation import class_name, parsing, refuse_repeats
+from ..mask_files import BORDER, COLOURED, edge_of, pack, read_mask, values_in
 from ..shapes import IGNORE, OYSTER
 
 FILES = ("labelmap.txt", "_classes.csv", "class_names.txt")
@@ -66,9 +66,11 @@ def read_legend(path: Path) -> Legend:
             rows = read_table(path, "pixel_value", "class")
             if not rows:
                 raise ValueError("it needs rows under the header 'Pixel Value, Class'")
-            return Legend({int(float(row["pixel_value"])): class_name(row["class"]) for row in rows})
+            refuse_repeats(values := [int(float(row["pixel_value"])) for row in rows], "pixel value")
+            return Legend({value: class_name(row["class"]) for value, row in zip(values, rows, strict=True)})
         if path.name != "labelmap.txt":
-            return Legend(dict(enumerate(class_name(line) for line in read_lines(path) if line != IGNORE)))
+            names = [class_name(line) for line in read_lines(path) if line != IGNORE]
+            return Legend(dict(enumerate(names, start=int(len(names) == 1))))  # A lone class is not the background.
         names, colours = [], []
         for line in filter(None, map(str.strip, read_text(path).splitlines())):
             if entry := _ENTRY.fullmatch(line):
@@ -77,24 +79,43 @@ def read_legend(path: Path) -> Legend:
             elif not line.startswith("#"):
                 raise ValueError(f"'{line:.60}' is not a name and a colour, as in 'oyster:128,0,0::'")
         packed = pack(np.array(colours, int).reshape(-1, 3)).tolist()
+        refuse_repeats(map(value_name, packed), "colour")
         return Legend(dict(enumerate(names)) | dict(zip(packed, names, strict=True)))
 
 
 def infer_legend(files: Sequence[Path]) -> Legend | None:
     """What a few masks, spread over the set, show the values to be. None if they number objects."""
-    masks = ((mask.dtype, set(values_in(mask)) - {0}) for mask in map(read_mask, spread(files, _PROBED)))
     found: set[int] = set()
-    has_border = False
-    for depth, values in masks:
-        if depth == np.uint16 and len(values - {BORDER}) > 1:
+    has_border = has_zero = False
+    for mask in map(read_mask, spread(files, _PROBED)):
+        values = set(values_in(mask))
+        if mask.dtype == np.uint16 and len(values - {0, BORDER}) > 1:
             return None
-        has_border |= BORDER in values and len(values) > 1
-        found |= values - {BORDER}
+        has_zero |= 0 in values
+        has_border |= BORDER in values and len(values - {0}) > 1
+        found |= values - {0, BORDER}
+    if has_border and not has_zero:  # Paint on white.
+        names = {value: value_name(value) if len(found) > 1 else OYSTER for value in sorted(found)}
+        return Legend(names | {BORDER: "background"})
     if has_border and any(BORDER // 4 < value < BORDER for value in found):
         found.add(BORDER)  # Levels chosen to be seen, such as 0, 128 and 255, are no indices with a border.
     if len(found) > 1:
         return Legend({value: value_name(value) for value in sorted(found)})
     return Legend({}, has_border, next(iter(found), None))
+
+
+def refuse_inverted(files: Sequence[Path], legend: Legend) -> None:
+    """Where no file names the background, it should be 0. Objects hold less of the edge than of the picture."""
+    masks = (read_mask(file) for file in spread(files, _PROBED))
+    painted = ((mask > 0) & ((mask != BORDER) | (not legend.has_border)) for mask in masks)
+    shares = [(pixels.mean(), edge_of(pixels).mean()) for pixels in painted]
+    area, edge = np.mean(shares, axis=0)
+    if edge > area and (edge > 0.5 or (edge > area + 0.15 and len(shares) >= 5)):
+        raise UserError(
+            f"The masks in {files[0].parent} seem inverted: they mark {area:.0%} of each picture and {edge:.0%} of its "
+            "edge, as a background would. Put a _classes.csv beside them that says which value is which, such as the "
+            "three lines 'Pixel Value,Class', '0,oyster' and '255,background'."
+        )
 
 
 def is_value_name(name: str) -> bool:

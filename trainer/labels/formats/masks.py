@@ -14,7 +14,7 @@ from ...data.pixels import Size
 from .. import guesses
 from ..annotation import Annotation, Drawing, Review, check_objects, parsing, within_limits
 from ..catalogue import Catalogue
-from ..mask_files import BORDER, COLOURED, read_mask, values_in, windows_of
+from ..mask_files import BORDER, COLOURED, edge_of, read_mask, values_in, windows_of
 from ..shapes import IGNORE, OYSTER, Region
 from . import legends
 from .legends import UNNAMED, Legend
@@ -39,6 +39,8 @@ def read(catalogue: Catalogue) -> dict[Path, Annotation]:
             numbered.update(files)
             catalogue.problems.warn(NUMBERED, files[0].parent)
             continue
+        if len(legend.classes) == 1 and 0 not in legend.names and BORDER not in legend.names:
+            legends.refuse_inverted(files, legend)
         catalogue.declare(legend.classes if legend.names else ())
         for file in files:
             if (first := class_masks.setdefault(photos[file], (file, legend))[0]) != file:
@@ -103,7 +105,24 @@ def _patches(mask: np.ndarray, file: Path, legend: Legend) -> Iterator[Region]:
             yield Region(label, patches[window] == number, window[0].start, window[1].start)
 
 
+def _without_background(ids: np.ndarray, file: Path) -> np.ndarray:
+    """A value that holds most of a picture and nearly all of its edge is no object."""
+    values, counts = np.unique(edge_of(ids), return_counts=True)
+    value = int(values[counts.argmax()])
+    if not value or counts.max() < 0.9 * counts.sum() or np.mean(ids == value) < 0.5:
+        return ids
+    if ids.all():
+        return np.where(ids == value, 0, ids).astype(ids.dtype)
+    if len(values_in(ids)) == 2:
+        raise UserError(
+            f"{file} seems inverted: its value {legends.value_name(value)} surrounds all else, as a background would. "
+            "Save it again with 0 for the background."
+        )
+    return ids
+
+
 def _objects(ids: np.ndarray, file: Path, classes: Path | None, legend: Legend) -> Iterator[Region]:
+    ids = _without_background(ids, file)
     stored = np.arange(65536)
     if ids.max() >= COLOURED:
         stored = np.union1d(0, values_in(ids))

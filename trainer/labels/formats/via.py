@@ -13,7 +13,19 @@ import numpy as np
 from ...data.folders import words
 from ...data.pixels import Size
 from ...data.text import read_document, read_table
-from ..annotation import Annotation, Drawing, Kind, Review, class_name, is_confirmed, packed, parsing, within_limits
+from ..annotation import (
+    Annotation,
+    Drawing,
+    Kind,
+    Review,
+    class_name,
+    flags_in,
+    label_of,
+    packed,
+    parsing,
+    refuse_repeats,
+    within_limits,
+)
 from ..catalogue import Catalogue
 from ..shapes import OYSTER, Box, Mark, Outline, Shape, as_points, ellipse, polygon, polyline
 
@@ -27,7 +39,7 @@ _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     yield from catalogue.parse_each(".json", b'"regions"', partial(_read_project, catalogue))
     for file in catalogue.files(".csv"):
-        with catalogue.problems.collecting():
+        with catalogue.reading(file):
             yield from _read_sheet(catalogue, file)
 
 
@@ -42,8 +54,9 @@ def _read_project(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Anno
         listed = _values(document.get("_via_img_metadata", document))
         if listed and isinstance(listed[0], dict) and {"filename", "regions"} <= listed[0].keys():
             images = {(i["filename"], int(i.get("size") or 0)): _values(i["regions"]) for i in listed}
-            confirmed = {image["filename"] for image in listed if is_confirmed(image.get("file_attributes"))}
-            yield from _read(file, images, confirmed, catalogue)
+            refuse_repeats((f"{image['filename']} of {image.get('size')} bytes" for image in listed), "file")
+            flags = {image["filename"]: flags_in(image.get("file_attributes")) for image in listed}
+            yield from _read(file, images, flags, catalogue)
 
 
 def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annotation]]:
@@ -52,7 +65,7 @@ def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annota
     if not _SHEET_HEADER.search(start.replace(b"\0", b"")):
         return  # Telemetry and the like, which need not even be text that we can read.
     images: dict[tuple[str, int], list[Any]] = {}
-    confirmed = set()
+    flags = {}
     with parsing(file, FORMAT):
         rows = read_table(file, "filename", "region_shape_attributes", "region_attributes")
         if rows is None:
@@ -61,16 +74,15 @@ def _read_sheet(catalogue: Catalogue, file: Path) -> Iterator[tuple[Path, Annota
             size = int("".join(filter(str.isdigit, row.get("file_size", "").removesuffix(".0"))) or 0)
             regions = images.setdefault((row["filename"], size), [])
             with parsing(f"{file}, at {row['filename']},", FORMAT):
-                if is_confirmed(json.loads(row.get("file_attributes") or "{}")):
-                    confirmed.add(row["filename"])
+                flags[row["filename"]] = flags_in(json.loads(row.get("file_attributes") or "{}"))
                 if shape := json.loads(row["region_shape_attributes"] or "{}"):
                     attributes = json.loads(row["region_attributes"] or "{}")
                     regions.append({"shape_attributes": shape, "region_attributes": attributes})
-        yield from _read(file, images, confirmed, catalogue)
+        yield from _read(file, images, flags, catalogue)
 
 
 def _read(
-    file: Path, images: dict[tuple[str, int], list[Any]], confirmed: set[str], catalogue: Catalogue
+    file: Path, images: dict[tuple[str, int], list[Any]], flags: dict[str, frozenset[str]], catalogue: Catalogue
 ) -> Iterator[tuple[Path, Annotation]]:
     found = {
         image: [(_attributes(r), r["shape_attributes"]) for r in regions if r] for image, regions in images.items()
@@ -79,10 +91,10 @@ def _read(
     split = catalogue.split_of_file(file)
     for (name, size_in_bytes), regions in found.items():
         if photo := catalogue.named(name, file, size_in_bytes):
-            entries = [(_label(attributes, keys), shape) for attributes, shape in regions]
+            entries = [(label_of(_label(attributes, keys), attributes), shape) for attributes, shape in regions]
             with parsing(place := f"{file}, at {name},", FORMAT):
                 objects = [(label, _kind(shape)) for label, shape in entries]
-                draw, review = packed(partial(_draw, place), entries), Review(name in confirmed, lists_all=True)
+                draw, review = packed(partial(_draw, place), entries), Review(flags[name], lists_all=True)
                 annotation = Annotation.of(file, FORMAT, draw, objects, split=split, review=review)
             yield photo, annotation
 

@@ -14,12 +14,12 @@ import numpy as np
 from PIL import Image
 
 from ....shared.errors import UserError
-from ...data.folders import split_of
+from ...data.folders import SPLITS, split_of
 from ...data.images import write_image, write_picture
 from ...data.names import plain
 from ...data.pixels import Size
 from ...data.text import read_text, read_xml
-from ..annotation import BARE, Annotation, Drawing, Review, class_name, parsing, stated_size, within_limits
+from ..annotation import BARE, Annotation, Drawing, Review, class_name, label_of, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
 from ..export import Export, Page
 from ..mask_files import BORDER
@@ -41,11 +41,16 @@ def _parse(file: Path) -> Iterator[VocFile]:
     if (root := read_xml(file)).tag != "annotation":
         return
     with parsing(file, FORMAT):
-        objects = [(class_name(element.findtext("name")), _kind(element)) for element in root.findall("object")]
+        objects = [(_label(element), _kind(element)) for element in root.findall("object")]
         review = Review(lists_all=root.findtext("source/annotation") == "Unknown")  # As CVAT writes it.
         annotation = Annotation.of(file, FORMAT, partial(_draw, file), objects, review=review)
     name = root.findtext("filename") or root.findtext("frame") or ""
     yield VocFile(annotation, ntpath.basename(name.strip()))
+
+
+def _label(element: Element) -> str:
+    attributes = {one.findtext("name"): one.findtext("value") for one in element.findall("attributes/attribute")}
+    return label_of(class_name(element.findtext("name")), attributes)
 
 
 def _kind(element: Element) -> type[Outline | Box]:
@@ -62,7 +67,7 @@ def _draw(file: Path, _: Size) -> Drawing:
 
 def _shape(element: Element) -> Shape:
     """VOC counts pixels from 1, and a box includes its last one. Tools that write decimals count from 0."""
-    label, notes = class_name(element.findtext("name")), _texts(element)
+    label, notes = _label(element), _texts(element)
     corners = _texts(element.find("bndbox"))
     original = Original(FORMAT, notes, corners)
     if _kind(element) is Outline:
@@ -102,7 +107,8 @@ def _listed_splits(catalogue: Catalogue) -> dict[str, str]:
     listings = (file for file in catalogue.files(".txt") if "ImageSets" in catalogue.folders(file))
     named = ((file, split_of((file.stem,))) for file in listings)
     lines = ((line, split) for file, split in named if split for line in read_text(file).splitlines())
-    return {plain(line.strip()).rpartition("/")[2]: split for line, split in lines}
+    held_out_last = sorted(lines, key=lambda entry: SPLITS.index(entry[1]))
+    return {plain(line.strip()).rpartition("/")[2]: split for line, split in held_out_last}
 
 
 def _merge(xml: Annotation, painted: Annotation) -> Annotation:
@@ -110,9 +116,7 @@ def _merge(xml: Annotation, painted: Annotation) -> Annotation:
     outlined = xml.outlined or classes or xml.classes
     draw = partial(_draw_both, xml, painted)
     others = xml.file, *painted.other_files
-    return Annotation(
-        painted.file, FORMAT, draw, xml.classes | outlined, outlined, xml.unoutlined - outlined, other_files=others
-    )
+    return Annotation(painted.file, FORMAT, draw, xml.classes | outlined, outlined, other_files=others)
 
 
 def _draw_both(xml: Annotation, painted: Annotation, size: Size) -> Drawing:
@@ -207,6 +211,9 @@ def _write_masks(page: Page, export: Export) -> None:
     objects, classes = np.zeros(page.size, np.uint16), np.zeros(page.size, np.uint8)
     numbered = {shape: n for n, shape in enumerate((shape for shape in page.shapes if shape.label != IGNORE), 1)}
     fits_palette = len(numbered) < BORDER
+    for box in (shape for shape in page.shapes if isinstance(shape, Box)):  # It is no background.
+        box.paint(objects, BORDER * fits_palette)
+        box.paint(classes, BORDER)
     for shape in sorted(bottom_first(page.shapes), key=lambda shape: shape in numbered):
         shape.paint(objects, numbered.get(shape, BORDER * fits_palette))
         shape.paint(classes, export.classes.index(shape.label) + 1 if shape in numbered else BORDER)

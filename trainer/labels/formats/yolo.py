@@ -1,58 +1,62 @@
 """YOLO: a text file for each image, with a class number and a box or polygon on each line, in fractions of the size."""
 
-import os
 import re
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import yaml
 
 from ....shared.errors import UserError
 from ...data import limits
-from ...data.folders import SPLITS, by_folder, split_of
+from ...data.folders import by_folder, split_of, spread
 from ...data.names import plain
 from ...data.pixels import Size
-from ...data.text import read_bytes, read_lines, read_text
-from ..annotation import Annotation, Drawing, Review, check_objects, class_name, parsing, within_limits
+from ...data.text import read_lines, read_text
+from ..annotation import Annotation, Drawing, Review, check_objects, parsing, within_limits
 from ..catalogue import Catalogue
 from ..export import Export
-from ..shapes import IGNORE, Box, Outline, Region, Shape, as_points, is_whole, polygon, region_of
+from ..shapes import Box, Outline, Region, Shape, as_points, is_box, is_whole, polygon, region_of
 from ..tracing import single_polygon
+from . import yolo_yaml
 
 FORMAT = "YOLO"
 NAME_LISTS = ("classes.txt", "*.names", "_darknet.labels")
 _ROW = re.compile(rb"\W*(\s*[-+.\deE]+[ \t,]+){4}[-+.\d]|\s*$")
-_DATASET_KEY = re.compile(rb"(names|train|val\w*|test)[\"']?\s*:", re.IGNORECASE)
+_PROBED = 32
 _LEAST_POLYGON = 6  # Numbers. A box has four, or five with a confidence.
-NO_IGNORING = "YOLO has no regions to ignore, so they become background"
-MIXED = "These hold boxes among outlines, which other tools may take for masks (pick classes with --classes)"
+
+
+class _Dialect(NamedTuple):
+    """What the rows of one folder mean. Polygons, turned boxes and keypoints are all just numbers."""
+
+    names: dict[int, str]
+    task: Literal["segment", "obb", "pose"] = "segment"
 
 
 def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     stems = {plain(photo.stem) for photo in catalogue.photos}
     files = [file for file in catalogue.files(".txt") if _is_label_file(file, stems)]
     photos = catalogue.pair({file: [file.stem] for file in files})
-    splits = catalogue.splits = _listed_splits(catalogue) if photos else {}
+    catalogue.splits = yolo_yaml.listed_splits(catalogue) if photos else {}
     for folder, members in by_folder(photos).items():
-        names = _class_names(catalogue, folder, photos)
-        catalogue.declare(names.values())
+        dialect = _dialect(catalogue, folder, members, photos)
+        catalogue.declare((names := dialect.names).values())
         ids = {name: number for number, name in reversed(names.items())}
-        review = Review(lists_all=catalogue.is_from_cvat(folder))
+        stated = {"class_ids": ids, "review": Review(lists_all=catalogue.is_from_cvat(folder)), "is_relative": True}
         for file in members:
-            with catalogue.problems.collecting(), parsing(file, FORMAT):
+            with catalogue.reading(file), parsing(file, FORMAT):
                 rows = _rows(file, names)
                 ids |= {} if names else {label: int(label) for _, label, _ in rows}
-                objects = [(label, Box if len(values) < _LEAST_POLYGON else Outline) for _, label, values in rows]
-                draw, split = partial(_draw, file, names), splits.get(photos[file])
-                yield (
-                    photos[file],
-                    Annotation.of(
-                        file, FORMAT, draw, objects, split=split, class_ids=ids, review=review, is_relative=True
-                    ),
-                )
+                has_polygons = dialect.task == "segment"
+                objects = [
+                    (label, Outline if has_polygons and len(v) >= _LEAST_POLYGON else Box) for _, label, v in rows
+                ]
+                draw, split = partial(_draw, file, dialect), catalogue.splits.get(photos[file])
+                yield photos[file], Annotation.of(file, FORMAT, draw, objects, split=split, **stated)
 
 
 def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
@@ -63,63 +67,36 @@ def _is_label_file(file: Path, photo_stems: set[str]) -> bool:
         return not (split_of((file.stem,)) or "ImageSets" in file.parts) and bool(_ROW.match(stream.read(256)))
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
-    with path.open("rb") as stream:
-        if not _DATASET_KEY.search(stream.read(limits.LARGEST_YAML).replace(b"\0", b"")):
-            return {}  # A camera's calibration and the like, which need not be YAML that we can read.
-    with parsing(path, "YAML"):
-        try:  # Every value stays text, so that a class called "no" or "007" keeps its name.
-            document = yaml.load(read_bytes(path, limits.LARGEST_YAML), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            cause = " ".join(str(error).split())
-            raise UserError(
-                f"{path} is not valid YAML ({cause:.300}). Correct it, and write paths with '/'."
-            ) from error
-    return document if isinstance(document, dict) else {}
+def _dialect(catalogue: Catalogue, folder: Path, files: Sequence[Path], label_files: Container[Path]) -> _Dialect:
+    nearby = catalogue.nearby(folder, "data.yaml", "dataset.yaml", *NAME_LISTS)
+    lists = chain(filter(None, [catalogue.yaml]), nearby, catalogue.files(*yolo_yaml.SUFFIXES))
+    found = ((path, yolo_yaml.names_in(path)) for path in lists if path not in label_files)
+    path, names = next(((path, names) for path, names in found if names), (catalogue.yaml, {}))
+    document = yolo_yaml.read_yaml(path) if path and path.suffix.lower() in yolo_yaml.SUFFIXES else {}
+    task = "pose" if "kpt_shape" in document else document.get("task")
+    return _Dialect(names, task if task in ("segment", "obb", "pose") else _task_shown_by(files))
 
 
-def _class_names(catalogue: Catalogue, folder: Path, label_files: Container[Path]) -> dict[int, str]:
-    for path in catalogue.nearby(folder, "data.yaml", "dataset.yaml", *NAME_LISTS):
-        if path not in label_files and (names := _names_in(path)):
-            return names
-    return next(filter(None, map(_names_in, catalogue.files(".yaml", ".yml"))), {})
-
-
-def _names_in(path: Path) -> dict[int, str]:
-    names = _read_yaml(path).get("names", []) if path.suffix.lower() in (".yaml", ".yml") else read_lines(path)
-    with parsing(path, "as a list of class names"):
-        names = [names] if isinstance(names, str) else names
-        numbered = names.items() if isinstance(names, dict) else enumerate(names)
-        classes = {int(number): class_name(name) for number, name in numbered}
-        if not all(0 <= number <= limits.HIGHEST_CLASS_NUMBER for number in classes):
-            raise ValueError(f"classes are numbered from 0 to {limits.HIGHEST_CLASS_NUMBER:,}")
-        return classes
-
-
-def _listed_splits(catalogue: Catalogue) -> dict[Path, str]:
-    """The split of each photo by the dataset's YAML, whose folders and lists may have any name."""
-    splits: dict[Path, str] = {}
-    for path in (path for path in catalogue.files(".yaml", ".yml") if not catalogue.folders(path)):
-        entries = {split_of((key,)): value for key, value in _read_yaml(path).items()}
-        for split in SPLITS:
-            entry = entries.get(split) or []
-            paths = entry if isinstance(entry, list) else [entry]
-            # Text only: through aliases, a few lines of YAML can hold more lists than could ever be spelt out.
-            for written in dict.fromkeys(path for path in paths if isinstance(path, str)):
-                for photo in _photos_at(written, catalogue):
-                    splits.setdefault(photo, split)
-    return splits if len(set(splits.values())) > 1 else {}
-
-
-def _photos_at(written: str, catalogue: Catalogue) -> list[Path]:
-    """Paths are often another computer's, or start with a '../' too many, so the longest end that exists counts."""
-    parts = [part for part in PureWindowsPath(written).parts if part != ".." and not part.endswith(("\\", ":"))]
-    ends = (tuple(parts[skipped:]) for skipped in range(max(len(parts) - 20, 0), len(parts)))
-    if not (end := next((end for end in ends if os.path.exists(catalogue.root.joinpath(*end))), None)):  # noqa: PTH110
-        return []
-    if (listing := catalogue.root.joinpath(*end)).is_file():
-        return [photo for line in read_lines(listing) if (photo := catalogue.named(line, listing))]
-    return [photo for photo in catalogue.photos if catalogue.folders(photo)[: len(end)] == end]
+def _task_shown_by(files: Sequence[Path]) -> Literal["segment", "obb", "pose"]:
+    """Unlike those of polygons, the rows of turned boxes and of keypoints all have one length."""
+    try:
+        rows = [line.split()[1:] for file in spread(files, _PROBED) for line in read_lines(file)]
+        values = np.array(rows, float)
+    except (UserError, ValueError):
+        return "segment"
+    if values.ndim != 2 or values.shape[1] < 7:
+        return "segment"
+    if values.shape[1] in (8, 9) and np.mean([is_box(row[:8].reshape(4, 2), 0.01) for row in values]) > 0.5:
+        return "obb"  # Some were cut off at the image's edge.
+    centres, extents, rest = values[:, None, :2], values[:, None, 2:4], values[:, 4:]
+    if rest.shape[1] % 3 == 0 and np.isin(rest[:, 2::3], (0, 1, 2)).all() and rest[:, 2::3].max() == 2:
+        return "pose"  # Each keypoint has a visibility.
+    if rest.shape[1] % 2:
+        return "segment"
+    points = rest.reshape(len(rest), -1, 2)
+    are_in_box = ((np.abs(points - centres) <= 0.55 * extents) | (points == 0)).all()
+    is_extent_a_corner = (np.abs(extents - centres) <= 0.55 * extents).all(axis=2).mean() > 0.5
+    return "pose" if are_in_box and not is_extent_a_corner else "segment"
 
 
 def _rows(file: Path, names: dict[int, str]) -> list[tuple[int, str, list[str]]]:
@@ -144,13 +121,15 @@ def _rows(file: Path, names: dict[int, str]) -> list[tuple[int, str, list[str]]]
     return rows
 
 
-def _draw(file: Path, names: dict[int, str], size: Size) -> Drawing:
+def _draw(file: Path, dialect: _Dialect, size: Size) -> Drawing:
     def shape(line_number: int, label: str, values: Sequence[str]) -> Shape:
         with parsing(f"{file}, line {line_number},", FORMAT):
-            return _shape(label, [*values[:-1], *values[-1].split()], size)
+            values = values[:4] if dialect.task == "pose" else [*values[:-1], *values[-1].split()]
+            drawn = _shape(label, values, size)
+            return Box(label, drawn.parts) if dialect.task == "obb" and isinstance(drawn, Outline) else drawn
 
     with parsing(file, FORMAT):
-        return Drawing(within_limits(shape(*row) for row in _rows(file, names)))
+        return Drawing(within_limits(shape(*row) for row in _rows(file, dialect.names)))
 
 
 def _shape(label: str, values: Sequence[str], size: Size) -> Shape:
@@ -166,28 +145,33 @@ def _shape(label: str, values: Sequence[str], size: Size) -> Shape:
 
 
 def write(export: Export) -> None:
-    """A folder for each split, with images/ and labels/, and data.yaml."""
-    folders, ids = {}, _class_ids(export)
-    kinds: dict[bool, dict[Path, None]] = {False: {}, True: {}}
-    for page in export.pages(lambda split: Path(split or "", "images")):
-        folders[page.split] = page.image.parent.relative_to(export.out).as_posix()
-        if page.status == "missing":
-            continue  # It stays without a label file.
-        file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
-        shapes = [shape for shape in page.shapes if shape.label != IGNORE]
-        if len(shapes) < len(page.shapes):
-            export.problems.warn(NO_IGNORING, file)
-        for shape in shapes:
-            kinds[isinstance(shape, Box)][file] = None
-        export.write_text(file, "".join(_line(ids[shape.label], shape, page.size) for shape in shapes))
-    for file in kinds[True] if kinds[False] else ():
-        export.problems.warn(MIXED, file)
-    document = {"val" if split == "valid" else split or "train": folder for split, folder in folders.items()}
-    document |= {"train": folders["train"]} if "train" in folders else {}
+    """A folder for each split, with images/ and labels/, and data.yaml. Ultralytics needs `train` and `val` in it."""
+    ids = _class_ids(export)
+    images: dict[str, list[Path]] = {"train": [], "val": []}
+    for sample, page in zip(export.samples, export.pages(_image_folder, can_ignore=False), strict=True):
+        is_val = page.split == "valid" or sample.name in export.validation
+        images.setdefault("val" if is_val else page.split or "train", []).append(page.image.relative_to(export.out))
+        if page.status != "missing":
+            file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
+            export.write_text(file, "".join(_line(ids[shape.label], shape, page.size) for shape in page.shapes))
+    document: dict[str, object] = {key: _folders_of(paths) for key, paths in images.items()}
+    document["val"] = document["val"] or document["train"] or document["test"]
+    for key in ("train", "val") if export.validation else ():
+        export.write_text(export.out / f"{key}.txt", "".join(f"./{path.as_posix()}\n" for path in images[key]))
+        document[key] = f"{key}.txt"
     labels = {number: label for label, number in ids.items()}
     names = [labels.get(number, str(number)) for number in range(max(labels, default=-1) + 1)]
     document |= {"nc": len(names), "names": names}
     export.write_text(export.out / "data.yaml", yaml.safe_dump(document, allow_unicode=True, sort_keys=False))
+
+
+def _image_folder(split: str | None) -> Path:
+    return Path(split or "", "images")
+
+
+def _folders_of(images: Sequence[Path]) -> str | list[str] | None:
+    folders = [folder.as_posix() for folder in by_folder(images)]
+    return folders[0] if len(folders) == 1 else folders or None
 
 
 def _class_ids(export: Export) -> dict[str, int]:
