@@ -38,7 +38,7 @@ class Balanced:
         rows = [("class", "before", "after"), *((name, self.before[name], self.after[name]) for name in self.before)]
         width = max(len(row[0]) for row in rows)
         table = [f"{name:{width}} {before:>8} {after:>8}" for name, before, after in rows]
-        done = f"{self.dropped} tries were dropped for artefacts. The dataset and report.html are in {self.out}."
+        done = f"{self.dropped} attempts were dropped for artefacts. The dataset and report.html are in {self.out}."
         ending = done if self.out else "That is the plan, if no copy has artefacts."
         return "\n".join([*table, "", *self.summary, ending])
 

@@ -58,10 +58,10 @@ class ImagePool(nn.Module):
 
 
 def published_discriminator() -> nn.Module:
-    layers = [nn.Conv2d(3, 64, 4, padding=1), nn.LeakyReLU(0.2), BlurPool(64)]
+    layers = [nn.Conv2d(3, 64, 4, padding=1), nn.LeakyReLU(0.2, inplace=True), BlurPool(64)]
     for channels in (128, 256):
-        layers += [*normalised(channels // 2, channels, 4), nn.LeakyReLU(0.2), BlurPool(channels)]
-    layers += [*normalised(256, 512, 4), nn.LeakyReLU(0.2), nn.Conv2d(512, 1, 4, padding=1)]
+        layers += [*normalised(channels // 2, channels, 4), nn.LeakyReLU(0.2, inplace=True), BlurPool(channels)]
+    layers += [*normalised(256, 512, 4), nn.LeakyReLU(0.2, inplace=True), nn.Conv2d(512, 1, 4, padding=1)]
     return published_start(nn.Sequential(*layers))
 
 

@@ -79,15 +79,19 @@ def published_generator() -> Generator:
 
     def block() -> nn.Module:
         first, second = ([nn.ReflectionPad2d(1), *normalised(256, 256, padding=0)] for _ in range(2))
-        return Residual(*first, nn.ReLU(), *second)
+        return Residual(*first, nn.ReLU(inplace=True), *second)
 
-    encoder = [nn.ReflectionPad2d(3), *normalised(3, 64, 7, 0), nn.ReLU()]
+    encoder = [nn.ReflectionPad2d(3), *normalised(3, 64, 7, 0), nn.ReLU(inplace=True)]
     for channels in (128, 256):
-        encoder += [*normalised(channels // 2, channels), nn.ReLU(), BlurPool(channels)]
+        encoder += [*normalised(channels // 2, channels), nn.ReLU(inplace=True), BlurPool(channels)]
     encoder += [block() for _ in range(5)]
     decoder = [block() for _ in range(4)]
     for channels in (128, 64):
-        decoder += [nn.Upsample(scale_factor=2, mode="bilinear"), *normalised(channels * 2, channels), nn.ReLU()]
+        decoder += [
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            *normalised(channels * 2, channels),
+            nn.ReLU(inplace=True),
+        ]
     decoder += [nn.ReflectionPad2d(3), nn.Conv2d(64, 3, 7), nn.Tanh()]
     return published_start(Generator(encoder, decoder, {0: 3, 4: 128, 8: 256, 12: 256, 16: 256}))
 
