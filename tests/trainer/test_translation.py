@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from mishaps import finishes_as_if_unbroken
 
+import oysterforge as of
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.training import loop
@@ -127,6 +129,22 @@ def test_translation_takes_the_targets_colour_and_carries_the_labels(
     assert "other inputs" in refusal("translate", "apply", run, reef, "--out", reef)
     assert "one way only" in refusal("translate", "apply", run, reef, "--reverse", "--out", tmp_path / "back")
     assert "holds a translator" in refusal("predict", reef, "--model", run, "--out", tmp_path / "found")
+
+
+def test_from_python_nothing_is_printed_and_the_random_state_stays(reef, green_reef, tmp_path, capsys):
+    trained = of.train_translator(str(reef), str(green_reef), str(tmp_path / "run"), tile=32, steps=1, pretrained=False)
+    loaded, state = of.Translator.load(str(tmp_path / "run")), torch.get_rng_state()
+    result = of.translate(trained, str(reef), str(tmp_path / "out"))
+    pixels = loaded(str(reef / "images" / "000003.png"), "000003")
+    assert len(result.kept) == 14 and np.array_equal(pixels, read_image(result.out / "images" / "000003.png"))
+    assert torch.equal(torch.get_rng_state(), state) and not capsys.readouterr().out
+
+
+def test_a_translation_that_release_0_3_left_unfinished_resumes(tmp_path):
+    root = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/translated", tmp_path / "stored")
+    assert of.translate(root / "translator", root / "source", root / "unfinished").kept == ["000000", "000001"]
+    resumed, unbroken = (read_image(folder / "000001.png") for folder in (root / "unfinished/images", root))
+    assert np.abs(resumed.astype(int) - unbroken).max() <= 1
 
 
 def test_the_frames_of_a_transect_get_one_change_of_colour(train, make_reef, command, tmp_path):

@@ -66,7 +66,7 @@ def opened(path: Path, embedded: str | None = None) -> Iterator[Image.Image]:
             yield picture
     except Image.DecompressionBombError as error:
         raise UserError(f"{path} {too_large}") from error
-    except (EOFError, OSError, RuntimeError, SyntaxError, TypeError, ValueError) as error:
+    except (EOFError, LookupError, OSError, RuntimeError, SyntaxError, TypeError, ValueError) as error:
         raise UserError(f"{path} cannot be read as an image ({error}). Copy it again or remove it.") from error
 
 

@@ -10,7 +10,11 @@ import pytest
 from mishaps import finishes_as_if_unbroken
 from PIL import Image
 
+import oysterforge as of
+from oysterforge.shared.errors import UserError
 from oysterforge.shared.files import write_text
+from oysterforge.shared.formats import BALANCED
+from oysterforge.shared.outputs import OutputFolder
 from oysterforge.trainer.balance import copies
 from oysterforge.trainer.balance.advice import summary
 from oysterforge.trainer.balance.artefacts import Gamut, find_artefacts
@@ -178,6 +182,23 @@ def test_styles_and_translators_of_format_1_paint_as_they_did():
     painted = Styles.load(stored).translators["green", "blue"](read_image(stored / "green.png"))
     # Without its generator, the picture would be 0.42 levels away.
     assert np.abs(painted.astype(int) - read_image(stored / "in-blue.png")).mean() < 0.2
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_record_opens_and_knows_its_inputs(version, tmp_path):
+    shutil.copy(Path(__file__).parents[2] / "fixtures" / f"format-{version}" / "balanced" / BALANCED.file, tmp_path)
+    folder = OutputFolder(tmp_path, BALANCED)
+    colours = {"green": "12 files, 725f7b8d1a666adb", "blue": "12 files, efd23cb500503ed7"}
+    record = folder.check_identity({"colours": colours, "seed": 0})
+    assert record["copies"]["train-blue0_green"] == {"of": "train-blue0", "colour": "green"}
+    with pytest.raises(UserError, match=r"colours\.blue"):
+        folder.check_identity({"colours": colours | {"blue": "13 files, 0"}})
+
+
+def test_from_python_a_dry_run_gives_the_counts(survey, capsys):
+    plan = of.balance(str(survey), dry_run=True)
+    assert (plan.before, plan.after, plan.copies) == ({"urchin": 40, "star": 4}, {"urchin": 40, "star": 8}, 4)
+    assert not capsys.readouterr().out
 
 
 def test_names_are_printed_to_a_file_that_cannot_hold_them(command, make_survey, tmp_path, monkeypatch):

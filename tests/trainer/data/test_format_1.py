@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from oysterforge.shared.files import read_json
 from oysterforge.trainer.data.images import find_images
 from oysterforge.trainer.labels.labelled import read_labelled
@@ -10,8 +12,10 @@ from oysterforge.trainer.labels.labelled import read_labelled
 FIXTURES = Path(__file__).parents[2] / "fixtures/format-1"
 
 
-def test_stored_frames_are_extended(command, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_frames_are_extended(version, command, tmp_path):
     root = shutil.copytree(FIXTURES / "frames", tmp_path / "frames")
+    shutil.copy(FIXTURES.with_name(f"format-{version}") / "frames/picked/frames.json", root / "picked")
     command("frames", root / "dive.mp4", "--out", root / "picked", "--count", 3)
     times = [frame["seconds"] for frame in read_json(root / "picked/frames.json")["frames"]]
     assert {1, 3} < set(times) and len(times) == len(find_images(root / "picked")) == 3
