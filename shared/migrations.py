@@ -9,6 +9,7 @@ from .files import read_json
 
 Record = dict[str, Any]
 UNKNOWN = "unknown"  # Stands for what an older record cannot tell about its inputs. The next run fills it in.
+_SHIPPED_1 = ("849aa26908647f23", "bce2fd8010fd8c73")  # Digests of the two models that came with format 1.
 
 
 def _everywhere(change: Callable[[Any], Any], value: Any) -> Any:
@@ -29,13 +30,16 @@ def _input_2(value: Any) -> Any:
 
 
 def _segmenter_2(value: Any) -> Any:
-    """A segmenter's recipe, or its settings. Its network is now named, and its encoder has a revision."""
+    """A segmenter's recipe, or its settings. Its network is now named, has no gate, and its encoder has a revision."""
     if not isinstance(value, dict) or "separates" not in value.get("design", ()):
         return value
     design, looks = value["design"], value.pop("looks", [1.0])
     architecture = "proposals" if design["separates"] else design["architecture"]
-    value["design"] = {"encoder": design["encoder"], "architecture": architecture, "revision": UNKNOWN}
-    return value | ({"scales": looks, "classes": ["oyster"]} if "thresholds" in value else {"test_sides": looks})
+    value["design"] = {"encoder": design["encoder"], "architecture": architecture, "revision": UNKNOWN, "int8": False}
+    if "thresholds" not in value:
+        return value | {"test_sides": looks, "learns_classes": False, "tunes": False}
+    value["thresholds"].pop("gate", None)
+    return value | {"scales": looks, "classes": ["oyster"], "detail": 0.6, "fast_share": 1}
 
 
 def inputs_2(record: Record, _: Path) -> Record:
@@ -44,7 +48,7 @@ def inputs_2(record: Record, _: Path) -> Record:
 
 def model_2(record: Record, _: Path) -> Record:
     if record["kind"] == "segmenter":
-        record = {"measured": None, "learnt": []} | _segmenter_2(record)
+        record = {"measured": None, "learnt": [], "tuning": None} | _segmenter_2(record)
         record["design"]["revision"] = None
     return record | {"weights": UNKNOWN}
 
@@ -53,11 +57,11 @@ def tensors_2(notes: Record, path: Path) -> Record:
     """Version 1 had no checksum, but none of its files ends in this many zeros unless it is damaged."""
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 1024, 0))
-        return notes | {"checksum": UNKNOWN if any(file.read()) else None}
+        return notes | {"checksum": UNKNOWN if any(file.read()) else None, "unused": ["gate.weight", "gate.bias"]}
 
 
 def training_2(record: Record, path: Path) -> Record:
-    record = inputs_2(record, path)
+    record = inputs_2(record, path) | ({"from": UNKNOWN} if record.get("from") in _SHIPPED_1 else {})
     return record | {"counts": {"steps": record.pop("steps")} if "steps" in record else {}}
 
 
@@ -68,6 +72,8 @@ def _planned(path: Path) -> Record:
 
 def run_2(record: Record, path: Path) -> Record:
     names = {"frames": "count", "translation_steps": "translation-steps", "segmentation_steps": "steps"}
+    if not any(path.with_name("model").glob("*.safetensors")):  # Not begun, so it can start from today's model.
+        record["segmenter"] = UNKNOWN
     return inputs_2(record, path) | {"counts": {names[name]: count for name, count in _planned(path).items()}}
 
 
@@ -122,6 +128,8 @@ def settings_2(values: Record, _: Path) -> Record:
 def dataset_2(record: Record, path: Path) -> Record:
     """Renders are `outdated` if this release cannot make the same frames, as it can only of the paper's scene."""
     record = inputs_2(record, path)
+    if "model" in record:
+        return record | {"shipped": record["model"] in _SHIPPED_1}
     if "settings" not in record or "translators" in record:
         return record
     sections = record["settings"]

@@ -41,6 +41,11 @@ class OutputFolder:
             raise UserError(f"{self.root} has no {self.format.file}. Choose a folder that oysterforge wrote.")
         return self.format.read(self.record)
 
+    def earlier_record(self) -> Record:
+        """The record, if an earlier release started the folder. Its defaults then hold, so that the work resumes."""
+        record = self.read_record() if self.record.is_file() else {}
+        return record if record.get("oysterforge", VERSION) != VERSION else {}
+
     def update_record(self, **changes: Any) -> None:
         self.format.write(self.record, self.read_record() | changes)
 

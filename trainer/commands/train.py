@@ -35,5 +35,6 @@ def add_parser(subparsers: Any) -> None:
 def handle(arguments: argparse.Namespace) -> None:
     from ..segmentation.training import train
 
-    train(**options.keywords(arguments))
+    if tuning := train(**options.keywords(arguments)).tuning:
+        print(tuning)
     print(f"The segmenter is in {arguments.out}. Pass it as --model to `predict`, `evaluate` or `survey`.")

@@ -1,8 +1,6 @@
 """A segmenter as one ONNX file, for computers without PyTorch."""
 
 import json
-import logging
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +10,10 @@ from ...shared.errors import UserError, check_range
 from ...shared.files import replacing
 from ...shared.formats import ONNX
 from ...shared.version import VERSION
+from ..training.onnx_export import to_onnx
+from .networks.base import Runtime
 from .segmenter import Model, Segmenter
 
-OPSET = 18
 LARGEST_SIDE = 8192
 
 
@@ -33,21 +32,10 @@ def export(model: Model, out: str | Path, size: tuple[int, int] = (416, 416)) ->
         raise UserError(f"{out} is not the name of an ONNX file. End it in .onnx.")
     if out.exists():
         raise UserError(f"{out} exists already. Delete it, or choose another name.")
-    segmenter = Segmenter.load(model.folder if isinstance(model, Segmenter) else model, "cpu", float32=True)
+    runtime = Runtime(torch.device("cpu"), float32=True, int8=False)
+    segmenter = Segmenter.on(runtime, model.folder if isinstance(model, Segmenter) else model)
     graph, outputs = segmenter.network.onnx_graph(height, width)
-    example = torch.zeros(height, width, 3, dtype=torch.uint8)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # The exporter's remarks on its own insides.
-        program = torch.onnx.export(
-            graph.float().eval(),
-            (example,),
-            input_names=["image"],
-            output_names=outputs,
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program
+    program = to_onnx(graph, torch.zeros(height, width, 3, dtype=torch.uint8), "image", outputs)
     notes = {"format": ONNX.version, "oysterforge": VERSION, "label_rule": segmenter.label_rule, **segmenter.identity}
     program.model.metadata_props["oysterforge"] = json.dumps(notes)
     with replacing(out) as partial:

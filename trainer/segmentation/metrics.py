@@ -35,6 +35,8 @@ class Find(NamedTuple):
     iou: float
     found_class: str
     labelled_class: str | None
+    on_oysters: float  # The shares of the frame that it covers.
+    on_background: float
 
 
 @dataclass(frozen=True)
@@ -59,13 +61,17 @@ class MatchStatistics:
         ious = shared / (our_areas[rows] + their_areas[columns] - shared)
         classes = {id: labels.classes.get(id, OYSTER) for id in np.flatnonzero(their_areas).tolist() if id}
         best = {rows[pair]: (float(ious[pair]), classes[columns[pair]]) for pair in np.argsort(ious)}
+        on_oysters = np.bincount(rows, shared, len(our_areas))
         finds = []
         whole_areas = found.areas
-        for index in np.flatnonzero(our_areas[1:]).tolist():
+        for index in map(int, np.flatnonzero(our_areas[1:])):
             iou, labelled_class = best.get(index + 1, (0.0, None))
             # As in COCO, one that lies mostly on ignored ground is neither right nor wrong, unless it matches.
             if iou > MATCH_IOU or our_areas[index + 1] >= whole_areas[index] / 2:
-                finds.append(Find(float(found.confidences[index]), iou, found.classes[index], labelled_class))
+                shares = np.array([on_oysters[index + 1], our_areas[index + 1] - on_oysters[index + 1]]) / counted.size
+                finds.append(
+                    Find(float(found.confidences[index]), iou, found.classes[index], labelled_class, *shares.tolist())
+                )
         intersection, union = (float(np.count_nonzero(area) / counted.size) for area in (both, ours | theirs))
         return cls(1, intersection, union, abs(len(finds) - len(classes)), finds, list(classes.values()))
 
@@ -77,6 +83,14 @@ class MatchStatistics:
         )
         finds, labels = [find for part in parts for find in part.finds], [n for part in parts for n in part.labels]
         return cls(*sums, finds=finds, labels=labels)
+
+    def above(self, confidence: float) -> "MatchStatistics":
+        """One frame's statistics, had only the finds above this confidence counted."""
+        kept = [find for find in self.finds if find.confidence > confidence]
+        dropped = [find for find in self.finds if find.confidence <= confidence]
+        intersection = self.intersection - sum(find.on_oysters for find in dropped)
+        union = self.union - sum(find.on_background for find in dropped)
+        return MatchStatistics(1, intersection, union, abs(len(kept) - self.labelled), kept, self.labels)
 
     @property
     def found(self) -> int:

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,14 +17,16 @@ from ...shared.digests import file_digest
 from ...shared.errors import UserError, first_few
 from ...shared.formats import FRAME
 from ...shared.labels import describe_instances, overlay
+from ...shared.version import VERSION
 from ..data.images import find_images, read_image, write_image
 from ..labels.guesses import png_mark
 from ..labels.labelled import Sample, Source, read_labelled
 from ..labels.shapes import OYSTER
 from ..labels.splits import choose_split, scene_of
-from ..training.hardware import Item, Result, side_by_side
+from ..training.hardware import Result, side_by_side
 from .detections import Detections
 from .metrics import Figures, MatchStatistics, table
+from .recipes import SHIPPED
 from .segmenter import Model, Segmenter, as_segmenter
 
 log = logging.getLogger(__name__)
@@ -46,16 +49,34 @@ class PredictionFolder(DatasetFolder):
         confidences = np.array([oyster["confidence"] for oyster in oysters])
         return Detections(self.read_instances(name), confidences, classes=[one.get("class", OYSTER) for one in oysters])
 
+    def is_outdated(self, segmenter: Segmenter) -> bool:
+        return self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]
+
+    @property
+    def results(self) -> list[Path]:
+        return [layer("any").parent for layer in (self.frame, self.instances, self.mask, self.overlay)]
+
     def discard_if_outdated(self, segmenter: Segmenter) -> None:
         """Clear another model's predictions."""
-        if self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]:
-            layers = self.frame, self.instances, self.mask, self.overlay
-            self.discard([*(layer("any").parent for layer in layers), self.record])
+        if self.is_outdated(segmenter):
+            self.discard([*self.results, self.record])
 
 
-def _for_each_frame(work: Callable[[Item], Result], frames: Sequence[Item]) -> list[Result]:
-    with side_by_side(work, frames) as results:
-        return list(tqdm(results, "Predicting", len(frames), unit="frame", disable=None if frames else True))
+def _with_detections(
+    work: Callable[[str, np.ndarray, Detections], Result],
+    segmenter: Segmenter,
+    load: Callable[[str], np.ndarray],
+    names: Sequence[str],
+) -> list[Result]:
+    """Each thread reads, predicts and works on a batch of its own, so that none of the three waits for another."""
+
+    def work_on(batch: Sequence[str]) -> list[Result]:
+        return [work(name, *seen) for name, seen in zip(batch, segmenter.stream(map(load, batch)), strict=True)]
+
+    size = segmenter.network.batch_size
+    with side_by_side(work_on, [names[start : start + size] for start in range(0, len(names), size)]) as batches:
+        results = chain.from_iterable(batches)
+        return list(tqdm(results, "Predicting", len(names), unit="frame", disable=None if names else True))
 
 
 @dataclass(frozen=True)
@@ -80,9 +101,7 @@ def write_predictions(segmenter: Segmenter, images: Mapping[str, Path], out: Pat
     """Pictures may be added to a folder of predictions, but each one that it has must still be among them."""
     folder = PredictionFolder(out)
 
-    def write_frame(name: str) -> None:
-        image = read_image(images[name])
-        found = segmenter(image)
+    def write_frame(name: str, image: np.ndarray, found: Detections) -> None:
         write_image(folder.instances(name), found.instances, pnginfo=(mark := png_mark(found.instances)))
         write_image(folder.mask(name), found.instances > 0, pnginfo=mark)
         write_image(folder.overlay(name), overlay(image, found.instances))
@@ -97,14 +116,20 @@ def write_predictions(segmenter: Segmenter, images: Mapping[str, Path], out: Pat
         stored = FRAME.read(folder.frame(name)).get("digest")
         return name in images and stored == file_digest(images[name])
 
-    with folder.claimed(segmenter.identity):
+    is_shipped = segmenter.folder == SHIPPED
+    if is_shipped and folder.is_outdated(segmenter) and folder.earlier_record().get("shipped"):
+        with folder.locked():  # The command is the same, but the model that it means was replaced.
+            folder.set_aside(folder.results)
+            folder.format.write(folder.record, {**segmenter.identity, "oysterforge": VERSION, "shipped": True})
+    with folder.claimed(segmenter.identity, shipped=is_shipped):
         done = set(folder.complete_frames())
         if others := sorted(name for name in done if not is_current(name)):
             raise UserError(
                 f"{out} holds predictions for pictures that have since changed or gone: {first_few(others)}. "
                 "Use the same ones to resume, or choose a new folder."
             )
-        _for_each_frame(write_frame, [name for name in images if name not in done])
+        names = [name for name in images if name not in done]
+        _with_detections(write_frame, segmenter, lambda name: read_image(images[name]), names)
     return folder
 
 
@@ -144,11 +169,15 @@ def score(segmenter: Segmenter, samples: Sequence[Sample], out: Path | None = No
     named = dict(zip(prediction_names(samples), samples, strict=True))
     kept = out and write_predictions(segmenter, {name: sample.image for name, sample in named.items()}, out)
 
-    def match(name: str) -> MatchStatistics:
-        found = kept.read_detections(name) if kept else segmenter(named[name].load_image())
+    def match(name: str, found: Detections) -> MatchStatistics:
         return MatchStatistics.of_frame(found, named[name].load_labels())
 
-    frames = _for_each_frame(match, list(named))
+    if kept:
+        frames = [match(name, kept.read_detections(name)) for name in named]
+    else:
+        frames = _with_detections(
+            lambda name, _, found: match(name, found), segmenter, lambda name: named[name].load_image(), list(named)
+        )
     scenes: dict[str, list[MatchStatistics]] = defaultdict(list)
     for sample, frame in zip(samples, frames, strict=True):
         scenes[scene_of(sample)].append(frame)

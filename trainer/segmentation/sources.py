@@ -15,6 +15,7 @@ from ..data.images import is_dataset_folder
 from ..data.scaling import side_of
 from ..labels.labelled import Sample
 from ..labels.leakage import refuse_overlap
+from ..labels.shapes import OYSTER
 from ..labels.splits import Splits, images_of
 from .networks import network_class
 from .recipes import Recipe
@@ -53,14 +54,16 @@ class Source:
 
     samples: Sequence[Sample]
     side: int | None  # Frames are resized to the area of a square of this side.
-    has_oysters: bool
+    classes: Sequence[str]  # Of its oysters.
     identity: dict[str, Any]  # Changes with any picture or label, and survives a move.
 
     @classmethod
     def of(cls, samples: Sequence[Sample], recipe: Recipe | None = None) -> "Source":
-        sizes, sides, labels = [], [], []
+        sizes, sides, labels, classes = [], [], [], set()
         for sample in spread(samples, MEASURED_FRAMES):
-            instances, ignore = map(np.ascontiguousarray, sample.load_labels()[:2])
+            loaded = sample.load_labels()
+            instances, ignore = map(np.ascontiguousarray, loaded[:2])
+            classes.update(loaded.classes.values())
             sides.append(side_of(instances))
             sizes.extend(np.sqrt(np.unique(instances[instances > 0], return_counts=True)[1]) / sides[-1])
             labels.append(zlib.crc32(ignore.data, zlib.crc32(instances.data)).to_bytes(4))
@@ -71,7 +74,11 @@ class Source:
         if recipe and not side:
             network = network_class(recipe.design.architecture)
             side = network.training_side(float(np.median(sizes or [1])), float(np.median(sides)))
-        return cls(samples, side, bool(sizes), identity)
+        return cls(samples, side, sorted(classes) if sizes else [], identity)
+
+    @property
+    def has_oysters(self) -> bool:
+        return bool(self.classes)
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,14 @@ class TrainingData:
     @property
     def validation_frames(self) -> Sequence[Sample]:
         return spread(self.valid, VALIDATION_FRAMES)
+
+    def classes(self, inherited: Sequence[str] = ()) -> list[str]:
+        """What a model learns to tell apart: the user's own classes, or else a starting model's or the renders'."""
+        own = {name for source in self.real for name in source.classes}
+        rendered = sorted({name for source in self.synthetic for name in source.classes})
+        usual = next((list(names) for names in (inherited, rendered) if len(names) > 1), [OYSTER])
+        named = own - {OYSTER}  # Beside two or more others, a plain oyster is one whose class was not given.
+        return usual if len(own) < 2 or named <= set(usual) else sorted(named if len(named) > 1 else own)
 
     def perhaps_styled(self, image: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if self.styles and random.random() < STYLED_SHARE:

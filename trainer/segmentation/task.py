@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,18 +11,22 @@ from torch import Tensor, nn
 
 from ...shared.digests import file_digest
 from ..data.images import read_image
+from ..labels.sample import Sample
+from ..labels.shapes import OYSTER
 from ..labels.splits import images_of
 from ..training.budget import seconds_each
 from ..training.hardware import choose_device
-from ..training.runs import RunFolder
 from ..training.task import Part, StepTiming, Task, TimingProbe, Update
+from .calibration import CONFIDENCES, choose_confidence, total_at
 from .card import KIND, Card
-from .metrics import Figures, MatchStatistics
+from .metrics import MatchStatistics
 from .networks import network_class
-from .networks.base import Runtime
+from .networks.base import Network, Runtime
 from .recipes import Recipe
-from .segmenter import stored_settings
+from .segmenter import Segmenter, stored_settings
 from .sources import TrainingData, render_settings
+
+FEWEST_TO_QUOTE = 5  # Frames, for a model's card to state an accuracy.
 
 
 class Segmentation(Task):
@@ -30,14 +35,23 @@ class Segmentation(Task):
     def __init__(
         self, data: TrainingData, recipe: Recipe, device: str, start: Path | None = None, cache: Path | None = None
     ) -> None:
-        runtime = Runtime(choose_device(device), cache)
-        self.network = network_class(recipe.design.architecture).for_training(recipe, data, runtime)
+        runtime, card = Runtime(choose_device(device), cache), Card.read(start) if start else None
+        inherited = card.inference.classes if card else ()
+        classes = data.classes(inherited) if recipe.learns_classes else [OYSTER]
+        self.network = network_class(recipe.design.architecture).for_training(recipe, data, runtime, classes)
         self.data, self.recipe, self.batch_size = data, recipe, recipe.batch_size
         self.valid = data.validation_frames
         self.parts = {KIND: Part(self.network.module, recipe.learning_rate, weight_decay=recipe.weight_decay)}
-        self.learnt = Card.read(start).learnt if start else []
+        self.learnt = card.learnt if card else []
         if start:
-            RunFolder(start).load_weights(self.network.module)
+            self.take_weights(Segmenter.on(runtime, start))
+
+    def take_weights(self, model: Segmenter) -> None:
+        """All of them, but for a classifier of other classes."""
+        is_alike = list(model.classes) == list(self.network.inference.classes)
+        weights = model.network.module.state_dict()
+        shared = {name: weight for name, weight in weights.items() if is_alike or not name.startswith("classifier.")}
+        self.network.module.load_state_dict(shared, strict=False)
 
     def prepare(self, steps: int) -> None:
         self.examples = self.network.examples(self.data, self.recipe, steps)
@@ -60,28 +74,44 @@ class Segmentation(Task):
         return len(images) * seconds_each(lambda path: self.network.detect(read_image(path)), images, seconds)
 
     def validate(self) -> dict[str, float]:
-        figures = self._figures() if self.valid else {}
+        figures = MatchStatistics.total(matches_of(self.network, self.valid)).figures() if self.valid else {}
         return {f"valid_{name}": figures[name] or 0 for name in ("iou", "f1") if figures}
 
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
-        self.network.module.eval()
-        self.network.calibrate(self.data, self.examples)
+        total = self.calibrate(self.matches(self.valid))
         learnt = {*self.learnt, *map(file_digest, images_of(*(source.samples for source in self.data.real)))}
+        is_unseen = learnt.isdisjoint(map(file_digest, images_of(self.valid)))
         measured = None
-        unseen = learnt.isdisjoint(map(file_digest, images_of(self.valid)))
-        if self.valid and unseen and not render_settings(self.valid[0]):
-            figures = self._figures()
-            if figures["count_error"] is not None:
-                measured = {"on": f"{len(self.valid)} real validation frames", **figures}
-        notes = {"label_rule": self.data.label_rule(), "measured": measured, "learnt": sorted(learnt)}
-        return self.network.module, stored_settings(self.network) | notes
+        if len(self.valid) >= FEWEST_TO_QUOTE and total.labelled and is_unseen and not render_settings(self.valid[0]):
+            measured = {"on": f"{len(self.valid)} real validation frames", **total.figures()}
+        return self.network.module, self.card(self.data.label_rule(), measured, sorted(learnt))
 
-    def _figures(self) -> Figures:
-        module, was_training = self.network.module, self.network.module.training
-        module.eval()
-        total = MatchStatistics.total(
-            MatchStatistics.of_frame(self.network.detect(sample.load_image()), sample.load_labels())
-            for sample in self.valid
-        )
-        module.train(was_training)
-        return total.figures()
+    def card(self, label_rule: str, measured: object, learnt: list[str], tuning: object = None) -> dict[str, Any]:
+        notes = {"label_rule": label_rule, "measured": measured, "learnt": learnt, "tuning": tuning}
+        return stored_settings(self.network) | notes
+
+    def matches(self, samples: Sequence[Sample]) -> list[MatchStatistics]:
+        """Of each frame, with the lowest threshold that `calibrate` may choose."""
+        inference = self.network.inference
+        self._set_confidence(CONFIDENCES[0])
+        frames = matches_of(self.network, samples)
+        self.network.inference = inference
+        return frames
+
+    def calibrate(self, frames: Sequence[MatchStatistics]) -> MatchStatistics:
+        """Set the confidence threshold from these frames. Returns how the network does on them."""
+        self._set_confidence(choose_confidence(frames, self.network.inference.thresholds.confidence))
+        return total_at(self.network.inference.thresholds.confidence, frames)
+
+    def _set_confidence(self, confidence: float) -> None:
+        inference = self.network.inference
+        if self.network.calibrates:
+            self.network.inference = replace(inference, thresholds=replace(inference.thresholds, confidence=confidence))
+
+
+def matches_of(network: Network, samples: Sequence[Sample]) -> list[MatchStatistics]:
+    was_training = network.module.training
+    network.module.eval()
+    frames = [MatchStatistics.of_frame(network.detect(one.load_image()), one.load_labels()) for one in samples]
+    network.module.train(was_training)
+    return frames

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from ...shared.errors import UserError
@@ -15,10 +16,12 @@ from ..training.pretrained import revision_of
 from ..training.runs import RunFolder
 from .card import KIND, Card
 from .networks import network_class
+from .prompts import with_outlines
 from .recipes import SHIPPED, Recipe, choose_recipe, model_folder
 from .segmenter import Model, Segmenter
 from .sources import TrainingData
-from .task import Segmentation
+from .task import FEWEST_TO_QUOTE
+from .tuning import segmentation_task
 
 log = logging.getLogger(__name__)
 
@@ -51,15 +54,23 @@ def train(
     `start` is `--from`: a model to go on from, or True for the shipped one.
     """
     options = TrainingOptions(steps, budget, seed, device, compile)
-    recipe = choose_recipe(preset, architecture, encoder, pretrained=pretrained, tile=tile, batch_size=batch_size)
+    recipe = choose_recipe(preset, architecture, encoder)
     sources = [synthetic] if isinstance(synthetic, Labelled) else synthetic
     if real is None and not sources:
         raise UserError("There is nothing to train on. Give --real DATA, --synthetic DATA or both.")
-    start_folder = _start_folder(start, preset)
-    recipe = recipe.for_tuning() if start_folder else recipe if sources else recipe.for_few_frames()
-    recipe = checked_recipe(recipe.changed(learning_rate=learning_rate), start_folder)
+    start_folder = _start_folder(start)
+    if start_folder:
+        theirs = Card.read(start_folder).design
+        is_inherited = theirs.architecture == recipe.design.architecture and not encoder
+        recipe = (replace(recipe, design=theirs) if is_inherited else recipe).for_tuning()
+    elif not sources:
+        recipe = recipe.for_few_frames()
+    if (started := recipe.as_started(RunFolder(Path(out)).earlier_record().get("recipe"))) is not recipe:
+        recipe, start_folder = started, None if start_folder == SHIPPED else start_folder
+    changes = {"pretrained": pretrained, "tile": tile, "batch_size": batch_size, "learning_rate": learning_rate}
+    recipe = checked_recipe(recipe.changed(**changes), start_folder)
 
-    splits = Splits() if real is None else split_for_training(read_labelled(real, classes), make_valid=valid is None)
+    splits = Splits() if real is None else _real_splits(real, classes, recipe, start_folder, valid is None)
     if valid is not None:
         given = read_labelled(valid, classes)
         splits = replace(splits, valid=given.splits.get("valid") or split_for_training(given, make_valid=False).train)
@@ -76,9 +87,24 @@ def train(
     return Segmenter.load(Path(out), device)
 
 
-def _start_folder(start: Model | bool, preset: str) -> Path | None:
+def _real_splits(
+    real: Labelled, classes: Sequence[str], recipe: Recipe, start: Path | None, make_valid: bool
+) -> Splits:
+    takes_prompts = recipe.tunes and network_class(recipe.design.architecture).takes_prompts
+    data = read_labelled(real, classes, prompts=takes_prompts)
+    splits = split_for_training(data, make_valid=make_valid)
+    if recipe.tunes and len(splits.valid) < FEWEST_TO_QUOTE:  # Tuning then leaves each frame out in turn.
+        splits = split_for_training(data, make_valid=False)
+    if not (start and takes_prompts):
+        return splits
+    model = Segmenter.load(start, "cpu", float32=True)  # The same outlines each time, so that the run can resume.
+    train, valid = ([with_outlines(sample, model) for sample in part] for part in (splits.train, splits.valid))
+    return Splits(train, valid, splits.test)
+
+
+def _start_folder(start: Model | bool) -> Path | None:
     if isinstance(start, bool):
-        return SHIPPED.get(preset, SHIPPED["default"]) if start else None
+        return SHIPPED if start else None
     return start.folder if isinstance(start, Segmenter) else model_folder(start)
 
 
@@ -111,5 +137,5 @@ def train_segmenter(
     """`start` is a model to go on from. `cache` keeps features for other runs; without it they go at the end."""
     run, recipe = RunFolder(out), checked_recipe(recipe, start)
     identity = {"recipe": asdict(recipe), "data": data.identity(), "from": start and RunFolder(start).weights_digest()}
-    arguments = data, recipe, options.device, start, cache or run.features
-    loop.train(run, KIND, identity, lambda: Segmentation(*arguments), options, recipe.schedule(data.frames))
+    task = partial(segmentation_task, data, recipe, options.device, start, cache or run.features)
+    loop.train(run, KIND, identity, task, options, recipe.schedule(data.frames))

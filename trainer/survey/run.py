@@ -16,7 +16,6 @@ from ...shared.version import VERSION
 from ..data.folders import located
 from ..data.images import read_image
 from ..data.text import write_table
-from ..segmentation.recipes import SHIPPED
 from .camera.rectifier import Camera
 from .estimation.calibration import Calibration, draw_frames
 from .estimation.corrections import Frames, export_frames, least_sure, read_corrections
@@ -101,7 +100,7 @@ def survey(
     def load_model() -> Model:
         from ..segmentation.segmenter import Segmenter  # Seconds to import, and --check does without it.
 
-        return loaded or Segmenter.load(Path(options.model or SHIPPED["default"]), device, options.fast)
+        return loaded or Segmenter.load(options.model or "default", device, options.fast)
 
     mask = Path(options.ignore) if options.ignore else None
     footage = [] if is_counted else open_footage([*map(Path, options.sources)], options.start, options.end, mask)

@@ -15,7 +15,7 @@ from ...shared.errors import UserError, check_names
 from .options import DEVICES
 
 log = logging.getLogger(__name__)
-MOST_SIDE_BY_SIDE = 4
+MOST_SIDE_BY_SIDE = 8
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -85,7 +85,8 @@ def start_accelerator(device_name: str) -> Accelerator:
 def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Iterator[Result]]:
     """The results in order. Pictures side by side keep the cores busier than one picture's threads do."""
     threads = torch.get_num_threads()
-    most = 1 if torch.backends.mps.is_available() else MOST_SIDE_BY_SIDE  # Apple's GPU is not safe in threads.
+    is_safe = not (torch.backends.mps.is_available() or torch.compiler.is_exporting())  # In threads, these are not.
+    most = MOST_SIDE_BY_SIDE if is_safe else 1
     at_once = min(threads, most, len(items))
     if at_once < 2:
         yield map(work, items)

@@ -57,6 +57,7 @@ def train(
         else:
             try:
                 _take_steps(run, stepper(), steps, f"Training the {kind}")
+                stepper().task.cross_validate(lambda build: _trained_in_memory(start_stepper(build, options), steps))
             except (MemoryError, RuntimeError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -115,6 +116,16 @@ def _take_steps(run: RunFolder, stepper: Stepper, steps: int, title: str) -> Non
                 on_trial = packed_checkpoint(stepper, progress)
     if on_trial:
         write_packed(run.checkpoint, on_trial)
+
+
+def _trained_in_memory(stepper: Stepper, steps: int) -> Task:
+    task, accelerator = stepper.task, stepper.accelerator
+    task.prepare(steps)
+    stream = batches(task, accelerator, stepper.seed, range(steps))
+    bar = tqdm(stream, "Cross-validating", steps, leave=False, unit="step", disable=not accelerator.is_main_process)
+    for step, batch in enumerate(bar):
+        stepper(batch, step, steps)
+    return task
 
 
 def _show(task: Task, path: Path) -> None:

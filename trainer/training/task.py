@@ -77,6 +77,9 @@ class Task(ABC):
         """Figures for the training curves. Must not change the weights."""
         return {}
 
+    def cross_validate(self, trained: Callable[[Callable[[], "Task"]], Any]) -> None:  # noqa: B027 (most tasks do not)
+        """After the last step, in every process. `trained` builds another task and trains it for as long, in memory."""
+
     def preview(self) -> np.ndarray | None:
         """An 8-bit picture of what the network does by now. Must not change the weights."""
         return None

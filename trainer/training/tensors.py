@@ -45,4 +45,5 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             raise ValueError("its contents are not those that were saved")
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it, or train again in a new folder.") from error
-    return tensors, notes
+    unused = notes.pop("unused", ())  # A migration names the weights of parts that the networks no longer have.
+    return {name: tensor for name, tensor in tensors.items() if name.rpartition("/")[2] not in unused}, notes

@@ -11,7 +11,7 @@ import torch
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.labels.labelled import Labels
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
-from oysterforge.trainer.segmentation.prediction import PredictionFolder
+from oysterforge.trainer.segmentation.prediction import PredictionFolder, evaluate
 from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.pretrained import PINNED, pretrained
@@ -23,7 +23,7 @@ FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1" / "segmenter" / "
 
 @pytest.fixture
 def copy(tmp_path):
-    return RunFolder(shutil.copytree(SHIPPED["fast"], tmp_path / "model"))
+    return RunFolder(shutil.copytree(SHIPPED, tmp_path / "model"))
 
 
 def edit(run, **changes):
@@ -35,11 +35,8 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
     zipfile.ZipFile(FORMAT_1).extractall(tmp_path)
     run, then, now = RunFolder(tmp_path / "run"), PredictionFolder(tmp_path / "found"), PredictionFolder(tmp_path / "n")
     segmenter, history = Segmenter.load(run.root), run.read_history()
-    assert (segmenter.network.finder.side, segmenter.network.finder.thresholds.confidence, len(segmenter.learnt)) == (
-        294,
-        0.397,
-        6,
-    )
+    inference = segmenter.network.inference
+    assert (inference.side, inference.thresholds.confidence, len(segmenter.learnt)) == (294, 0.397, 6)
     assert (segmenter.measured["iou"], len(history), history[-1]["valid_f1"]) == (0.962, 105, 1)
     assert then.read_oysters("000000")[0] == {"id": 1, "box": [7, 38, 18, 17], "area": 261, "confidence": 0.7301}
 
@@ -56,7 +53,17 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
     command("train", "--real", tmp_path / "frames", *recipe, "--steps", 303, "--out", run.root)
     assert run.finished_steps() == 303 == read_tensors(run.checkpoint)[0]["segmenter/0/step"]
     assert run.read_history()[:105] == history
-    assert Segmenter.load(run.root).measured["iou"] > 0.9
+    assert evaluate(tmp_path / "frames", run.root)["all"]["iou"] > 0.9
+
+
+def test_predictions_of_an_earlier_shipped_model_are_set_aside_and_made_again(command, tmp_path):
+    zipfile.ZipFile(FORMAT_1).extractall(tmp_path)
+    folder = PredictionFolder(tmp_path / "found")
+    folder.record.write_text(json.dumps(json.loads(folder.record.read_text()) | {"model": "849aa26908647f23"}))
+    before = folder.frame("000000").read_bytes()
+    command("predict", tmp_path / "frames", "--out", folder.root)
+    assert (folder.root / "earlier" / "1" / "frames" / "000000.json").read_bytes() == before
+    assert (folder.read_record()["model"], len(folder.complete_frames())) == (RunFolder(SHIPPED).weights_digest(), 7)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +76,10 @@ def test_a_run_of_format_1_predicts_as_it_did_and_extends(command, tmp_path):
         {"scales": []},
         {"scales": "1"},
         {"thresholds": {"confidence": float("nan")}},
-        {"thresholds": {"gate": 10**400}},
+        {"thresholds": {"outline": 10**400}},
+        {"detail": 50},
+        {"fast_share": 0},
+        {"tuning": [1]},
         {"thresholds": [1]},
         {"design": {"encoder": 3}},
         {"design": {"encoder": "resnet18", "architecture": "os.system"}},
@@ -113,8 +123,8 @@ def test_pickled_weights_are_never_read(copy, monkeypatch):
     assert asked == ["model.safetensors"]
 
 
-def test_the_weights_of_another_design_are_refused(copy):
-    shutil.copyfile(RunFolder(SHIPPED["default"]).weights, copy.weights)
+def test_the_weights_of_another_design_are_refused(copy, paper_model):
+    shutil.copyfile(RunFolder(paper_model).weights, copy.weights)
     with pytest.raises(UserError, match="does not fit"):
         Segmenter.load(copy.root)
 

@@ -5,10 +5,13 @@ import sys
 import time
 from dataclasses import replace
 
+import huggingface_hub
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
+from scipy import ndimage
 
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.scaling import resized
@@ -16,7 +19,10 @@ from oysterforge.trainer.labels.labelled import Labels, read_labelled
 from oysterforge.trainer.segmentation.card import Card
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.networks import paper
-from oysterforge.trainer.segmentation.prediction import PredictionFolder
+from oysterforge.trainer.segmentation.networks.base import Runtime
+from oysterforge.trainer.segmentation.networks.proposals import quantisation
+from oysterforge.trainer.segmentation.networks.proposals.pyramid import level_scales
+from oysterforge.trainer.segmentation.prediction import PredictionFolder, predict
 from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.training.hardware import side_by_side
@@ -26,11 +32,55 @@ def agreement(instances, wanted):
     return MatchStatistics.of_frame(instances, Labels(wanted, np.zeros(wanted.shape, bool))).figures()
 
 
-def test_the_shipped_models_are_small_and_fit_their_presets():
-    assert sum(path.stat().st_size for folder in SHIPPED.values() for path in folder.iterdir()) < 10**7
-    for name, folder in SHIPPED.items():
-        assert replace(Card.read(folder).design, revision=None) == PRESETS[name].design
-        assert not json.loads((folder / "model.json").read_text())["learnt"]
+def test_the_shipped_model_is_small_and_fits_its_preset(shipped):
+    assert sum(path.stat().st_size for path in SHIPPED.parent.rglob("*")) < 6e6
+    assert replace(Card.read(SHIPPED).design, revision=None) == PRESETS["default"].design
+    assert (shipped.classes, shipped.learnt) == (["empty", "gaping", "live"], frozenset())
+    assert Segmenter.load("fast").identity == Segmenter.load(fast=True).identity != shipped.identity
+
+
+def test_int8_finds_what_float32_does(shipped, rendered):
+    exact = Segmenter.on(Runtime(torch.device("cpu"), float32=True, int8=False))
+    frames = [(shipped(one.image), Labels(found := exact(one.image).instances, found < 0)) for one in rendered]
+    assert MatchStatistics.total(MatchStatistics.of_frame(*frame) for frame in frames).figures()["f1"] > 0.9
+
+
+def test_a_damaged_int8_file_is_never_used(shipped, rendered, tmp_path, monkeypatch):
+    sound = shipped.network.encoder.blocks._file
+    (tmp_path / sound.name).write_bytes(sound.read_bytes()[:-999] + bytes(999))
+    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda _: tmp_path)
+    monkeypatch.setattr(quantisation, "_quantised", lambda *_: sound)
+    assert Segmenter.load(device="cpu").network.encoder.blocks._file == sound
+
+
+def test_batches_of_frames_and_tiles_give_what_single_ones_do(rendered, tmp_path):
+    """The path that a GPU takes."""
+    model, sizes = Segmenter.load(float32=True), [(256, 256), (300, 400), (256, 256), (520, 900), (300, 400)]
+    for number, size in enumerate(sizes):
+        write_image(tmp_path / "photos" / f"{number}.png", resized(rendered[number % 4].load_image(), *size))
+    single = predict(tmp_path / "photos", tmp_path / "single", model)
+    model.network.batch_size, batches = 4, []
+    model.network.encoder.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0])))
+    batched = predict(tmp_path / "photos", tmp_path / "batched", model)
+    assert max(batches) > 1 and batched.counts == single.counts
+    for name in single.counts:
+        assert agreement(batched[name].instances, single[name].instances)["iou"] > 0.99
+        assert batched[name].classes == single[name].classes
+
+
+def test_a_click_outlines_its_oyster(shipped, rendered):
+    hits = []
+    for sample in rendered[:2]:
+        picture, truth = shipped.encode(sample.image), sample.load_labels().instances
+        for id in np.unique(truth)[1:]:
+            y, x = np.unravel_index(
+                ndimage.distance_transform_edt(np.pad(truth == id, 1))[1:-1, 1:-1].argmax(), truth.shape
+            )
+            masks = [one.instances > 0 for one in picture.outlines_at((x, y))]
+            assert len(masks) <= 3
+            hits.append(any((mask & (truth == id)).sum() > (mask | (truth == id)).sum() / 2 for mask in masks))
+    assert np.mean(hits) > 0.7
+    assert picture.outlines_at((-5, 10)) == []
 
 
 def test_evaluate_needs_no_model(rendered, command, capsys):
@@ -73,8 +123,9 @@ def test_work_side_by_side_keeps_its_order_and_shares_the_threads():
 def test_a_crowded_frame_is_not_short_of_proposals(shipped, rendered):
     images = [sample.load_image() for sample in rendered]
     crowded = resized(np.vstack([np.hstack(images[:2]), np.hstack(images[2:])]), 476, 476)
-    one_window = replace(shipped.network.finder, side=476)
-    assert len(one_window(crowded).confidences) > 0.8 * sum(len(shipped(image).confidences) for image in images)
+    one_tile = Segmenter.load()
+    one_tile.network.inference = replace(one_tile.network.inference, side=476)
+    assert one_tile(crowded).count > 0.8 * sum(len(shipped(image).confidences) for image in images)
 
 
 def test_predict_takes_any_size_and_resumes(rendered, command, refusal, tmp_path):
@@ -104,7 +155,7 @@ def test_predict_goes_on_once_a_broken_photo_is_gone_and_knows_a_replaced_one(co
     (photos / "b.jpg").write_text("no picture")
     assert "b.jpg" in refusal(*words)
     (photos / "b.jpg").unlink()
-    write_image(photos / "c.bmp", np.zeros((9, 9, 3), np.uint8))
+    write_image(photos / "c.bmp", np.full((9, 9, 3), 2, np.uint8))
     command(*words)
     assert folder.complete_frames() == ["a", "c"]
     write_image(photos / "c.bmp", np.ones((9, 9, 3), np.uint8))
@@ -124,21 +175,33 @@ def test_the_papers_windows_agree_with_one_pass(paper_model, make_reef, tmp_path
     assert ((segmenter(image).instances > 0) == whole).mean() > 0.98
 
 
-def test_onnx_gives_the_same_oysters(rendered, command, refusal, tmp_path):
-    words = "export", "fast", "--size", "400x300", "--out", tmp_path / "model.onnx"
+def test_onnx_gives_the_same_oysters_large_and_small_in_operations_that_tensorrt_takes(
+    rendered, command, refusal, tmp_path
+):
+    words = "export", "fast", "--size", "768x256", "--out", tmp_path / "model.onnx"
     command(*words)
     assert "exists already" in refusal(*words)
     assert "at most 8,192" in refusal(*words, "--size", 100_000)
     assert "End it in .onnx" in refusal(*words, "--out", tmp_path / "model.json")
-    session, segmenter = onnxruntime.InferenceSession(words[-1]), Segmenter.load(SHIPPED["fast"], "cpu", float32=True)
-    for sample in rendered:
-        image = resized(sample.load_image(), 300, 400)
-        (mask, instances, confidences), found = session.run(None, {"image": image}), segmenter(image)
-        assert np.array_equal(mask, instances > 0)
-        figures = agreement(instances, found.instances)
-        assert figures["f1"] == 1
-        assert figures["iou"] > 0.99
-        np.testing.assert_allclose(confidences[np.unique(instances)[1:] - 1], found.confidences, atol=0.02)
+    session = onnxruntime.InferenceSession(words[-1])
+    segmenter = Segmenter.on(Runtime(torch.device("cpu"), float32=True, int8=False), "fast")
+    images = [sample.load_image() for sample in rendered]
+    small = resized(np.vstack([np.hstack(images), np.hstack(images[::-1])]), 256, 512)
+    image = np.hstack([images[0], small])
+    (mask, instances, confidences, classes), found = session.run(None, {"image": image}), segmenter(image)
+    assert len(level_scales(image.shape, segmenter.network.inference)) == 2
+    assert np.array_equal(mask, instances > 0)
+    figures, numbers = agreement(instances, found.instances), np.unique(instances)[1:] - 1
+    assert figures["f1"] > 0.97 and figures["iou"] > 0.97
+    for number in numbers[:5]:
+        ours = np.bincount(found.instances[instances == number + 1]).argmax() - 1
+        assert confidences[number] == pytest.approx(found.confidences[ours], abs=0.02)
+        assert segmenter.classes[classes[number]] == found.classes[ours]
+
+    nodes = onnx.load(words[-1]).graph.node
+    assert [node.op_type for node in nodes if "image" in node.input] == ["Cast"]
+    assert all(len(node.output) == 1 for node in nodes if node.op_type == "MaxPool")
+    assert not any(one.name == "antialias" and one.i for node in nodes for one in node.attribute)
 
 
 def test_onnx_gives_the_papers_mask(paper_model, make_reef, command, tmp_path):

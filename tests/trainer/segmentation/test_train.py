@@ -12,19 +12,16 @@ from PIL import Image, PngImagePlugin
 from oysterforge.shared.labels import resized_labels
 from oysterforge.trainer.balance.sorting import sort_pictures
 from oysterforge.trainer.balance.styles import Styles, train_styles
-from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.labels.labelled import Labels, Sample, read_labelled
 from oysterforge.trainer.labels.splits import Splits, split_for_training
 from oysterforge.trainer.segmentation import sources
 from oysterforge.trainer.segmentation.examples import Tiles
-from oysterforge.trainer.segmentation.networks.proposals import calibration
 from oysterforge.trainer.segmentation.networks.proposals.encoder import Encoder
 from oysterforge.trainer.segmentation.networks.proposals.timing import CachedTiming
 from oysterforge.trainer.segmentation.networks.proposals.views import Views, view_counts
-from oysterforge.trainer.segmentation.recipes import PRESETS, SHIPPED
+from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 from oysterforge.trainer.segmentation.sources import TrainingData
-from oysterforge.trainer.segmentation.task import Segmentation
 from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
 
@@ -36,9 +33,9 @@ def data_of(reef, recipe):
 
 
 def test_examples_keep_their_labels_on_the_oysters(reef):
-    views, tiles = Views(data_of(reef, DEFAULT), DEFAULT, 100, 36), Tiles(data_of(reef, PAPER), PAPER)
+    views, tiles = Views(data_of(reef, DEFAULT), DEFAULT, 100, 36, ["oyster"]), Tiles(data_of(reef, PAPER), PAPER)
     for seed in range(12):
-        image, instances, anchors = views(np.random.default_rng(seed))
+        image, instances, anchors, _ = views(np.random.default_rng(seed))
         assert np.corrcoef(resized_labels(image.mean(2), 36, 36).ravel(), instances.ravel() > 0)[0, 1] > 0.6
         assert (instances.ravel()[anchors] > 0).all()
         image, mask, _ = tiles(np.random.default_rng(seed))
@@ -67,9 +64,9 @@ def test_a_long_video_beside_photos_keeps_all_of_its_frames(reef, monkeypatch):
     samples = [replace(data.real[0].samples[0], name=name, image=reef / f"{name}.png") for name in names]
     monkeypatch.setattr(Sample, "load_image", lambda one: seen.add(one.name) or np.zeros((8, 8, 3), np.uint8))
     monkeypatch.setattr(Sample, "load_labels", lambda _: Labels(np.zeros((8, 8), int), np.zeros((8, 8), bool)))
-    views = Views(replace(data, real=[replace(data.real[0], samples=samples)]), replace(DEFAULT, tile=8), 2000, 2)
-    for number in range(views.counts[0]):
-        views.view(0, number)
+    views = Views(replace(data, real=[replace(data.real[0], samples=samples)]), replace(DEFAULT, tile=8), 2000, 2, [])
+    for view in views.stocks[0]:
+        views.view(0, *view)
     assert len(seen) == 550
 
 
@@ -121,7 +118,7 @@ def test_a_cache_spares_the_encoder_and_changes_no_weight(reef, command, tiny, t
 
 def test_training_goes_on_from_another_model(model, green_reef, reef, command, refusal, tiny, tmp_path, capsys):
     words = "train", "--real", green_reef, *tiny, "--steps", 1, "--out", tmp_path
-    assert "vit_base" in refusal(*words, "--from", SHIPPED["default"])
+    assert "Give the preset" in refusal(*words, "--from", "--preset", "paper", "--tile", 64)
     command(*words, "--from", model)
     assert "other inputs" in refusal(*words, "--from")
     command("evaluate", reef, "--model", tmp_path, "--json")
@@ -130,28 +127,20 @@ def test_training_goes_on_from_another_model(model, green_reef, reef, command, r
     assert "trained on 12 of these 14 frames" in printed.err
 
 
-def test_a_model_that_saw_no_bare_ground_borrows_the_shipped_gate(model, shipped):
-    ours, theirs = (one.network.decoder.gate.weight for one in (Segmenter.load(model), shipped))
-    assert theirs.any()
-    assert ours.equal(theirs)
-
-
-@pytest.mark.parametrize(("bare_frames", "encodings"), [(3, 0), (5, 13)])
-def test_views_are_encoded_for_a_gate_only_if_there_are_enough_of_each_kind(
-    bare_frames, encodings, green_reef, make_reef, shipped, tmp_path, monkeypatch
-):
-    for path in make_reef(tmp_path, bare_frames, seed=2).glob("instances/*"):
-        write_image(path, np.zeros((64, 64), np.uint16))
-    recipe, encoded, encode = replace(PRESETS["fast"], tile=56), [], Encoder._encoded
-    data = TrainingData.of(Splits([]), [read_labelled(one).samples for one in (green_reef, tmp_path)], recipe)
-    task = Segmentation(data, recipe, "cpu")
-    task.prepare(100)
-    monkeypatch.setattr(calibration, "FEWEST_OF_A_KIND", 5)
-    monkeypatch.setattr(Encoder, "_encoded", lambda *given: encoded.append(1) or encode(*given))
-    calibration.fit_gate(task.network.finder, task.examples)
-    assert len(encoded) == encodings
-    assert task.network.decoder.gate.is_fitted
-    assert task.network.decoder.gate.weight.equal(shipped.network.decoder.gate.weight.cpu()) == (not encodings)
+@pytest.mark.parametrize(
+    ("own", "rendered", "inherited", "learnt"),
+    [
+        ("", "", "", "oyster"),
+        ("Oysters", "", "", "oyster"),
+        ("oyster", "live gaping", "", "gaping live"),
+        ("oyster live", "", "empty gaping live", "empty gaping live"),
+        ("oyster closed open", "live gaping", "empty gaping live", "closed open"),
+        ("oyster spat", "live gaping", "", "oyster spat"),
+    ],
+)
+def test_a_model_learns_the_users_classes_or_else_the_states(own, rendered, inherited, learnt):
+    real, synthetic = ([sources.Source([], None, names.split(), {})] for names in (own, rendered))
+    assert TrainingData(real, synthetic, []).classes(inherited.split()) == learnt.split()
 
 
 @pytest.mark.parametrize("surveyed", [500, 2])
@@ -183,7 +172,7 @@ def test_a_large_set_of_renders_is_not_read_whole(make_reef, command, tiny_paper
     for seed, split in enumerate(["train", "test"], 20):
         (make_reef(tmp_path / "real" / split, 2, seed) / "dataset.json").unlink()
     renders = make_reef(tmp_path / "renders", 60, seed=0)
-    (renders / "dataset.json").write_text(json.dumps({"format": 1, "settings": {"labels": {}}}))
+    (renders / "dataset.json").write_text(json.dumps({"format": 2, "settings": {"labels": {}}}))
     monkeypatch.setattr(sources, "MEASURED_FRAMES", 5)
     monkeypatch.setattr(sources, "COMPARED_RENDERS", 5)
     decoded, load = set(), PngImagePlugin.PngImageFile.load_end
@@ -204,7 +193,10 @@ def styles(reef, green_reef, tmp_path_factory):
 def test_styles_repaint_a_share_of_the_examples_and_no_label(styles, reef):
     plain, recipe, paper = data_of(reef, PAPER), replace(DEFAULT, tile=56), replace(PAPER, tile=64)
     styled = replace(plain, styles=pickle.loads(pickle.dumps(Styles.load(styles, "cpu"))))
-    views = [[Views(data, recipe, 100, 8).view(0, number) for number in range(40)] for data in (plain, styled)]
+    views = [
+        [Views(data, recipe, 100, 8, []).view(0, *divmod(number, 4)) for number in range(40)]
+        for data in (plain, styled)
+    ]
     tiles = [[Tiles(data, paper)(np.random.default_rng(seed)) for seed in range(40)] for data in (plain, styled)]
     for before, after in (views, tiles):
         assert 4 < sum(not np.array_equal(one[0], other[0]) for one, other in zip(before, after, strict=True)) < 18
@@ -221,10 +213,14 @@ def test_styles_are_part_of_a_run(styles, reef, command, refusal, tiny, tmp_path
     assert "data.styles" in refusal(*words, "--styles", styles, "--out", tmp_path / "plain")
 
 
-def test_scores_on_training_frames_are_never_quoted(paper_model, reef, command, tiny_paper, tmp_path):
-    assert Segmenter.load(paper_model).measured["on"] == "2 real validation frames"
-    command("train", "--real", reef, "--valid", reef, *tiny_paper, "--steps", 1, "--out", tmp_path)
-    assert Segmenter.load(tmp_path).measured is None
+def test_scores_on_training_frames_or_on_a_few_are_never_quoted(
+    paper_model, reef, green_reef, command, tiny_paper, tmp_path
+):
+    assert Segmenter.load(paper_model).measured is None  # It had two validation frames.
+    for valid in (reef, green_reef):
+        command("train", "--real", reef, "--valid", valid, *tiny_paper, "--steps", 1, "--out", tmp_path / valid.name)
+    assert Segmenter.load(tmp_path / reef.name).measured is None
+    assert Segmenter.load(tmp_path / green_reef.name).measured["on"] == "8 real validation frames"
 
 
 def test_the_paper_preset_is_as_published(paper_model):

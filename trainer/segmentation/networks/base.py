@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,9 @@ from ..examples import Tiles
 from ..recipes import Design, Recipe
 from ..sources import TrainingData
 
+if TYPE_CHECKING:
+    from .proposals.finder import EncodedPicture
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -26,13 +29,16 @@ class Runtime:
     device: torch.device
     cache: Path | None = None  # A folder for a frozen encoder's features.
     float32: bool = False  # Whether to do without bfloat16 on hardware that has it.
+    int8: bool = True  # Whether to quantise where the design allows it.
 
 
 class Network(ABC):
     """A subclass sets `module` in its constructor, and writes `detect` and `losses`. The rest has defaults."""
 
     stride: ClassVar[int] = 1  # A training tile's side must be a multiple of this.
-    calibrates: ClassVar[bool] = False  # Whether validation frames set its thresholds.
+    calibrates: ClassVar[bool] = False  # Whether validation frames set its confidence threshold.
+    takes_prompts: ClassVar[bool] = False  # Whether it has `encode`, and so can outline a chosen oyster.
+    batch_size = 1  # Pictures that `detect_batch` is best given at once.
     module: nn.Module  # All that is trained and stored. It is moved to the device, and put in the right mode, for you.
 
     def __init__(self, design: Design, inference: Inference, runtime: Runtime) -> None:
@@ -47,7 +53,8 @@ class Network(ABC):
         """The named losses of a batch of `examples`. Call the given `module`: it is wrapped for several processes."""
 
     @classmethod
-    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime) -> Self:
+    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime, classes: Sequence[str]) -> Self:
+        """A network that tells classes apart stores `classes` in its `Inference`."""
         return cls(recipe.design, Inference(recipe.side), runtime)
 
     @staticmethod
@@ -63,8 +70,11 @@ class Network(ABC):
         """What a run costs, to turn a budget into steps."""
         return StepTiming(probe.step(), probe.validations * probe.validation(probe.seconds))
 
-    def calibrate(self, data: TrainingData, examples: Examples) -> None:  # noqa: B027 (most networks need not)
-        """Settle `inference`, once the weights are trained."""
+    def detect_batch(self, images: Sequence[np.ndarray]) -> list[Detections]:
+        return [self.detect(image) for image in images]
+
+    def encode(self, image: np.ndarray, oyster_px: float | None = None) -> "EncodedPicture":
+        raise UserError(f"A {self.design.architecture} model cannot outline a chosen oyster. Use the default network.")
 
     def onnx_graph(self, height: int, width: int) -> tuple[nn.Module, tuple[str, ...]]:
         """`detect` as a module of tensor operations, with the names of its outputs."""

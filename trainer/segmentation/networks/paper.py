@@ -67,8 +67,8 @@ class MaskNetwork(Network):
         self.module = self.logits = _Logits(design)
 
     @classmethod
-    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime) -> Self:
-        network, design = super().for_training(recipe, data, runtime), recipe.design
+    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime, classes: Sequence[str]) -> Self:
+        network, design = super().for_training(recipe, data, runtime, classes), recipe.design
         if recipe.pretrained:
             published = pretrained(design.encoder, design.revision, features_only=True)
             network.logits.body.encoder.model.load_state_dict(published.state_dict())

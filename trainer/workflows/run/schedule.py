@@ -9,7 +9,7 @@ from ....shared.render_options import SceneOptions
 from ...labels.splits import images_of
 from ...rendering import render_scene
 from ...segmentation.networks.proposals.timing import CachedTiming
-from ...segmentation.task import Segmentation
+from ...segmentation.tuning import segmentation_task
 from ...training.budget import MARGIN, measure_timing, timing_seconds
 from ...training.runs import RunFolder
 from ...translation.task import Translation
@@ -87,7 +87,7 @@ def _measured_schedule(options: RunOptions, inputs: Inputs, scene: SceneOptions,
         translating = translation / translator.batch_size / 2  # Applying it to a frame costs about half a tile.
 
     data, cache = training_data(options, inputs, [out.synthetic]), RunFolder(out.model).features
-    task = Segmentation(data, options.segmenter, training.device, options.start_model, cache)
+    task = segmentation_task(data, options.segmenter, training.device, options.start_model, cache)
     timing = measure_timing(lambda: task, training, budget)
 
     def segmentation_steps(frames: int, seconds: float) -> int:

@@ -67,13 +67,16 @@ def run(
     find_blender(as_scene(scene).blender)
     RunOutput(Path(out)).refuse_foreign()
     segmenter = choose_recipe(recipe, encoder=encoder, pretrained=pretrained)
-    start_model = SHIPPED.get(recipe) if segmenter.design == choose_recipe(recipe).design else None
+    if segmenter.design == choose_recipe("default").design:
+        segmenter = segmenter.for_tuning()
+    segmenter = segmenter.as_started(RunOutput(Path(out)).earlier_record().get("segmenter"))
+    start_model = SHIPPED if segmenter.tunes else None
     if translate is None:
         translate = (real is None and not footage) or recipe == "paper" or bool(translation_steps)
     translator = translation.PRESETS["paper" if recipe == "paper" else "default"]
     options = RunOptions(
         out=RunOutput(Path(out)),
-        segmenter=checked_recipe(segmenter.for_tuning() if start_model else segmenter, start_model),
+        segmenter=checked_recipe(segmenter, start_model),
         translator=replace(translator, pretrained=translator.pretrained and pretrained is not False)
         if translate
         else None,

@@ -60,7 +60,8 @@ class Ablation(Study):
         scene = options.scene
         scene = scene if scene.base or scene.blend else replace(scene, base=Settings.load("paper"))
         self.settings = scene_identity(scene)
-        self.recipe = replace(sized(PRESETS[PROBE], options.side, options.batch_size), views=VIEWS)
+        recipe = replace(sized(PRESETS[PROBE], options.side, options.batch_size), views=VIEWS)
+        self.recipe = recipe.as_started(self.folder.earlier_record().get("recipe"))
         self.with_real = with_real
         self.parameters = [name for name in PARAMETERS if name in parameters]
 

@@ -77,7 +77,8 @@ class Recipes(Study):
     ) -> None:
         super().__init__(options)
         self.models = [model for model in MODELS if model in models]
-        self.recipes = {model: recipe_of(model, options) for model in MODELS}
+        started = self.folder.earlier_record().get("recipes", {})
+        self.recipes = {model: recipe_of(model, options).as_started(started.get(model)) for model in MODELS}
         self.renders, self.translator = synthetic or options.out / "synthetic", translator or options.out / "translator"
         self.scene = None if synthetic else self.at_side(options.scene)
         self.trains_translator = not translator

@@ -45,7 +45,9 @@ class Resized(Sample):
 
 def at_size(samples: Sequence[Sample], side: int) -> list[Sample]:
     kept = PictureCache()
-    return [Resized(one.name, one.image, one.annotation, one.split, one.classes, side, kept) for one in samples]
+    return [
+        Resized(one.name, one.image, one.annotation, one.split, one.classes, side=side, kept=kept) for one in samples
+    ]
 
 
 def sized(recipe: Recipe, side: int, batch_size: int | None = None) -> Recipe:

@@ -1,88 +1,82 @@
-"""Our segmenter on pictures of any size: at which scale to look, and through which windows."""
+"""The default network on pictures of any size."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ....data.scaling import resized, side_of
-from ....data.tiling import cover
+from ....data.scaling import resized
 from ....training.hardware import side_by_side
-from ...card import Thresholds
-from ...detections import Canvas, Detections, outlined
-from .tile_predictor import Candidates, TilePredictor, painted
-
-# In pixels as the first look sees them.
-WINDOW, OVERLAP = 476, 112
-CORE_SLACK = 8  # Two windows put an oyster's centre in slightly different places, and one of them must take it.
-SMALL_OYSTER, GOOD_OYSTER = 38, 46  # The root of an oyster's visible area.
-SMALL_FIND = 38  # Where oysters are too small only the largest are found, so finds are seldom under 30.
-
-SIZE_OVER_LENGTH = 0.6
-MOST_ENLARGEMENT = 1.2
-MOST_TRIED = 1.1  # The same, on a guess that oysters are small.
-ZOOM_STEP = 1.6
-ENOUGH_OYSTERS, ENOUGH_COVER = 4, 0.1
-BORDERLINE = 0.1
+from ...card import Inference
+from ...detections import Detections
+from .canvas import Canvas
+from .clicks import outlines_at
+from .pyramid import PyramidTile, pyramid
+from .tile_predictor import Candidates, TilePredictor, candidates_in
 
 
 @dataclass(frozen=True)
-class OysterFinder:
-    predictor: TilePredictor
-    side: int  # A picture is first seen with the area of a square of this side.
-    looks: Sequence[float]  # Each look's size over the first's.
-    thresholds: Thresholds
+class SeenTile:
+    place: PyramidTile
+    maps: Tensor  # The decoder's, (channels, h, w).
+    candidates: Candidates
 
-    def __call__(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
-        scale = self.side / side_of(image)
-        if oyster_px:
-            size = SIZE_OVER_LENGTH * oyster_px
-            closer = min(GOOD_OYSTER / size, MOST_ENLARGEMENT) if size * scale < SMALL_OYSTER else 0
-            return self._at_scale(image, max(scale, closer))
-        found = self._at_scale(image, scale)
-        closer = self._closer_scale(image, scale, _typical_size(found))
-        return self._at_scale(image, closer) if closer > scale else found
 
-    def _closer_scale(self, image: np.ndarray, scale: float, size: float | None) -> float:
-        """Zoom in on the middle of the picture while its oysters are small or none show, and it has more detail."""
-        chosen, glance = scale, replace(self, looks=self.looks[:1])
-        while scale * ZOOM_STEP <= MOST_TRIED and (not size or size * scale < SMALL_FIND):
-            scale *= ZOOM_STEP
-            reach = round(min(self.side, WINDOW) / scale / 2)
-            middle = tuple(slice(max(length // 2 - reach, 0), length // 2 + reach) for length in image.shape[:2])
-            were_small, size = bool(size), _typical_size(glance._at_scale(image[middle], scale))
-            chosen = scale if size or were_small else chosen
-        return chosen
+@dataclass(frozen=True)
+class EncodedPicture:
+    """A picture that the network has seen. What follows from that takes little time."""
 
-    def _at_scale(self, image: np.ndarray, scale: float) -> Detections:
-        canvas = Canvas(*image.shape[:2])
-        places = cover(image.shape, WINDOW, OVERLAP, scale, CORE_SLACK)
-        with side_by_side(lambda place: self._in_window(image[place[0]], scale), places) as results:
-            for found, (window, core) in zip(results, places, strict=True):
-                canvas.add(found, window, core)
-        return canvas.found()
+    shape: Sequence[int]
+    tiles: Sequence[SeenTile]
+    inference: Inference
 
-    def look_sizes(self, shape: Sequence[int], scale: float) -> list[tuple[int, int]]:
-        patch = self.predictor.encoder.patch
-        patches = (np.multiply(shape[:2], scale * look / patch).round().clip(min=2) for look in self.looks)
-        return [(int(rows) * patch, int(columns) * patch) for rows, columns in patches]
+    def canvas(self) -> Canvas:
+        canvas = Canvas(self.shape, self.inference.thresholds, self.tiles[0].maps.device)
+        for tile in self.tiles:
+            canvas.add(tile.place, tile.candidates)
+        return canvas
+
+    def detections(self) -> Detections:
+        return self.canvas().detections(self.inference.classes)
+
+    def outlines_at(self, point: Sequence[float]) -> list[Detections]:
+        """Up to three different outlines of the oyster at this (x, y) pixel, the likeliest first. Each stands alone."""
+        return outlines_at(point, self.shape, [(tile.place, tile.maps) for tile in self.tiles], self.inference)
+
+
+def see_tiles(
+    predictor: TilePredictor, places: Sequence[PyramidTile], cut: Callable[[int, tuple[int, int]], Tensor], most: int
+) -> list[SeenTile]:
+    """In batches of up to `most` tiles of one size. `cut` gives the tile with some number, resized to some size."""
+    alike = defaultdict(list)
+    for number, place in enumerate(places):
+        alike[place.sizes].append(number)
+    batches = [numbers[start : start + most] for numbers in alike.values() for start in range(0, len(numbers), most)]
 
     @torch.no_grad()
-    def _in_window(self, window: np.ndarray, scale: float) -> Detections:
-        height, width = window.shape[:2]
-        device, least = self.predictor.encoder.device, self.thresholds.confidence
-        looks = [torch.from_numpy(resized(window, *size)).to(device) for size in self.look_sizes(window.shape, scale)]
-        masks, confidences, oyster = self.predictor(looks, self.thresholds)
-        count = max(int((confidences > least).sum()), 1)
-        owners, sureness = painted(Candidates(masks[:count], confidences[:count], oyster), least)
-        instances = outlined(owners.cpu().numpy(), sureness.cpu().numpy(), self.thresholds.outline, height, width)
-        borderline = int(((confidences - least).abs() < BORDERLINE).sum())
-        return Detections(instances, confidences[:count].cpu().numpy(), borderline / (count + ENOUGH_OYSTERS))
+    def see(batch: Sequence[int]) -> Iterable[tuple[int, SeenTile]]:
+        views = (torch.stack([cut(number, size) for number in batch]) for size in places[batch[0]].sizes)
+        maps = predictor([view.to(predictor.encoder.device) for view in views])
+        found = [Candidates(*one) for one in zip(*candidates_in(maps), strict=True)]
+        return [(number, SeenTile(places[number], maps[0][n], found[n])) for n, number in enumerate(batch)]
+
+    with side_by_side(see, batches) as results:
+        seen = {number: tile for batch in results for number, tile in batch}
+    return [seen[number] for number in range(len(places))]
 
 
-def _typical_size(found: Detections) -> float | None:
-    areas = found.areas
-    telling = len(areas) >= ENOUGH_OYSTERS or areas.sum() > ENOUGH_COVER * found.instances.size
-    return math.sqrt(np.median(areas)) if telling else None
+def encode(
+    predictor: TilePredictor, inference: Inference, images: Sequence[np.ndarray], oyster_px: float | None, most: int
+) -> list[EncodedPicture]:
+    """The tiles of all the pictures share batches."""
+    pyramids = [pyramid(image.shape, inference, predictor.encoder.patch, oyster_px) for image in images]
+    places = [place for tiles in pyramids for place in tiles]
+    windows = [image[place.window] for image, tiles in zip(images, pyramids, strict=True) for place in tiles]
+    seen = iter(see_tiles(predictor, places, lambda n, size: torch.from_numpy(resized(windows[n], *size)), most))
+    return [
+        EncodedPicture(image.shape[:2], [next(seen) for _ in tiles], inference)
+        for image, tiles in zip(images, pyramids, strict=True)
+    ]

@@ -13,6 +13,7 @@ OYSTER, QUALITY = 0, 1  # Logits: that the cell is on an oyster, and the IoU of 
 ELLIPSE = slice(2, 8)
 QUERY, KEY = slice(8, 8 + EMBEDDING), slice(8 + EMBEDDING, 8 + 2 * EMBEDDING)
 CHANNELS = KEY.stop
+CLASSES = slice(CHANNELS, None)  # A logit for each class follows.
 CELLS_A_UNIT = 4  # With the next two, this starts every proposal as a disc five cells in radius.
 START_PRECISION, START_HEIGHT = 1.5, 2.5
 IGNORED = -1
@@ -22,7 +23,7 @@ def proposed_masks(maps: Tensor, cells: Tensor) -> Tensor:
     """Maps (N, CHANNELS, h, w) and (N, K) flat cell numbers to mask logits (N, K, h * w)."""
     rows, columns = ((torch.arange(n, device=maps.device) - (n - 1) / 2) / CELLS_A_UNIT for n in maps.shape[2:])
     y, x = (axis.flatten() for axis in torch.meshgrid(rows, columns, indexing="ij"))
-    flat = maps.flatten(2).transpose(1, 2)
+    flat = maps[:, :CHANNELS].flatten(2).transpose(1, 2)
     chosen = flat.gather(1, cells[..., None].expand(-1, -1, CHANNELS))
     right, down, log_a, log_c, skew, height = chosen[..., ELLIPSE].unbind(-1)
     u, v = x[cells] + right, y[cells] + down
@@ -35,8 +36,11 @@ def proposed_masks(maps: Tensor, cells: Tensor) -> Tensor:
     return torch.cat([chosen[..., QUERY], ellipses], -1) @ torch.cat([flat[..., KEY], powers], -1).transpose(1, 2)
 
 
-def proposal_losses(maps: Tensor, instances: Tensor, anchors: Tensor) -> dict[str, Tensor]:
-    """`instances` is (N, h, w), IGNORED where nothing is known. `anchors` are the (N, K) cells that propose."""
+def proposal_losses(maps: Tensor, instances: Tensor, anchors: Tensor, classes: Tensor) -> dict[str, Tensor]:
+    """`instances` is (N, h, w). `anchors` are the (N, K) cells that propose, and `classes` those of their oysters.
+
+    `instances` and `classes` are IGNORED where nothing is known.
+    """
     cross_entropy = functional.binary_cross_entropy_with_logits
     instances = instances.flatten(1)
     ids, known = instances.gather(1, anchors), (instances != IGNORED).float()
@@ -50,8 +54,11 @@ def proposal_losses(maps: Tensor, instances: Tensor, anchors: Tensor) -> dict[st
     quality = maps[:, QUALITY].flatten(1).gather(1, anchors)
     iou_loss = cross_entropy(quality, shared / (drawn.sum(-1) + areas - shared), reduction="none")
     shares = (ids > 0) / ((ids > 0).sum() + 1)  # The anchors of a bare tile count for nothing.
+    class_logits = wanted @ maps[:, CLASSES].flatten(2).mT / areas[..., None]
+    class_loss = functional.cross_entropy(class_logits.mT, classes, ignore_index=IGNORED, reduction="none")
     return {
         "oyster": 2 * cross_entropy(maps[:, OYSTER].flatten(1), (instances > 0).float(), known),
         "outline": (shares * (2 * dice + pixel_loss / 4)).sum(),
         "quality": (shares * iou_loss).sum(),
+        "class": (shares * class_loss).sum(),
     }

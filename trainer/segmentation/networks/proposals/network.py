@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from typing import Self
 
@@ -13,17 +13,16 @@ from torch import Tensor, nn
 
 from .....shared.errors import UserError
 from ....training.budget import seconds_each
-from ....training.task import Examples, StepTiming, TimingProbe
-from ...card import Inference
+from ....training.task import StepTiming, TimingProbe
+from ...card import Inference, Thresholds
 from ...detections import Detections
 from ...recipes import Design, Recipe
 from ...sources import TrainingData
 from ..base import Network, Runtime
-from .calibration import GATE_FRAMES, choose_confidence, choose_gate_threshold, fit_gate, starting_thresholds
 from .decoder import Decoder
 from .encoder import Encoder
 from .features import FeatureCache
-from .finder import OysterFinder
+from .finder import EncodedPicture, encode
 from .masks import proposal_losses
 from .onnx_graph import OnnxGraph
 from .tile_predictor import TilePredictor
@@ -32,53 +31,62 @@ from .views import Views
 
 OYSTER_SIZE = 50  # The root of the median oyster's area in a training view, in pixels.
 SIDE_LIMITS = (256, 2048)
-USUAL_SIDE = 420  # Real frames that train at a larger side have small oysters, and so will those to come.
+OUTLINE = 0.125
+# The best confidences for a scene that training never saw. Real labels leave oysters out, which lowers all confidences.
+CONFIDENCE_FROM_RENDERS, CONFIDENCE_FROM_LABELS = 0.475, 0.4
+FAST_SHARE = 0.8
+GPU_BATCH = 32  # Tiles, and pictures. A CPU is faster with one to each core.
 TIMED_VIEWS = 40
 
 
 class ProposalNetwork(Network):
-    calibrates = True
+    calibrates = takes_prompts = True
 
     def __init__(self, design: Design, inference: Inference, runtime: Runtime) -> None:
         self.encoder = Encoder(design, runtime)
         super().__init__(replace(design, revision=self.encoder.revision), inference, runtime)
-        self.module = self.decoder = Decoder(self.encoder.channels, self.encoder.patch)
+        self.module = self.decoder = Decoder(self.encoder.channels, self.encoder.patch, len(inference.classes))
+        self.predictor = TilePredictor(self.encoder, self.decoder)
+        self.batch_size = 1 if runtime.device.type == "cpu" else GPU_BATCH
 
     @classmethod
-    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime) -> Self:
+    def for_training(cls, recipe: Recipe, data: TrainingData, runtime: Runtime, classes: Sequence[str]) -> Self:
         if not recipe.pretrained:
             raise UserError("--no-pretrained is for the paper's networks. Choose the paper preset.")
-        zoom = max([1, *((source.side or 0) / USUAL_SIDE for source in data.real)])
+        thresholds = Thresholds(CONFIDENCE_FROM_LABELS if data.real else CONFIDENCE_FROM_RENDERS, OUTLINE)
         scales = [round(side / recipe.test_sides[0], 3) for side in recipe.test_sides]
-        side = recipe.side or round(zoom * recipe.test_sides[0])
-        return cls(recipe.design, Inference(side, starting_thresholds(data), scales), runtime)
+        inference = Inference(recipe.side or recipe.test_sides[0], thresholds, scales, classes, fast_share=FAST_SHARE)
+        return cls(recipe.design, inference, runtime)
 
     @staticmethod
     def training_side(oyster_size: float, frame_side: float) -> int:
         """Enlarging a frame would show nothing more."""
         return int(np.clip(min(OYSTER_SIZE / oyster_size, frame_side), *SIDE_LIMITS))
 
-    @property
-    def finder(self) -> OysterFinder:
-        inference, predictor = self.inference, TilePredictor(self.encoder, self.decoder)
-        return OysterFinder(predictor, inference.side or USUAL_SIDE, inference.scales, inference.thresholds)
+    def encode(self, image: np.ndarray, oyster_px: float | None = None) -> EncodedPicture:
+        return encode(self.predictor, self.inference, [image], oyster_px, self.batch_size)[0]
 
     def detect(self, image: np.ndarray, oyster_px: float | None = None) -> Detections:
-        return self.finder(image, oyster_px)
+        return self.encode(image, oyster_px).detections()
+
+    def detect_batch(self, images: Sequence[np.ndarray]) -> list[Detections]:
+        return [one.detections() for one in encode(self.predictor, self.inference, images, None, self.batch_size)]
 
     def onnx_graph(self, height: int, width: int) -> tuple[nn.Module, tuple[str, ...]]:
-        return OnnxGraph(self.finder, height, width), OnnxGraph.outputs
+        return OnnxGraph(self.predictor, self.inference, height, width), OnnxGraph.outputs
 
     def examples(self, data: TrainingData, recipe: Recipe, steps: int) -> Views:
         patches = max(round(recipe.tile / self.encoder.patch), 4)
-        return Views(data, replace(recipe, tile=patches * self.encoder.patch), steps, 2 * patches)
+        return Views(
+            data, replace(recipe, tile=patches * self.encoder.patch), steps, 2 * patches, self.inference.classes
+        )
 
     def losses(self, module: nn.Module, batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        images, instances, anchors = batch
-        return proposal_losses(module(self.encoder(images), images), instances, anchors)
+        images, *targets = batch
+        return proposal_losses(module(self.encoder(images), images), *targets)
 
     def timing(self, probe: TimingProbe, data: TrainingData, recipe: Recipe) -> StepTiming:
-        def encode(view: tuple[int, int]) -> Tensor:
+        def features(view: tuple[int, int, int]) -> Tensor:
             return self.encoder(torch.from_numpy(views.view(*view)[0])[None])
 
         cache, views = self.encoder.cache, self.examples(data, recipe, 1)
@@ -86,20 +94,9 @@ class ProposalNetwork(Network):
             self.encoder.cache = cache and FeatureCache(Path(scratch))
             step = probe.step()
             drawn = np.random.default_rng(0).choice(len(data.sources), TIMED_VIEWS, p=views.shares)
-            unseen = list(zip(drawn, count(max(views.counts))))
-            view = seconds_each(encode, unseen, probe.seconds) if cache else 0
-            room = cache.room() // encode(unseen[0]).bfloat16().nbytes if cache else 0
+            unseen = list(zip(drawn, repeat(0), count(max(views.counts))))
+            view = seconds_each(features, unseen, probe.seconds) if cache else 0
+            room = cache.room() // features(unseen[0]).bfloat16().nbytes if cache else 0
             first, again = probe.validation(probe.seconds), probe.validation(0)
         self.encoder.cache = None
-        gate = GATE_FRAMES * (self.finder.side / views.tile) ** 2 * view if data.real else 0
-        return CachedTiming(
-            step, first + probe.validations * again + gate, view=view, room=room, data=data, recipe=recipe
-        )
-
-    def calibrate(self, data: TrainingData, examples: Examples) -> None:
-        assert isinstance(examples, Views)
-        finder, valid = self.finder, data.validation_frames
-        fit_gate(finder, examples)
-        gated = replace(finder.thresholds, gate=choose_gate_threshold(finder, data, valid))
-        confidence = choose_confidence(replace(finder, thresholds=gated), valid)
-        self.inference = replace(self.inference, thresholds=replace(gated, confidence=confidence))
+        return CachedTiming(step, first + probe.validations * again, view=view, room=room, data=data, recipe=recipe)

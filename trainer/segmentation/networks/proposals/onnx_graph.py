@@ -4,39 +4,40 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .....shared.errors import UserError
 from ....data.scaling import resized
-from .decoder import enlarged
-from .finder import WINDOW, OysterFinder
-from .tile_predictor import painted
+from ...card import Inference
+from .finder import EncodedPicture, see_tiles
+from .pyramid import pyramid
+from .tile_predictor import TilePredictor
 
 
 class OnnxGraph(nn.Module):
-    """`OysterFinder` on a picture that fits one window, with PyTorch's resizing in place of OpenCV's."""
+    """What `predict` does to a picture of one size, with matrix products in place of OpenCV's resizing."""
 
-    outputs = ("mask", "instances", "confidences")
+    outputs = ("mask", "instances", "confidences", "classes")
 
-    def __init__(self, finder: OysterFinder, height: int, width: int) -> None:
+    def __init__(self, predictor: TilePredictor, inference: Inference, height: int, width: int) -> None:
         super().__init__()
-        self.predictor, self.thresholds = finder.predictor, finder.thresholds
-        sizes = finder.look_sizes((height, width), finder.side / (height * width) ** 0.5)
-        if max(sizes[0]) > 2 * WINDOW:
-            raise UserError(f"This model would see {width}x{height} through many windows. Export for a crop of it.")
-        self.resizers = [(_area_weights(rows, height), _area_weights(columns, width)) for rows, columns in sizes]
+        self.predictor, self.inference = predictor, inference
+        self.places = pyramid((height, width), inference, predictor.encoder.patch)
+        lengths = {
+            (new, span.stop - span.start)
+            for place in self.places
+            for size in place.sizes
+            for new, span in zip(size, place.window, strict=True)
+        }
+        self.resizers = {
+            (new, old): torch.from_numpy(resized(np.eye(old, dtype="f"), new, old)) for new, old in lengths
+        }
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        planes = image.permute(2, 0, 1).float()
-        looks = [(down @ planes @ across.T).round().permute(1, 2, 0) for down, across in self.resizers]
-        candidates = self.predictor(looks, self.thresholds)
-        owners, sureness = painted(candidates, self.thresholds.confidence)
-        mask = enlarged(sureness[None, None], image.shape[:2])[0, 0] > self.thresholds.outline
-        rows, columns = (
-            ((torch.arange(n) + 0.5) * m / n).long() for m, n in zip(owners.shape, mask.shape, strict=True)
-        )
-        confidences = candidates.confidences * (candidates.confidences > self.thresholds.confidence)
-        return mask, (owners[rows][:, columns] * mask).int(), confidences
+        planes = image.float().permute(2, 0, 1)  # TensorRT can do nothing with 8-bit values but convert them.
 
+        def cut(number: int, size: tuple[int, int]) -> Tensor:
+            window = planes[:, *self.places[number].window]
+            down, across = (self.resizers[lengths] for lengths in zip(size, window.shape[1:], strict=True))
+            return (down @ window @ across.T).round().permute(1, 2, 0)
 
-def _area_weights(new: int, old: int) -> Tensor:
-    """The (new, old) matrix that resizes one axis as `resized` does."""
-    return torch.from_numpy(resized(np.eye(old, dtype=np.float32), new, old))
+        tiles = see_tiles(self.predictor, self.places, cut, len(self.places))
+        canvas = EncodedPicture(image.shape[:2], tiles, self.inference).canvas()
+        return canvas.instances > 0, canvas.instances, torch.cat(canvas.confidences), torch.cat(canvas.classes).int()
