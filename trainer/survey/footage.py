@@ -119,6 +119,11 @@ class Photos:
     def orientations(self) -> list[int]:
         return [read_orientation(path) for path in self.files]
 
+    @property
+    def is_sideways(self) -> bool:
+        """Whether all photos are turned by a quarter from how they are stored."""
+        return not self.is_upright and len(set(self.orientations)) == 1 and TURNS[self.orientations[0]][0]
+
     @cached_property
     def turns(self) -> list[int | None]:
         """The EXIF orientation by which each photo is turned from how it is stored. None is a guess at a quarter turn.

@@ -34,7 +34,9 @@ class Calibration(NamedTuple):
 
 def calibrate(footage: Footage, options: DiveOptions, ignore: np.ndarray | None) -> Calibration:
     size = footage.shot_at(footage.start).size
-    camera = stated_camera(options, size, ignore)
+    # A maker's field of view is across the sensor, however the EXIF orientation turns the photo.
+    is_sideways = isinstance(footage, Photos) and footage.is_sideways
+    camera = stated_camera(options, Size(*size[::-1]) if is_sideways else size, is_sideways, ignore)
     if options.quadrat:
         return Calibration(straightening(camera, options, footage), {"lens": _lens_name(options)}, [], [])
     is_open = not (options.lens or options.fisheye) and options.distortion is None
@@ -83,10 +85,11 @@ class _Estimate:
         self, motion: list[PointPairs], size: Size, stated: Camera, options: DiveOptions, is_open: bool
     ) -> None:
         field_of_view = options.fov or _USUAL_FOV
+        sensor = Size(*size[::-1]) if stated.is_sideways else size
 
         def build(tilt: float, roll: float, linearity: float | None = None) -> Camera:
             lens = (
-                stated.lens if linearity is None else ideal_lens(size, field_of_view, linearity).cropped(options.crop)
+                stated.lens if linearity is None else ideal_lens(sensor, field_of_view, linearity).cropped(options.crop)
             )
             return replace(stated, field_of_view=field_of_view, tilt=tilt, roll=roll, lens=lens)
 

@@ -27,13 +27,14 @@ def ideal_lens(size: Size, field_of_view: float, linearity: float) -> Lens:
     return Lens(size.width, size.height, focal, focal, *middle, coefficients, "fisheye")
 
 
-def stated_camera(options: DiveOptions, size: Size, ignore: np.ndarray | None) -> Camera:
+def stated_camera(options: DiveOptions, sensor: Size, is_sideways: bool, ignore: np.ndarray | None) -> Camera:
     """With nothing estimated yet. A named lens is a maker's figure, and so is the one in air."""
     in_air = options.fov_in == "air" or (not options.fov_in and options.lens in NAMED_LENSES)
     camera = Camera(options.fov, in_air, options.tilt or 0, options.distortion or 0, options.far_field, ignore)
+    camera = replace(camera, is_sideways=is_sideways)
     if options.lens:
         return replace(camera, lens=(_NAMED.get(options.lens) or load_lens(options.lens)).cropped(options.crop))
     if options.fov and (options.fisheye or options.crop < 1):
-        lens = ideal_lens(size, options.fov, FISHEYE if options.fisheye else PINHOLE)
+        lens = ideal_lens(sensor, options.fov, FISHEYE if options.fisheye else PINHOLE)
         return replace(camera, lens=lens.cropped(options.crop))
     return camera

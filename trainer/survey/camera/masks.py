@@ -12,7 +12,7 @@ from ...data.scaling import resized
 from ..footage import Footage, Photos
 
 _ADVICE = "Paint what to leave out in white on a black picture of the frame's size."
-_STILLER = 0.6  # Of the variation under the mask as it was given, at which a turned one must be the right one.
+_STILLER = 0.6  # Of the variation under the next best way to turn a mask, at which the best must be right.
 
 
 def read_ignore_mask(path: Path, footage: Footage) -> np.ndarray:
@@ -40,7 +40,7 @@ def read_ignore_mask(path: Path, footage: Footage) -> np.ndarray:
         return masks[0]
     variation = _variation(footage)
     under = np.array([variation[resized_labels(mask, *variation.shape)].sum() + 1e-6 for mask in masks])
-    if under.min() < _STILLER * under[0]:
+    if under.min() < _STILLER * np.sort(under)[1]:
         return masks[under.argmin()]
     if masks[0].shape != ignored.shape:
         raise UserError(f"--ignore: {path} was painted over a photo on its side. Turn it to {shot.size}, as stored.")

@@ -1,6 +1,7 @@
 """Finding a square quadrat frame in a photo: four long straight bars, of any colour, that close around a square."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import cv2
@@ -16,11 +17,13 @@ _ANGLES, _VOTES = 360, 16  # Steps of half a turn, and how many to either side o
 _LINES, _CANDIDATES = 64, 8
 _SHORTEST = 0.25  # Of the picture's side.
 _LEAST_TRACED, _USUALLY_TRACED = 0.4, 0.6  # Of each side, and of all four. Weed and shells lie across a frame.
+_OVERRUN = np.array([0.08, 0.26])  # The stretch beyond a corner, in lengths of the side, where no bar may be.
 _UNEVEN = 1.1  # How far from square a frame may seem.
 _FOCAL_LENGTHS = np.geomspace(0.35, 2, 12)  # That a camera may have, in sides of its picture.
 # A candidate is redrawn as a square of this side, and each bar is looked for within the margin around its edge.
 _SQUARE, _MARGIN = 400, 56
 _THINNEST, _THICKEST = 3, 48
+_LEAST_LIKENESS = 0.15
 _CORNERS = np.array([0, 1, 1 + 1j, 1j])
 
 
@@ -41,7 +44,8 @@ def locate(picture: np.ndarray, camera: Camera) -> Quadrat | None:
     places = pairs(camera.from_rays((grid(shape) - middle) * pixel, size)) * small.shape[1::-1] - 0.5
     straight = remapped(small, places.clip(-9, 9999).astype(np.float32), cv2.INTER_LINEAR)
     colours = cv2.GaussianBlur(cv2.cvtColor(straight, cv2.COLOR_RGB2LAB).astype(np.float32), (0, 0), 0.8)
-    for outline, traced in _outlines(colours, middle):
+    is_shown = np.all((places > 0) & (places < np.array(small.shape[1::-1]) - 1), axis=2)
+    for outline, traced in _outlines(_edge_directions(colours) * is_shown, middle):
         corners = _inner_corners(colours, outline)
         if corners is not None and unevenness((corners - middle) / _SIDE) < _UNEVEN:
             shares = pairs(camera.from_rays((corners - middle) * pixel, size))
@@ -89,9 +93,9 @@ def _lines(directions: np.ndarray, middle: complex, reach: int) -> tuple[np.ndar
     return normals[angles].astype(complex), distances - reach
 
 
-def _outlines(colours: np.ndarray, middle: complex) -> Iterator[tuple[np.ndarray, float]]:
+def _outlines(directions: np.ndarray, middle: complex) -> Iterator[tuple[np.ndarray, float]]:
     """Quadrilaterals along whose sides edges run, the longest first, each with the share of it that is traced."""
-    directions, reach = _edge_directions(colours), int(abs(middle)) + 2
+    reach = int(abs(middle)) + 2
     normals, distances = _lines(directions, middle, reach)
     along = middle + normals[:, None] * (distances[:, None] + 1j * np.arange(-reach, reach))
     beside = (values_at(directions, along + offset * normals[:, None]) for offset in (-1, 0, 1))
@@ -112,6 +116,12 @@ def _outlines(colours: np.ndarray, middle: complex) -> Iterator[tuple[np.ndarray
     shares = traced.sum(axis=0) / (lengths.sum(axis=0) + 1e-9)
     is_whole = np.all((lengths > _SHORTEST * _SIDE) & (traced > _LEAST_TRACED * lengths), axis=0)
     whole = np.flatnonzero(is_whole & (shares > _USUALLY_TRACED))
+    # Strings across a frame make smaller squares, whose sides run on beyond their corners.
+    ends = np.sort([crossings[sides[:, whole], others[:, whole]] for others in (before, after)], axis=0)
+    beyond = ends + np.array([-1, 1])[:, None, None] * _OVERRUN[:, None, None, None] * lengths[:, whole]
+    near, far = traced_so_far[sides[:, whole], (beyond + reach).clip(0, 2 * reach - 1).astype(int)]
+    overrunning = np.abs(far - near) > _USUALLY_TRACED * np.ptp(_OVERRUN) * lengths[:, whole]
+    whole = whole[~overrunning.any(axis=(0, 1))]
     merits = (traced - lengths / 2).sum(axis=0)[whole]
 
     tried = 0
@@ -123,6 +133,17 @@ def _outlines(colours: np.ndarray, middle: complex) -> Iterator[tuple[np.ndarray
             yield corners + middle, float(shares[number])
 
 
+class _Bar(NamedTuple):
+    inner: int  # Its edge's row in a side's strip.
+    width: int
+    colour: np.ndarray
+    merit: float
+
+    def likeness(self, other: "_Bar") -> float:
+        differences = np.log(self.width / other.width) / 0.3, np.linalg.norm(self.colour - other.colour) / 25
+        return float(np.exp(-(differences[0] ** 2) / 2) / (1 + differences[1] ** 2))
+
+
 class _Side:
     """The strip along one side of a candidate, with the rows running inwards."""
 
@@ -131,32 +152,24 @@ class _Side:
         places = pairs(self.in_picture(grid((2 * _MARGIN, _SQUARE - 2 * _MARGIN))))
         strip = remapped(colours, places.astype(np.float32), cv2.INTER_LINEAR)
         self._across, along = (np.linalg.norm(np.gradient(strip, axis=axis), axis=2) for axis in (0, 1))
-        self.colours, along = np.median(strip, axis=1), np.median(along, axis=1)
+        self.colours, along = strip.mean(axis=1), np.median(along, axis=1)
         self._roughness = along / (self.colours[:, 0] + 20)  # A shadow is as rough as the seabed around it.
+        self._ground = float(np.median(self._roughness[-_MARGIN // 3 :])) + 1e-9
         self.strengths = np.median(self._across, axis=1) - along
         is_peak = self.strengths == cv2.dilate(self.strengths, np.ones((_THINNEST, 1)))[:, 0]
-        self.edges = np.flatnonzero(is_peak & (self.strengths > max(0.2 * self.strengths.max(), 0.4)))
+        self.edges = np.flatnonzero(is_peak & (self.strengths > max(0.12 * self.strengths.max(), 0.4)))
 
     def in_picture(self, points: np.ndarray) -> np.ndarray:
         square = _CORNERS[self._number] + (points + _MARGIN * (1 - 1j)) / _SQUARE * 1j**self._number
         return transformed(square, self._homography)
 
-    def bar(self) -> tuple[int, int] | None:
-        """The rows of its outer and inner edge."""
-        bars = [(a, b) for a in self.edges for b in self.edges if _THINNEST <= b - a <= _THICKEST]
-        if not bars:
-            return None
-        ground = float(np.median(self._roughness[-_MARGIN // 3 :]))
-
-        def merit(bar: tuple[int, int]) -> float:
-            smoothness = ground / (ground + np.mean(self._roughness[bar[0] + 1 : bar[1]]) + 1e-9)
-            return self.strengths[list(bar)].min() * smoothness**2
-
-        outer, inner = max(bars, key=merit)
-        for edge in self.edges[self.edges >= inner + _THINNEST]:  # The shaded flank of a pipe is part of it.
-            if np.percentile(self._roughness[inner + 1 : edge], 75) < ground / 2:
-                inner = edge
-        return outer, inner
+    def bars(self) -> Iterator[_Bar]:
+        """Whatever lies between two edges: the bar, but also its shadow, a highlight or a tape."""
+        for outer, inner in combinations(self.edges.tolist(), 2):
+            if _THINNEST <= inner - outer <= _THICKEST:
+                smoothness = self._ground / (self._ground + np.mean(self._roughness[outer + 1 : inner]))
+                merit = np.sqrt(self.strengths[[outer, inner]].min()) * smoothness
+                yield _Bar(inner, inner - outer, self.colours[outer + 1 : inner].mean(axis=0), float(merit))
 
     def line_at(self, row: int) -> np.ndarray:
         """Two points of the picture on the edge that runs near a row."""
@@ -171,15 +184,23 @@ class _Side:
 def _inner_corners(colours: np.ndarray, outline: np.ndarray) -> np.ndarray | None:
     """The outline may run along either edge of each bar. None if it runs along no bars."""
     sides = [_Side(colours, _from_square(outline), number) for number in range(4)]
-    bars = [side.bar() for side in sides]
-    whole = [(side, *bar) for side, bar in zip(sides, bars, strict=True) if bar]
-    widths = [inner - outer for _, outer, inner in whole]
-    if len(whole) < 2 or max(widths) > 2 * min(widths) + 2 or not all(len(side.edges) for side in sides):
+    choices = [list(side.bars()) for side in sides]
+
+    def most_like(model: _Bar) -> list[_Bar | None]:
+        alike = ([bar for bar in bars if bar.likeness(model) > _LEAST_LIKENESS] for bars in choices)
+        return [max(bars, key=lambda bar: bar.merit * bar.likeness(model), default=None) for bars in alike]
+
+    def merit(model: _Bar) -> float:
+        return sum(bar.merit * bar.likeness(model) for bar in most_like(model) if bar)
+
+    # A frame is the same on all sides, and its shadow is not.
+    model = max((bar for bars in choices for bar in bars), key=merit, default=None)
+    bars = most_like(model) if model else []
+    if not model or sum(map(bool, bars)) < 2 or not all(len(side.edges) for side in sides):
         return None
-    colour = np.median([side.colours[(outer + inner) // 2] for side, outer, inner in whole], axis=0)
-    lines, width = [], round(float(np.median(widths)))
+    lines, (_, width, colour, _) = [], model
     for side, bar in zip(sides, bars, strict=True):
-        row = bar[1] if bar else int(side.strengths.argmax())
+        row = bar.inner if bar else int(side.strengths.argmax())
         if not bar:  # Its outer edge may lie beyond the photo, but the one that shows must be the inner.
             outside, inside = side.colours.take([row - width // 2, row + width // 2], axis=0, mode="clip")
             if np.linalg.norm(outside - colour) > np.linalg.norm(inside - colour):

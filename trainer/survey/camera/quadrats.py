@@ -25,7 +25,7 @@ from .rectifier import Camera
 _PHOTO_SIDE = 1024
 _LINEARITIES = 0.8, 0.6, 0.4, 0.2, 0, -0.25, 1.25, 1.5, 1.9  # Of lenses that bow the bars outwards, then inwards.
 _SOME_WIDE_LENS = 100  # Degrees. The corners make the field of view needless.
-_TRIED, _WELL_TRACED, _BETTER = 3, 0.93, 0.03
+_TRIED, _WELL_TRACED, _BETTER = 3, 0.9, 0.03
 _MOST_UNEVEN = 1.3  # For clicks.
 
 
@@ -46,18 +46,18 @@ def straightening(camera: Camera, options: DiveOptions, footage: Footage) -> Cam
     shots = list(islice(footage.samples(), _TRIED))
     pictures = [shot.rgb(longest_side=_PHOTO_SIDE) for shot in shots]
 
-    def traced(camera: Camera) -> float:
-        return float(np.mean([found.traced if (found := locate(picture, camera)) else 0 for picture in pictures]))
+    def traced(camera: Camera) -> list[float]:
+        return [found.traced if (found := locate(picture, camera)) else 0 for picture in pictures]
 
-    if (usual := traced(camera)) > _WELL_TRACED:
+    if np.median(usual := traced(camera)) > _WELL_TRACED:
         return camera
     if options.lens:
         others = [replace(camera, behind_flat_port=not camera.behind_flat_port)]
     else:
         lenses = (ideal_lens(shots[0].size, _SOME_WIDE_LENS, linearity) for linearity in _LINEARITIES)
         others = [Camera(ignore=camera.ignore, lens=lens) for lens in lenses]
-    scores = [traced(other) for other in others]
-    return others[int(np.argmax(scores))] if max(scores) > usual + _BETTER else camera
+    scores = [np.mean(traced(other)) for other in others]
+    return others[int(np.argmax(scores))] if max(scores) > np.mean(usual) + _BETTER else camera
 
 
 def checked_corners(clicks: Sequence[Sequence[float]], shot: Shot) -> Corners:

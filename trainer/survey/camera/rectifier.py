@@ -36,6 +36,7 @@ class Camera:
     ignore: np.ndarray | None = None  # (H, W) bool
     lens: Lens | None = None  # In place of the field of view and the distortion.
     roll: float = 0  # Towards the right of the picture.
+    is_sideways: bool = False  # Whether the field of view runs from the picture's top to its bottom instead.
 
     @lru_cache(maxsize=8)  # noqa: B019 (few cameras are in use at a time)
     def rectifier(self, size: Size) -> "Rectifier":
@@ -74,8 +75,10 @@ class Camera:
 
     def _pinhole(self, size: Size) -> tuple[BarrelDistortion, complex, float]:
         barrel = BarrelDistortion(self.distortion, size.width, size.height)
-        edge = barrel.to_pinhole(np.array([size.width, size.height / 2]))[0] - size.width / 2
-        return barrel, complex(size.width, size.height) / 2, edge / math.tan(math.radians(self.field_of_view or 1) / 2)
+        middle = complex(size.width, size.height) / 2
+        edge = middle + (1j * middle.imag if self.is_sideways else middle.real)
+        edge = abs(complex(*barrel.to_pinhole(np.array([edge.real, edge.imag]))) - middle)
+        return barrel, middle, edge / math.tan(math.radians(self.field_of_view or 1) / 2)
 
 
 def levelling(tilt: float, roll: float) -> np.ndarray:
