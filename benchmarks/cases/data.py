@@ -1,7 +1,6 @@
 """Opening, inspecting and converting labelled data, and picking frames from footage."""
 
 import json
-import shutil
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -58,7 +57,8 @@ def make_labelled(kind: str, count: int, side: int, root: Path) -> None:
         write_text(root / f"labels{suffix}", text)
     for path in files:
         for name in others:
-            shutil.copyfile(path, path.with_stem(name))
+            tail = name.encode() * (path == files[0])  # Photos with the same bytes would count once.
+            path.with_stem(name).write_bytes(path.read_bytes() + tail)
 
 
 def one_image(kind: str, outlines: np.ndarray, side: int) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..labels.formats import WRITABLE
 from ..translation.recipes import STYLE_RECIPE
 from . import options
 
@@ -19,7 +20,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--sorting", type=Path, metavar="CSV|DIR", help=text)
     text = "balance only these; the labels of all are kept (default: all)"
     parser.add_argument("--classes", nargs="+", default=(), metavar="NAME", help=text)
-    parser.add_argument("--to", type=str.lower, choices=("coco", "yolo", "voc"), help="default: the data's own format")
+    parser.add_argument("--to", type=str.lower, choices=WRITABLE, help="default: the data's own format")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and write nothing")
     steps = f"steps for each pair of colours (default: {STYLE_RECIPE.steps})"
     options.add_training_options(parser, steps, "train all the styles in about this long, unless --steps is set")

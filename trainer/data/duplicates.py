@@ -24,7 +24,7 @@ _THUMBNAIL_FOLDERS = frozenset({"thumbs", "thumbnails", "thumbnail", "thmbnl", "
 _IPHONE_NAME = re.compile(r"img_e?\d+\.mov")
 
 
-def _original_first(path: Path) -> tuple[bool, int, int]:
+def original_first(path: Path) -> tuple[bool, int, int]:
     """A copy tends to lie deeper and to have a longer name, as backup/a.jpg and `a (1).jpg` do."""
     return path.resolve() != path.absolute(), len(path.parts), len(path.name)
 
@@ -41,7 +41,7 @@ def without_copies(paths: Iterable[Path], preference: Callable[[Path], int] = la
     """One of each file that is there twice, by a link or as a copy. The one with the highest `preference` stays."""
     paths, originals = list(dict.fromkeys(paths)), {}
     for group in identical_files(paths):
-        first, *copies = sorted(group, key=lambda path: (-preference(path), _original_first(path)))
+        first, *copies = sorted(group, key=lambda path: (-preference(path), original_first(path)))
         originals |= dict.fromkeys(copies, first)
     tell_left_out("copies and links count once", (f"{copy} (is {first})" for copy, first in originals.items()))
     return [path for path in paths if path not in originals]

@@ -61,6 +61,7 @@ class Annotation:
     other_files: tuple[Path, ...] = ()  # That `draw` also reads.
     names_classes: bool = True  # False for masks that only tell objects from background.
     mask_value: str | None = None  # The one value of such masks, as --classes would name it among several.
+    count: int = 0  # Of its shapes, where the file shows it.
     states: frozenset[str] = frozenset()  # Those that its objects have as an attribute.
     is_relative: bool = False  # Its coordinates are shares of the image, and so fit it at any size.
     review: Review = Review()  # noqa: RUF009
@@ -76,7 +77,7 @@ class Annotation:
     ) -> "Annotation":
         """From the class and kind of each object."""
         check_objects(len(objects))
-        return cls(file, format, draw, *_classes_by_kind(frozenset(objects)), **more)
+        return cls(file, format, draw, *_classes_by_kind(frozenset(objects)), count=len(objects), **more)
 
     @property
     def is_picture(self) -> bool:

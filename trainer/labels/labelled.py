@@ -1,19 +1,16 @@
 """The one reader of labelled data, whatever its format."""
 
 import gc
-import logging
-import unicodedata
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from ...shared.dataset import DatasetFolder
-from ...shared.errors import UserError, first_few, suggestion
+from ...shared.errors import UserError
 from ...shared.files import IMAGE_SUFFIXES
+from ..data.duplicates import identical_files, original_first
 from ..data.folders import (
-    SPLITS,
     by_folder,
     dataset_files,
     dataset_root,
@@ -24,17 +21,14 @@ from ..data.folders import (
 )
 from ..data.images import find_images, is_dataset_folder
 from . import formats
-from .annotation import BARE, NO_FILE, Annotation
+from .annotation import NO_FILE, Annotation
 from .catalogue import Catalogue
-from .checks import Contents, check_all, check_some, outlined_classes
-from .formats import legends, masks, rendered, yolo_yaml
+from .dataset import LabelledData
+from .formats import rendered, yolo_yaml
 from .problems import Problems
-from .sample import Labels, Sample, Status
-from .shapes import IGNORE, OYSTER, bottom_first
-from .status import LEFT_OUT, nothing_labelled, with_bare_frames, with_statuses
-
-if TYPE_CHECKING:
-    from .torch_dataset import DetectionDataset
+from .sample import Labels, Sample
+from .shapes import IGNORE, OYSTER
+from .status import LEFT_OUT, with_bare_frames, with_statuses
 
 __all__ = [
     "LabelledData",
@@ -48,154 +42,8 @@ __all__ = [
     "read_labelled",
 ]
 
-log = logging.getLogger(__name__)
+COPIES = "Copies of an image count once, and these are left out"
 TWICE = "Some images are labelled twice, and these files are passed over for them"
-NOT_OUTLINED = "Boxes, points and lines are not masks, so oysters that have only those are neither learnt nor scored"
-
-
-@dataclass(frozen=True, repr=False)
-class LabelledData(Sequence[Sample]):
-    """A labelled set, which is a sequence of samples."""
-
-    samples: list[Sample]
-    classes: list[str]
-    problems: Problems
-    source: Path = Path()
-    left_out: Sequence[Sample] = ()  # Frames that nobody labelled, or that hold a model's guesses.
-    states: Sequence[str] = ()  # Of its objects, such as live and empty. Once picked, they are classes.
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.samples[index]
-
-    def __iter__(self) -> Iterator[Sample]:
-        return iter(self.samples)
-
-    def __repr__(self) -> str:
-        splits = ", ".join(f"{split} {len(part)}" for split, part in self.splits.items())
-        images = f"{len(self):,} image{'s' * (len(self) != 1)}" + f" ({splits})" * bool(splits)
-        return f"<Labelled set {self.source}: {images}; classes: {first_few(self.classes, 10)}>"
-
-    @property
-    def splits(self) -> dict[str, "LabelledData"]:
-        """The splits that the source has, of train, valid and test."""
-        parts = {split: [sample for sample in self.samples if sample.split == split] for split in SPLITS}
-        return {split: replace(self, samples=samples, left_out=()) for split, samples in parts.items() if samples}
-
-    def as_torch(self, masks: bool | None = None) -> "DetectionDataset":
-        """A torch dataset for torchvision's detection models. It has `masks` if most of the objects are outlined."""
-        from .torch_dataset import DetectionDataset  # torch is slow to import.
-
-        if masks is None:
-            masks = bool(outlined_classes(check_some(self.samples, Problems())))
-        return DetectionDataset(self.samples, self.classes, masks)
-
-    def including(self, *statuses: Status) -> "LabelledData":
-        """With the left-out frames of these statuses as samples, after the others."""
-        added = [sample for sample in self.left_out if sample.status in statuses]
-        left_out = [sample for sample in self.left_out if sample.status not in statuses]
-        headings = {LEFT_OUT[status] for status in statuses}
-        warnings = {heading: files for heading, files in self.problems.warnings.items() if heading not in headings}
-        problems = replace(self.problems, warnings=warnings)
-        return replace(self, samples=[*self.samples, *added], problems=problems, left_out=left_out)
-
-    def for_writing(self, format: str | None = None) -> "LabelledData":
-        """Written in its own format, which is the default, a set keeps its unlabelled frames as they stood.
-
-        In any other they would pass for bare ones.
-        """
-        own = {sample.annotation.format.lower() for sample in self.samples} - {BARE}
-        if own not in ({"yolo"}, {"coco"}) or format not in (None, *own):
-            return self
-        return self.including("missing" if own == {"yolo"} else "unlabelled")
-
-    def picking(self, classes: Sequence[str]) -> "LabelledData":
-        """The same data with only these classes. Labels that name no class are oysters whatever is picked."""
-        names = [
-            unicodedata.normalize("NFC", part.strip())
-            for name in ([classes] if isinstance(classes, str) else classes)
-            for part in ([name] if name in self.classes else name.split(","))
-        ]
-        unnamed = [sample.annotation for sample in self.samples if not sample.annotation.names_classes]
-        if names and all(map(legends.is_value_name, names)):
-            for annotation in unnamed:
-                if annotation.mask_value not in (None, *names):
-                    raise UserError(
-                        f"--classes asks for other values than the {annotation.mask_value} of masks such as "
-                        f"{annotation.file}. Leave it out if those are oysters, or name the values in class_names.txt."
-                    )
-        are_oysters = all(legends.is_value_name(name) or OYSTER in name.lower() for name in names)
-        if not names or (are_oysters and len(unnamed) == len(self.samples)):
-            return self
-        known = [*self.classes, *self.states]
-        for name in names:
-            if name not in known:
-                raise UserError(f"--classes: the labels have no class '{name}'. {suggestion(name, known)}")
-        picked = frozenset(names)
-        samples = [replace(s, classes=picked) if s.annotation.names_classes else s for s in self.samples]
-        kept = [name for name in known if name in picked or (unnamed and name == OYSTER)]
-        return replace(self, samples=samples, classes=kept)
-
-    def checked(self, classes: Sequence[str] = ()) -> "LabelledData":
-        """With `classes` picked. Tells the warnings, and stops at an error."""
-        return self.contents(classes)[0]
-
-    def contents(self, classes: Sequence[str] = (), everything: bool = False) -> tuple["LabelledData", list[Contents]]:
-        """As `checked`, with what a spread of the samples hold. `everything` makes all the checks of `inspect`."""
-        problems = self.problems.copy()
-        data = self.picking(classes) if self.samples and not problems.errors else self
-        found = (check_all if everything else check_some)(data.samples, problems)
-        problems.tell()
-        problems.raise_errors()
-        if not data.samples:
-            raise nothing_labelled(self.source, list(self.left_out))
-        return replace(data, problems=Problems()), found
-
-    def _lacks_outlines(self) -> bool:
-        """Whether there are objects, but none with pixels. Only loading shows that a mask beside boxes is blank."""
-        has_objects = False
-        for sample in self.samples:
-            if sample.annotation.outlined.isdisjoint(self.classes) and set(self.states).isdisjoint(self.classes):
-                has_objects |= not sample.annotation.classes.isdisjoint(self.classes)
-            elif shapes := [shape for shape in sample.load_shapes()[0] if shape.label != IGNORE]:
-                if bottom_first(shapes):
-                    return False
-                has_objects = True
-        return has_objects
-
-    def why_not_trainable(self, prompts: bool = False) -> str | None:
-        """What keeps the labels from being oyster outlines, to follow the source's name in a message."""
-        if not prompts and self._lacks_outlines():
-            return (
-                f"has only boxes, points or lines for {first_few(self.classes, 30)}, and those are not masks. "
-                "Outline the oysters, or export the labels in a form that keeps outlines."
-            )
-        if len(self.classes) > 1 and all(sample.classes is None for sample in self.samples):
-            advice = "Say which are oysters with --classes"
-            if all(sample.annotation.format == masks.FORMAT for sample in self.samples):
-                advice += ", or call the masks' folder 'instances' if each value is one oyster"
-            return f"has {len(self.classes)} classes: {first_few(self.classes, 30)}. {advice}."
-        return None
-
-    def trainable(self, classes: Sequence[str] = (), prompts: bool = False) -> "LabelledData":
-        """Checked, with `classes` picked, and refused unless that leaves oysters to learn from."""
-        data, found = self.contents(classes)
-        if reason := data.why_not_trainable(prompts):
-            raise UserError(f"{self.source} {reason}")
-        if note := data.class_note():
-            log.warning(f"{self.source} {note}")
-        unoutlined = [str(one.sample.image) for one in found if any(kind != "outlines" for _, kind in one.counts)]
-        Problems(warnings={NOT_OUTLINED: unoutlined} if unoutlined and not prompts else {}).tell()
-        return data
-
-    def class_note(self) -> str | None:
-        """Which class is taken for oysters, where nobody said so and its name does not."""
-        is_picked = any(sample.classes is not None for sample in self.samples)
-        if is_picked or len(self.classes) != 1 or self.classes[0].lower() in (OYSTER, f"{OYSTER}s"):
-            return None
-        return f"has one class, '{self.classes[0]}', which is taken as the oysters. Confirm it with --classes."
 
 
 Source = str | Path | LabelledData
@@ -255,7 +103,9 @@ def _open(source: Path) -> LabelledData:
     if is_dataset_folder(source):
         folder, images = DatasetFolder(source), find_images(source)
         samples = list(map(Sample, images, images.values(), rendered.read(folder, images)))
-        return _sorted_out(samples, [OYSTER], Problems(), rendered.labelled_states(folder))
+        return _sorted_out(
+            with_statuses(samples, problems := Problems()), [OYSTER], problems, rendered.labelled_states(folder)
+        )
     if source.is_file() and source.suffix.lower() in yolo_yaml.SUFFIXES:
         return _open_yaml(source)
     if source.is_file() and source.suffix.lower() not in IMAGE_SUFFIXES | {".txt"}:
@@ -303,16 +153,33 @@ def _read_folder(
     catalogue = Catalogue(root, files, only, yaml)
     labels: dict[Path, Annotation] = {}
     passed_over: dict[Path, None] = {}
+    rivals: dict[tuple[Path, Path], Path] = {}
     for photo, annotation in _read_all(catalogue):
         if (first := labels.setdefault(photo, annotation)) is not annotation:
             labels[photo], other = sorted([first, annotation], key=lambda one: _rank(one, photo))
             if first.file == annotation.file and other.classes:
                 catalogue.problems.errors.append(f"{first.file} labels {photo} twice. Merge the two entries.")
+            elif _disagree(first, annotation, photo):
+                rivals[first.file, annotation.file] = photo
             elif other.classes:
                 passed_over[other.file] = None
+    for (one, other), photo in rivals.items():
+        catalogue.problems.errors.append(
+            f"{one} and {other} label {photo} differently. Name the file that is meant, or move the other away."
+        )
     for file in passed_over:
         catalogue.problems.warn(TWICE, file)
     return catalogue, with_bare_frames(labels, catalogue)
+
+
+def _disagree(one: Annotation, other: Annotation, photo: Path) -> bool:
+    """Whether they are two versions of one export, with nothing to choose between them."""
+    are_alike = (one.format, one.file.suffix, _rank(one, photo)) == (
+        other.format,
+        other.file.suffix,
+        _rank(other, photo),
+    )
+    return are_alike and (one.count, one.classes) != (other.count, other.classes)
 
 
 def _rank(annotation: Annotation, photo: Path) -> tuple[bool, ...]:
@@ -396,11 +263,28 @@ def _collect(
     # From all the labels, so that a subset with only rocks in it does not pass for one with a single class.
     used = sorted(set().union(*(annotation.classes for annotation in labels.values())))
     states = sorted(set().union(*(annotation.states for annotation in labels.values())))
+    samples = _without_copies(with_statuses(samples, problems), problems)
     return _sorted_out(samples, [name for name in declared | dict.fromkeys(used) if name != IGNORE], problems, states)
 
 
+def _without_copies(samples: list[Sample], problems: Problems) -> list[Sample]:
+    """Of copies of a picture, a labelled one stays, then a valid one. A copy of a test frame is an error."""
+    by_image = {sample.image: sample for sample in samples}
+
+    def preference(image: Path) -> tuple[bool, bool, bool]:
+        sample = by_image[image]
+        return sample.status == "labelled", bool(sample.annotation.classes), sample.split == "valid"
+
+    for is_test in (False, True):
+        for group in identical_files(one.image for one in samples if (one.split == "test") is is_test):
+            original, *copies = sorted(sorted(group, key=original_first), key=preference, reverse=True)
+            for copy in copies:
+                problems.warn(COPIES, f"{copy} (is {original})")
+                del by_image[copy]
+    return list(by_image.values())
+
+
 def _sorted_out(samples: list[Sample], classes: list[str], problems: Problems, states: Sequence[str]) -> LabelledData:
-    samples = with_statuses(samples, problems)
     left_out = [sample for sample in samples if sample.status != "labelled"]
     for sample in left_out:
         problems.warn(LEFT_OUT[sample.status], sample.image)

@@ -84,7 +84,7 @@ def test_dives_and_augmented_copies_stay_whole(frames, tmp_path):
 
 def test_a_copy_follows_its_held_out_frame(frames, put, tmp_path):
     source = frames([f"f{number}" for number in range(10)])
-    put("in/f0.jpg", (source / "f9.jpg").read_bytes())
+    put("in/f0.jpg", (source / "f9.jpg").read_bytes() + b"saved again")
     assert splits_of(convert(source, tmp_path / "out", "coco", split="80/10/10").out)["test"] == ["f0", "f9"]
 
 

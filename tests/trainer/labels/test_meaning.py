@@ -135,6 +135,12 @@ FAULTS = {
     "a.png seems inverted": {"instances/a.png": white_ground()},
     "for a larger image": {"x.json": via([5, 5, 30, 5, 5, 30], [90, 70, 120, 70, 120, 99])},
     "reaches to x 130": {"x.json": via([5, 5, 130, 5, 5, 30])},
+    "for smaller images": {
+        "x.json": via(*([x, y, x + 6, y, x, y + 6] for x in (2, 12, 22, 32) for y in (2, 12, 22))).replace(
+            '"regions"', '"size": 99, "regions"'
+        )
+    },
+    "a.jpg differently": {"old.json": coco(OUTLINE), "new.json": coco(OUTLINE, OUTLINE)},
     "class 1 has no name": {"a.txt": "1 .1 .1 .3 .1 .3 .4", "classes.txt": "oyster"},
 }
 
@@ -157,6 +163,24 @@ def test_a_lone_class_that_is_not_called_oyster_is_named(data, caplog):
     assert not caplog.text
     read_labelled(source)
     assert "'rock', which is taken as the oysters" in caplog.text and "'rock'" in inspect(source).for_training
+
+
+def test_a_backup_of_a_set_counts_once(data, put):
+    source = data({"a.txt": TRIANGLE, "backup/a.txt": TRIANGLE})
+    for copy in ("backup/a.jpg", "0.jpg"):
+        put(f"data/{copy}", (source / "a.jpg").read_bytes())
+    assert [sample.name for sample in read_labelled(source)] == ["a"]
+    assert [len(files) for files in inspect(source).warnings.values()] == [2]
+
+
+def test_a_mask_s_values_are_told_from_its_patches_and_not_its_depth_or_folder(data, put):
+    patches = np.zeros((60, 80), np.uint16)
+    patches[10:20, 5::10], patches[40:50, 5::10] = 1, 2
+    source = data({"masks/a.png": patches})
+    assert open_dataset(source).classes == ["1", "2"]
+    (source / "masks/a.png").unlink()
+    put("data/instances/a.png", patches > 0)
+    assert read_labelled(source)[0].load_labels().instances.max() == 16
 
 
 def splits_of(source):

@@ -6,6 +6,7 @@ import pytest
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.errors import UserError
 from oysterforge.shared.files import read_json, write_json
+from oysterforge.shared.labels import describe_instances
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.labels.convert import convert
 from oysterforge.trainer.labels.labelled import read_labelled
@@ -54,3 +55,12 @@ def test_coco_has_each_oyster_s_state_visibility_and_size(renders, tmp_path):
     attributes = read_json(out / "annotations.json")["annotations"][0]["attributes"]
     assert attributes == {"state": "live", "visible": 0.75, "length_mm": 80, "width_mm": 50, "depth_mm": 20}
     assert list(read_labelled(out, ["gaping"])[0].load_labels().classes.values()) == ["gaping"]
+
+
+def test_a_folder_of_predictions_with_its_photos_added_holds_guesses_until_they_change(renders, two_oysters):
+    folder = DatasetFolder(renders)
+    folder.update_record(model="0123")
+    for name in ("000000", "000001"):
+        write_json(folder.frame(name), {"oysters": describe_instances(two_oysters.astype(int) * 7)})
+    write_image(folder.instances("000001"), (two_oysters == 1) * 7)
+    assert [sample.name for sample in read_labelled(renders)] == ["000001"]

@@ -1,11 +1,18 @@
 """What must never be taken for the user's training data."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from oysterforge.shared.files import write_json, write_text
 from oysterforge.trainer.data.images import find_images, write_image
+from oysterforge.trainer.labels import formats
+from oysterforge.trainer.labels.annotation import Annotation, Drawing, parsing
+from oysterforge.trainer.labels.convert import convert
 from oysterforge.trainer.labels.labelled import read_labelled
+from oysterforge.trainer.labels.shapes import Outline, polygon
 
 
 def photo(path, label=None):
@@ -36,3 +43,21 @@ def test_photos_that_cannot_be_read_are_named(tmp_path, caplog):
     photo(tmp_path / "a.jpg")
     (tmp_path / "IMG_2.dng").touch()
     assert list(find_images(tmp_path)) == ["a"] and "IMG_2.dng" in caplog.text
+
+
+def test_a_new_format_is_one_module_and_one_line(put, tmp_path, monkeypatch):
+    def read(catalogue):
+        def parse(file):
+            with parsing(file, "dots"):
+                for name, *numbers in map(str.split, file.read_text().splitlines()[1:]):
+                    drawing = Drawing([polygon("oyster", numbers)])
+                    if photo := catalogue.named(name, file):
+                        yield photo, Annotation.of(file, "dots", lambda _, d=drawing: d, [("oyster", Outline)])
+
+        return catalogue.parse_each(".dots", b"DOTS", parse)
+
+    monkeypatch.setitem(sys.modules, f"{formats.__name__}.dots", SimpleNamespace(read=read))
+    monkeypatch.setattr(formats, "READABLE", [*formats.READABLE, "dots"])
+    put("in/a.jpg")
+    put("in/all.dots", "DOTS\na.jpg 5 5 30 5 5 30")
+    assert read_labelled(convert(tmp_path / "in", tmp_path / "out", "coco").out)[0].load_labels().instances.any()

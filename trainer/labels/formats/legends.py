@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from ....shared.errors import UserError, first_few
@@ -89,7 +90,7 @@ def infer_legend(files: Sequence[Path]) -> Legend | None:
     has_border = has_zero = False
     for mask in map(read_mask, spread(files, _PROBED)):
         values = set(values_in(mask))
-        if mask.dtype == np.uint16 and len(values - {0, BORDER}) > 1:
+        if mask.dtype == np.uint16 and len(ids := values - {0, BORDER}) > 1 and _are_objects(mask, ids):
             return None
         has_zero |= 0 in values
         has_border |= BORDER in values and len(values - {0}) > 1
@@ -102,6 +103,12 @@ def infer_legend(files: Sequence[Path]) -> Legend | None:
     if len(found) > 1:
         return Legend({value: value_name(value) for value in sorted(found)})
     return Legend({}, has_border, next(iter(found), None))
+
+
+def _are_objects(mask: np.ndarray, values: set[int]) -> bool:
+    """An object lies in a patch or a few, and a class in many."""
+    patches = (cv2.connectedComponents((mask == value).view(np.uint8))[0] - 1 for value in sorted(values)[:8])
+    return bool(np.mean(list(patches)) <= 3)
 
 
 def refuse_inverted(files: Sequence[Path], legend: Legend) -> None:

@@ -123,6 +123,9 @@ def _without_background(ids: np.ndarray, file: Path) -> np.ndarray:
 
 def _objects(ids: np.ndarray, file: Path, classes: Path | None, legend: Legend) -> Iterator[Region]:
     ids = _without_background(ids, file)
+    if not classes and values_in(ids) == [0, BORDER]:  # Black and white, whatever its folder is called.
+        yield from _patches(ids, file, UNNAMED)
+        return
     stored = np.arange(65536)
     if ids.max() >= COLOURED:
         stored = np.union1d(0, values_in(ids))

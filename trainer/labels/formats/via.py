@@ -4,13 +4,15 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...data.folders import words
+from ....shared.errors import UserError
+from ...data.folders import spread, words
 from ...data.pixels import Size
 from ...data.text import read_document, read_table
 from ..annotation import (
@@ -27,12 +29,14 @@ from ..annotation import (
     within_limits,
 )
 from ..catalogue import Catalogue
+from ..sample import Sample
 from ..shapes import OYSTER, Box, Mark, Outline, Shape, as_points, ellipse, polygon, polyline
 
 FORMAT = "VIA"
 _SHEET_HEADER = re.compile(rb"shape.attributes", re.IGNORECASE)
 _KINDS: dict[str, Kind] = dict.fromkeys(["polygon", "polyline", "circle", "ellipse"], Outline)
 _KINDS["rect"], _KINDS["point"] = Box, Mark
+_PROBED = 32
 _CLASS_WORDS = ("class", "label", "labels", "species", "category", "name", "type", "object")
 
 
@@ -89,6 +93,7 @@ def _read(
     }
     keys = _class_attributes([attributes for regions in found.values() for attributes, _ in regions])
     split = catalogue.split_of_file(file)
+    resaved: list[Sample] = []
     for (name, size_in_bytes), regions in found.items():
         if photo := catalogue.named(name, file, size_in_bytes):
             entries = [(label_of(_label(attributes, keys), attributes), shape) for attributes, shape in regions]
@@ -96,7 +101,24 @@ def _read(
                 objects = [(label, _kind(shape)) for label, shape in entries]
                 draw, review = packed(partial(_draw, place), entries), Review(flags[name], lists_all=True)
                 annotation = Annotation.of(file, FORMAT, draw, objects, split=split, review=review)
+            if entries and size_in_bytes not in (0, photo.stat().st_size):
+                resaved.append(Sample(name, photo, annotation))
             yield photo, annotation
+    _refuse_smaller_canvas(file, resaved)
+
+
+def _refuse_smaller_canvas(file: Path, resaved: Sequence[Sample]) -> None:
+    """VIA states no image size. Drawn on reduced copies of the photos, all its shapes crowd into the top left."""
+    shares: list[np.ndarray] = []
+    for sample in spread(resaved, _PROBED):
+        with suppress(UserError):  # It is told when the sample is checked.
+            shapes, size = sample.load_shapes()
+            shares += [shape.bounds.reshape(2, 2) / (size.width, size.height) for shape in shapes]
+    if len(np.unique(shares, axis=0)) >= 12 and np.max(shares) < 0.7 and np.min(shares, axis=(0, 1)).max() < 0.15:
+        raise UserError(
+            f"{file} was made for other copies of the photos, and all its shapes lie in their top left, "
+            "so the labels are for smaller images. Use the images that were labelled."
+        )
 
 
 def _kind(shape: dict[str, Any]) -> Kind:
