@@ -64,7 +64,7 @@ FOLDER_FORMATS = (
     TRAINING := FolderFormat((migrations.training_2,), file="training.json"),
     TRANSLATED := FolderFormat(file="translated.json"),
     STYLES := FolderFormat(file="styles.json"),
-    SURVEY := FolderFormat((migrations.inputs_2,), file="survey.json"),
+    SURVEY := FolderFormat((migrations.survey_2,), file="survey.json"),
     RUN := FolderFormat((migrations.run_2,), file="run.json"),
     STUDY := FolderFormat((migrations.study_2,), file="study.json"),
     MESHES := FolderFormat(file="meshes.json"),
@@ -85,4 +85,4 @@ INSPECTION = Format()
 DRIFT = Format()
 KID = Format()
 ARTEFACTS = Format()  # Of one repainted picture.
-SURVEY_SUMMARY = Format()
+SURVEY_SUMMARY = Format((migrations.survey_summary_2,))

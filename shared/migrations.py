@@ -144,3 +144,35 @@ def dataset_2(record: Record, path: Path) -> Record:
         sections[section][name] = value
     digests = {"own_objects": UNKNOWN, "own_materials": UNKNOWN}
     return digests | record | {"textures": record["textures"] and UNKNOWN, "outdated": not is_papers}
+
+
+def survey_2(record: Record, path: Path) -> Record:
+    """Version 1 had one set of options for all dives. `survey.review.format_1` goes on from here, in the stores."""
+    record = inputs_2(record, path)
+    options = {name: value for name, value in record["request"].items() if value is not None}
+    sources, starts, photos = options.pop("sources"), iter(options.pop("video_start")), record["photos"]
+    common = "model", "fast", "size_classes", "check_frames", "retrain_frames", "overlay"
+    fixed = "ignore", "start", "end", "separate", "fov", "fov_in", "tilt", "distortion", "far_field"
+    logs, dives = iter(record["telemetry"]), []
+    for name, fingerprint in record["footage"]:
+        start = {"video_start": None if name in photos else next(starts, None)}
+        dives.append(
+            {"name": name, "sources": sources, "fingerprint": fingerprint, "is_video": name not in photos}
+            | {"given": {key: value for key, value in (options | start).items() if key not in common}}
+            | {"inputs": {key: record[key] for key in fixed} | start | {"telemetry": next(logs, None)}}
+            | {"model": {"identity": record["model"], "measured": record["measured"], "rule": record["rule"]}}
+            | {"format_1": {"drawn": record["exported"]["check"], "corrections": record["corrections"]}}
+        )
+    # Their 0 was a default, where a new dive has them estimated.
+    options = {name: value for name, value in options.items() if value or name not in ("tilt", "distortion")}
+    return {
+        "oysterforge": record["oysterforge"],
+        "options": options,
+        "dives": dives,
+        "retrain": record["exported"]["retrain"],
+    }
+
+
+def survey_summary_2(record: Record, _: Path) -> Record:
+    """Version 1 took its shares of area from dead oysters too."""
+    return record | {"share_of_area_above": None}

@@ -82,7 +82,7 @@ class OutputFolder:
         if not self.record.exists():
             self.format.write(self.record, {**identity, "oysterforge": VERSION, **notes})
         stored = self.read_record()
-        if changes := list(_differences({key: stored.get(key) for key in identity}, identity)):
+        if changes := list(differences({key: stored.get(key) for key in identity}, identity)):
             raise FolderConflict(
                 f"{self.root} was started with other inputs: {'; '.join(changes[:4])}. "
                 "Use the same ones to resume, or choose a new folder."
@@ -182,12 +182,12 @@ def _remove_partial_files(folder: Path) -> None:
                 Path(parent, name).unlink(missing_ok=True)
 
 
-def _differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
+def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(wanted, dict):
         for key in stored | wanted:
-            yield from _differences(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
+            yield from differences(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
-        if any(any(_differences(*pair)) for pair in zip(stored, wanted, strict=True)):
+        if any(any(differences(*pair)) for pair in zip(stored, wanted, strict=True)):
             yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"
     elif stored not in (wanted, UNKNOWN):
         yield f"{name} was {stored!s:.60}, now {wanted!s:.60}"

@@ -4,7 +4,6 @@ import argparse
 import re
 import shlex
 import sys
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from .options import add_span, seconds
 _EXAMPLES = """examples:
   oysterforge survey dive.mp4 --out site --altitude 0.5 --lens gopro-wide-hypersmooth
   oysterforge survey quadrats --out site --quadrat 0.5
+  oysterforge survey --sheet dives.xlsx --out programme
   oysterforge survey --check site/check"""
 
 
@@ -27,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "survey",
         help=summary,
-        description=f"{summary.capitalize()}.\nRun again to resume: the folder remembers its options.",
+        description=f"{summary.capitalize()}.\nRun again to resume, or with more footage to add dives.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -35,11 +35,20 @@ def add_parser(subparsers: Any) -> None:
     add(
         "sources", type=Path, nargs="*", metavar="VIDEO|IMAGES", help="each video, and each folder of photos, is a dive"
     )
+    add("--sheet", type=Path, help="a CSV or Excel file with a row for each dive, in place of VIDEO|IMAGES")
     add("--out", type=Path, metavar="DIR", help="gets report.html, the tables, mosaics and overlay videos")
     add("--ignore", type=Path, metavar="MASK", help="a black picture, with text and the vehicle painted white")
     add("--separate", action="store_true", help="photos are quadrats that never overlap (default: find out)")
     add_span(parser)
     options.add_model(parser)
+    add("--redo", nargs="+", default=(), metavar="DIVE", help="count these dives anew, and drop their review")
+
+    add = parser.add_argument_group("place", "A reef's transects are its replicates.").add_argument
+    for name in ("site", "reef", "transect"):
+        add(f"--{name}", metavar="NAME")
+    add("--date", metavar="YYYY-MM-DD")
+    for name in ("latitude", "longitude"):
+        add(f"--{name}", type=float, metavar="DEGREES")
 
     add = (
         parser.add_argument_group("scale", "Without one there are counts and cover, but no density or sizes.")
@@ -70,11 +79,13 @@ def add_parser(subparsers: Any) -> None:
     add("--video-start", type=seconds, nargs="+", metavar="TIME", help="the log's time at each video's first frame")
 
     add = parser.add_argument_group("results").add_argument
-    add("--check", type=Path, metavar="LABELS", help="calibrate with the corrected frames of DIR/check")
+    add("--check", type=Path, metavar="LABELS", help="take in the plots of DIR/check that are marked as reviewed")
+    add("--overrule", action="store_true", help="let them replace reviews that were made in another tool")
     options.add_classes(parser)
     text = f"lower limits of shell height (default: {' '.join(usual.size_classes)})"
     add("--size-classes", nargs="+", metavar="NAME=MM", help=text)
-    add("--check-frames", type=int, metavar="N", help=f"random frames to correct (default: {usual.check_frames})")
+    text = f"random plots of each dive to write to DIR/check (default: {usual.check_frames})"
+    add("--check-frames", type=int, metavar="N", help=text)
     text = f"least sure frames to correct and train on (default: {usual.retrain_frames})"
     add("--retrain-frames", type=int, metavar="N", help=text)
     add("--overlay", action=argparse.BooleanOptionalAction, help="write the overlay videos (default: yes)")
@@ -82,13 +93,18 @@ def add_parser(subparsers: Any) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> None:
-    from ..survey.outputs.report import describe
+    from ..survey.outputs.wording import describe
     from ..survey.run import survey
 
-    folder, summary = survey(**{name: getattr(arguments, name) for name in signature(survey).parameters})
+    folder, summary = survey(**options.keywords(arguments))
     for warning in summary["warnings"]:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"{describe(summary)}\nThe report is {folder.report}.")
-    if not summary["calibration"]:
-        quoted = f'"{folder.check}"' if sys.platform == "win32" else shlex.quote(str(folder.check))
-        print(f"To calibrate, correct the frames in {folder.check} and run: oysterforge survey --check={quoted}")
+    if summary["review"]["lacking"]:
+        root, check = _quoted(folder.root), _quoted(folder.check)
+        print(f"For an estimate, review some plots: oysterforge app {root}")
+        print(f"Or correct and mark those in {folder.check}, and run: oysterforge survey --check={check}")
+
+
+def _quoted(path: Path) -> str:
+    return f'"{path}"' if sys.platform == "win32" else shlex.quote(str(path))

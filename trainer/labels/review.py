@@ -17,7 +17,7 @@ def write_reviewed(picture: Path, shapes: Sequence[Shape]) -> None:
     labelme.write_page(Page(picture, None, read_header(picture)[0], shapes))
 
 
-def write_guesses(pages: Sequence[Page]) -> None:
+def write_guesses(pages: Sequence[Page], classes: Sequence[str] = (OYSTER,)) -> None:
     """A model's outlines for the pictures of one folder: LabelMe files, and one COCO file for CVAT.
 
     Nothing trains on a picture until its outlines have changed. A LabelMe file that is there already is the user's.
@@ -27,7 +27,7 @@ def write_guesses(pages: Sequence[Page]) -> None:
         if page.image.exists() and not page.image.with_suffix(".json").exists():
             labelme.write_page(page)
     filed = ((cvat_file(page.image.parent), page) for page in pages)
-    for file, text in coco.files_of(filed, {OYSTER: 1}, polygons=True):
+    for file, text in coco.files_of(filed, {name: id for id, name in enumerate(classes, 1)}, polygons=True):
         write_text(file, text)
 
 

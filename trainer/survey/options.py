@@ -1,5 +1,6 @@
-"""What the user asks of a survey, and the folder that it is written to. No heavy imports: `--help` reads this."""
+"""What the user asks of a survey. No heavy imports: `--help` reads this."""
 
+import datetime
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -7,8 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ...shared.errors import UserError
-from ...shared.formats import SURVEY, FolderFormat
-from ...shared.outputs import OutputFolder
 
 _RANGES = {
     "frame_width": (0.02, 20),
@@ -20,11 +19,16 @@ _RANGES = {
     "tilt": (-75, 75),
     "distortion": (0, 3),
     "far_field": (10, 80),
+    "latitude": (-90, 90),
+    "longitude": (-180, 180),
     "check_frames": (1, 10**6),
     "retrain_frames": (1, 10**6),
 }
 SCALES = ("mm_per_pixel", "frame_width", "altitude", "telemetry", "two_points", "quadrat")
-PATHS = ("ignore", "telemetry", "log", "model")  # And a lens, unless it is named.
+PATHS = ("ignore", "telemetry", "log", "lens")
+PLACE = ("site", "reef", "transect", "date", "latitude", "longitude")
+FREE = (*PLACE, "mm_per_pixel", "frame_width", "altitude")  # These may change without the footage.
+OWN_TO_A_DIVE = ("transect", "date", "latitude", "longitude", "start", "end", "video_start", "two_points", "log")
 NAMED_LENSES = ("gopro-wide", "gopro-wide-hypersmooth", "gopro-wide-boost")
 WIDE_LENS_ADVICE = (
     f"For a GoPro in Wide mode, replace --fov by --lens {NAMED_LENSES[0]}, or with stabilisation by "
@@ -56,9 +60,26 @@ def merged(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in base.items() if name not in replaced} | dict(given)
 
 
+def with_absolute_paths(given: Mapping[str, Any], root: Path) -> dict[str, Any]:
+    """As text, so that they can be stored and need not be typed again. An altitude that is no number is a log."""
+    given = dict(given)
+    if isinstance(given.get("altitude"), str | Path):
+        given["telemetry"] = given.pop("altitude")
+    names = [name for name in PATHS if name in given and given[name] not in NAMED_LENSES]
+    names += ["model"] if "model" in given and given["model"] not in ("default", "fast") else []
+    return given | {name: str((root / given[name]).parent.resolve() / Path(given[name]).name) for name in names}
+
+
 @dataclass(frozen=True)
 class DiveOptions:
     """What may differ from dive to dive. Each is a flag, a keyword of `survey` and a column of a sheet."""
+
+    site: str = ""
+    reef: str = ""
+    transect: str = ""
+    date: str = ""
+    latitude: float | None = None
+    longitude: float | None = None
 
     frame_width: float | None = None
     mm_per_pixel: float | None = None
@@ -96,6 +117,13 @@ class DiveOptions:
         if len(scales := [name for name in SCALES if getattr(self, name) is not None]) > 1:
             first, second = (flag(name.replace("telemetry", "altitude")) for name in scales[:2])
             raise UserError(f"{first} is not allowed with {second}. Give one scale.")
+        if (self.latitude is None) != (self.longitude is None):
+            raise UserError("A position needs both a latitude and a longitude.")
+        try:
+            if self.date and str(datetime.date.fromisoformat(self.date)) != self.date:
+                raise ValueError(self.date)
+        except ValueError as error:
+            raise UserError(f"The date '{self.date}' is unclear. Write it as year-month-day: 2025-06-01.") from error
         if self.fov_in not in (None, "air", "water"):
             raise UserError(f"--fov-in must be air or water, not '{self.fov_in}'.")
         if self.two_points is not None:
@@ -140,14 +168,12 @@ class DiveOptions:
 
 @dataclass(frozen=True)
 class SurveyOptions(DiveOptions):
-    """Those of all dives. Paths are absolute text, so that they can be stored and need not be typed again."""
+    """Those of the whole survey, with what a new dive starts from."""
 
-    sources: Sequence[str] = ()
-    video_starts: Sequence[float] = ()  # One for each video among the sources.
     model: str | None = None
     fast: bool = False
     size_classes: Sequence[str] = ("spat=0", "small=40", "market=76")
-    check_frames: int = 20
+    check_frames: int = 20  # Plots of each dive, to hand out as files.
     retrain_frames: int = 20
     overlay: bool = True
 
@@ -166,22 +192,3 @@ class SurveyOptions(DiveOptions):
         parts = [entry.rpartition("=") for entry in self.size_classes]
         classes = [(name, float(limit)) for name, _, limit in parts]
         return classes if not classes[0][1] else [("", 0), *classes]
-
-
-def _inside(name: str) -> Any:
-    return property(lambda folder: folder.root / name)
-
-
-@dataclass(frozen=True)
-class SurveyFolder(OutputFolder):
-    format: FolderFormat = SURVEY
-    summary, report = _inside("summary.json"), _inside("report.html")
-    oysters, frames = _inside("oysters.csv"), _inside("frames.csv")
-    check, retrain, mosaics = _inside("check"), _inside("retrain"), _inside("mosaics")
-    work, ignore = _inside("work"), _inside("work/ignore.png")
-
-    def store(self, dive: str) -> Path:
-        return self.work / f"{dive}.sqlite"
-
-    def overlay(self, dive: str) -> Path:
-        return self.root / "overlays" / f"{dive}.mp4"

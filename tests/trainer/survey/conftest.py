@@ -81,18 +81,24 @@ def run(command, model, tmp_path):
     return run
 
 
-@pytest.fixture
-def record(tmp_path):
-    def record(pictures, name="dive.mp4", rate=4):
-        with av.open(tmp_path / name, "w") as container:
+@pytest.fixture(scope="session")
+def film():
+    def film(pictures, path, rate=4):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with av.open(path, "w") as container:
             stream = container.add_stream("libx264", rate, options={"crf": "14", "preset": "ultrafast"})
             stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
             for picture in pictures:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
             container.mux(stream.encode())
-        return tmp_path / name
+        return path
 
-    return record
+    return film
+
+
+@pytest.fixture
+def record(film, tmp_path):
+    return lambda pictures, name="dive.mp4", rate=4: film(pictures, tmp_path / name, rate)
 
 
 @pytest.fixture(scope="session")

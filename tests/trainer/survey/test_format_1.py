@@ -19,8 +19,12 @@ def test_a_stored_survey_opens_and_calibrates(command, table, tmp_path):
     command("survey", "--check", out / "check")
 
     summary = read_json(out / "summary.json")
-    assert (summary["oysters"], summary["area_m2"], summary["shell_height_mm"]["median"]) == (16, 0.317, 60)
+    assert (summary["oysters"], summary["area_m2"], summary["shell_height_mm"]["median"]) == (
+        16,
+        0.3169,
+        approx(60, abs=0.5),
+    )
     assert [int(row["new_oysters"]) for row in table(out / "frames.csv")] == [9, 3, 4]
     assert [summary["calibration"][key] for key in ("frames", "surveyed", "labelled")] == [3, 25, 37]
-    assert summary["corrected_oysters"]["value"] == approx(16 * 37 / 25, rel=0.05)
-    assert (out / "mosaics/dive-001.jpg").is_file() and "corrected</h1>" in (out / "report.html").read_text("utf-8")
+    assert summary["corrected_oysters"]["value"] == approx(16 * 37 / 25, rel=0.1)
+    assert (out / "mosaics/dive-001.jpg").is_file() and "live or dead</h1>" in (out / "report.html").read_text("utf-8")

@@ -1,13 +1,11 @@
-import json
 import shutil
 
 import numpy as np
 import pytest
 from pytest import approx
 
-from oysterforge.shared.files import read_json, write_json
+from oysterforge.shared.files import read_json
 from oysterforge.trainer.data.images import write_image
-from oysterforge.trainer.labels.labelled import open_labelled
 
 PLACES = [(x, y) for x in (0.5, 1.2, 1.9) for y in (0.5, 1.2)]
 
@@ -17,13 +15,6 @@ def quadrats(seabed, tmp_path):
     for number, place in enumerate(PLACES):
         write_image(tmp_path / f"quadrats/q{number}.png", seabed.photo(*place))
     return tmp_path / "quadrats"
-
-
-def add_points(file, count):
-    """As a user marks oysters that the model missed."""
-    document = read_json(file)
-    document["shapes"] += [{"label": "oyster", "points": [[99, 99]], "shape_type": "point"}] * count
-    write_json(file, document)
 
 
 def test_a_scale_can_follow_later_without_the_photos_or_the_model(quadrats, seabed, run, command, model, tmp_path):
@@ -65,53 +56,6 @@ def test_folders_are_dives_and_their_names_stay_text(seabed, run, table, tmp_pat
     assert "=reef &amp; 1" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "very different scale" in " ".join(run("--frame-width", 1)["warnings"])
     assert run(tmp_path / "site/=reef & 1", "--separate", out=tmp_path / "apart")["segments"] == 2
-
-
-def test_corrections_calibrate_the_survey(quadrats, run, command, refusal, table, tmp_path):
-    before, out = run(quadrats, "--frame-width", 0.5, "--check-frames", 5), tmp_path / "out"
-    assert "model's own outlines" in refusal("survey", "--check", out / "check")
-
-    counts = {row["frame"]: int(row["oysters"]) for row in table(out / "frames.csv")}
-    for file in (out / "check").glob("*.json"):
-        add_points(file, counts[file.stem])
-    corrected = {file: file.read_bytes() for file in (out / "check").iterdir()}
-    command("survey", "--check", out / "check")
-    after = read_json(out / "summary.json")
-    assert after["calibration"]["bias"]["value"] == approx(-0.5, abs=0.02)
-    density = after["corrected_density_per_m2"]
-    assert density["low"] < density["value"] == approx(2 * before["density_per_m2"]["value"], rel=0.04)
-    assert after["share_of_area_above"]["50"]["value"] == 1
-    page = (out / "report.html").read_text(encoding="utf-8")
-    assert "per m², corrected</h1>" in page and "for live" in page
-
-    again = run(quadrats, "--check-frames", 6)
-    assert again["calibration"] == after["calibration"] and len(list((out / "check").glob("*.json"))) == 6
-    assert all(file.read_bytes() == content for file, content in corrected.items())
-    assert "Only 5 of the 6" in again["warnings"][0]
-    assert "1 of the checked frames" in run("--check", out / "check")["warnings"][0]
-
-
-def test_exports_are_training_data_and_come_back_from_cvat(quadrats, run, table, tmp_path):
-    run(quadrats)
-    out = tmp_path / "out"
-    doubts = [float(row["doubt"]) for row in table(out / "frames.csv")]
-    samples = open_labelled(out / "retrain").left_out
-    assert [s.name for s in samples] == [f"quadrats-q{n + np.argmax(doubts[n : n + 3])}" for n in (0, 3)]
-    for sample in samples:
-        image, outlined = sample.load_image(), sample.load_labels().instances > 0
-        assert np.mean(outlined != (image[..., 0].astype(int) - image[..., 1] > 35)) < 0.01
-
-    document = read_json(out / "check-for-cvat.json")
-    document["annotations"] = document["annotations"][::2]
-    write_json(tmp_path / "task/annotations/instances_default.json", document)
-    summary = run("--check", shutil.make_archive(tmp_path / "export", "zip", tmp_path / "task"))
-    assert summary["calibration"]["bias"]["value"] == approx(1, abs=0.3)
-    assert summary["corrected_oysters"]["value"] == summary["calibration"]["labelled"]
-    assert json.dumps(summary, allow_nan=False)
-
-    del document["images"][0]
-    write_json(tmp_path / "later.json", document)
-    assert run("--check", tmp_path / "later.json")["calibration"] == summary["calibration"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A survey loses nothing, and touches nothing of anyone else's."""
 
-import shutil
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -36,7 +36,8 @@ def test_a_full_disk_at_the_logbook_or_the_overlay_is_one_line(video, tmp_path):
     status, errors, _ = run_struck(words, "full disk", 2, PATCHES)  # After the record.
     assert status == 1 and errors.startswith(f"error: Cannot write to {tmp_path / 'out/work'}: ")
     assert run_struck([*words, "--no-overlay"], patches=PATCHES)[0] == 0
-    status, errors, _ = run_struck([*words, "--overlay"], "full disk", 6, PATCHES)  # After the report and the summary.
+    writes = run_struck(words, patches=PATCHES)[2]
+    status, errors, _ = run_struck([*words, "--overlay"], "full disk", writes, PATCHES)  # After the summary.
     assert status == 1 and errors.splitlines()[-1].startswith(f"error: Cannot write {tmp_path / 'out/overlays'}")
     assert "Traceback" not in errors and not list((tmp_path / "out/overlays").iterdir())
 
@@ -67,17 +68,18 @@ def test_sheets_of_a_stopped_change_of_scale_are_drawn_again(video, run, tmp_pat
 @pytest.mark.parametrize("name", ["notes.json", "survey.json"])
 def test_a_foreign_folder_is_refused_at_once_and_left_as_it_was(video, refusal, tmp_path, name):
     write_json(own := tmp_path / "mine" / name, {"format": 1})
-    assert "new" in refusal("survey", video, "--out", own.parent, "--model", "not loaded")
+    assert re.search("new or empty|edited", refusal("survey", video, "--out", own.parent, "--model", "not loaded"))
     assert list(own.parent.iterdir()) == [own]
 
 
-def test_a_busy_folder_other_footage_and_a_record_that_leads_outside_are_refused(video, run, refusal, tmp_path):
+def test_a_busy_folder_other_options_and_a_record_that_leads_outside_are_refused(video, run, refusal, tmp_path):
     run(video)
     out = tmp_path / "out"
     with DatasetFolder(out).locked():
         assert "in use" in refusal("survey", "--out", out)
-    assert "other inputs" in refusal("survey", shutil.copy(video, tmp_path / "other.mp4"), "--out", out)
-    write_json(out / "survey.json", read_json(out / "survey.json") | {"footage": [["../../x", ""]]})
+    assert "other inputs" in refusal("survey", video, "--out", out, "--start", 0.2)
+    (dive,) = read_json(out / "survey.json")["dives"]
+    write_json(out / "survey.json", read_json(out / "survey.json") | {"dives": [dive | {"name": "../../x"}]})
     assert "not as oysterforge wrote it" in refusal("survey", "--out", out)
 
 

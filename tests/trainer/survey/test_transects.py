@@ -49,7 +49,7 @@ def test_a_tilted_camera_that_hovers_turns_back_and_changes_height(seabed, recor
     assert read_image(out / "mosaics/dive-001-density.jpg").size
 
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "per m², uncalibrated</h1>" in page and "off by 40%" in page and "It counts what is red." in page
+    assert "per m², not yet reviewed</h1>" in page and "off by 40%" in page and "It counts what is red." in page
     assert "Chesapeake" not in page and summary["share_of_area_above"] is None
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
 

@@ -1,61 +1,75 @@
-"""Intervals. Errors are variances of logarithms, so that they add up and no interval reaches below zero."""
+"""Estimated totals and their 95 % intervals. docs/survey-estimates.md gives the same formulas."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
-_NONE_SEEN = 3.69  # The most that are expected, at 95 %, where a count is zero.
 
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95 % interval, where it has one."""
 
-class Estimate(NamedTuple):
     value: float
-    low: float | None
-    high: float | None
+    low: float | None = None
+    high: float | None = None
 
 
-class Error(NamedTuple):
-    variance: float
-    freedom: float
+@dataclass(frozen=True)
+class Total:
+    """A sum over plots, of which a part was counted and the rest is estimated."""
+
+    counted: float
+    estimated: float = 0
+    variance: float = 0
+    freedom: float = math.inf
+    unit: float = 0  # What one more oyster in the sample would add to the estimated part. 0 where all was counted.
+
+    @property
+    def value(self) -> float:
+        return self.counted + self.estimated
+
+    def scaled(self, factor: float) -> "Total":
+        parts = self.counted * factor, self.estimated * factor, self.variance * factor**2
+        return Total(*parts, self.freedom, self.unit * factor)
+
+    def interval(self) -> Estimate:
+        """The score interval of an overdispersed count, which leans upwards and has an upper limit at zero."""
+        if not self.unit:
+            return Estimate(self.value, self.value, self.value)
+        dispersion = (self.variance + self.unit**2 / 2) / (self.estimated + self.unit / 2)
+        lean = student(self.freedom) ** 2 * dispersion / 2
+        reach = math.sqrt(2 * lean * self.estimated + lean**2)
+        return Estimate(self.value, max(self.value + lean - reach, self.counted), self.value + lean + reach)
 
 
-def estimate(value: float, unit: float, *errors: Error | None) -> Estimate:
-    """With its 95 % interval. `unit` is what one more oyster would add to a value of zero."""
-    if not value:
-        return Estimate(0, 0, _NONE_SEEN * unit)
-    known = [error for error in errors if error]
-    if len(known) < len(errors):
-        return Estimate(value, None, None)
-    if not (variance := sum(error.variance for error in known)):
-        return Estimate(value, value, value)
-    freedom = variance**2 / sum(error.variance**2 / error.freedom for error in known)  # Welch and Satterthwaite
-    reach = math.exp(stdtrit(freedom, 0.975) * math.sqrt(variance))
-    return Estimate(value, value / reach, value * reach)
+def student(freedom: float) -> float:
+    """The 97.5th percentile of Student's t."""
+    return float(stdtrit(min(freedom, 1e9), 0.975))
 
 
-def patchiness(counts: np.ndarray, areas: np.ndarray, waves: int | None = None) -> Error | None:
-    """How far density on the surveyed seabed may be from that of the reef around it.
-
-    Quadrats are independent. Neighbouring frames are not, so along a transect only the strength of the few longest
-    cosine `waves` of density is used: those are longer than a patch.
-    """
-    if len(areas) < 2 or not counts.any():
-        return None
-    residuals = counts / counts.sum() - areas / areas.sum()
-    freedom = min(waves or len(areas), len(areas) - 1)
-    if waves:
-        along = (np.cumsum(areas) - areas / 2) / areas.sum()
-        variance = 2 * np.mean((np.cos(np.pi * np.outer(np.arange(freedom) + 1, along)) @ residuals) ** 2)
+def summed(totals: Sequence[Total]) -> Total:
+    """Of independent parts, with Satterthwaite's degrees of freedom."""
+    if variance := sum(total.variance for total in totals):
+        freedom = variance**2 / sum(total.variance**2 / total.freedom for total in totals)
     else:
-        variance = np.sum(residuals**2) * len(areas) / freedom
-    return Error(max(float(variance), 1 / counts.sum()), freedom)  # No reef is more even than chance.
+        freedom = sum(total.freedom for total in totals if total.unit) or math.inf
+    parts = sum(total.counted for total in totals), sum(total.estimated for total in totals)
+    return Total(*parts, variance, freedom, max(total.unit for total in totals))
 
 
-def ratio(labelled: np.ndarray, surveyed: np.ndarray) -> tuple[float, Error]:
-    """Of two sums over the same frames, with its jackknife error."""
-    frames = len(labelled)
-    # Half an oyster keeps the logarithm finite where one frame holds them all.
-    without_each = np.log((labelled.sum() - labelled + 0.5) / (surveyed.sum() - surveyed + 0.5))
-    variance = max((frames - 1) * np.var(without_each), 1 / (labelled.sum() + 1) ** 2)
-    return float(labelled.sum() / surveyed.sum()), Error(float(variance), frames - 1)
+def mean_of(values: Sequence[float] | np.ndarray, unit: float) -> Total:
+    """The mean of what the replicates were drawn from. Their spread holds each one's own error too."""
+    count = len(values)
+    return Total(0, float(np.mean(values)), float(np.var(values, ddof=1)) / count, count - 1, unit / count)
+
+
+def proportion(share: float, error: Total, units: float) -> Estimate:
+    """Wilson's interval, at the sample size that would give the share's variance, and at most `units`."""
+    spread = max(share * (1 - share), 0)
+    size = min(spread / error.variance, units) if spread > 1e-9 and error.variance else units
+    lean = student(error.freedom) ** 2 / size
+    middle, reach = share + lean / 2, math.sqrt(lean * spread + lean**2 / 4)
+    return Estimate(share, max((middle - reach) / (1 + lean), 0), min((middle + reach) / (1 + lean), 1))

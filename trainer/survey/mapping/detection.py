@@ -14,7 +14,7 @@ from ..progress import steps
 from ..store.dives import DiveStore, Keyframe
 from .pose_graph import PoseGraph
 
-_SHELL_M = 0.08  # A usual oyster. It tells the model how closely to look.
+SHELL_M = 0.08  # A usual oyster. It tells the model how closely to look.
 _LEAST_SIDE = 480  # The model hardly enlarges a picture itself, and misses oysters that are few pixels long.
 
 
@@ -45,7 +45,7 @@ def oyster_px(store: DiveStore, graph: PoseGraph, frame: Keyframe, width: int) -
     """How long a usual oyster is in a keyframe that is `width` pixels wide."""
     if not graph.is_scaled:
         return None
-    shell = _SHELL_M / abs(graph.poses[frame.id].factor) * _magnification(store.rectifier(frame))
+    shell = SHELL_M / abs(graph.poses[frame.id].factor) * _magnification(store.rectifier(frame))
     return shell * width / frame.size.width
 
 

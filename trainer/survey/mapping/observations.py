@@ -12,8 +12,8 @@ from ..camera.geometry import as_complex, values_at
 from ..camera.rectifier import Rectifier
 
 # A disc that is cut in half has its centroid this far from the cut, in square roots of the area that is left.
-_HALF_SHOWN = 0.34
-_CONVEX = 0.9  # Of its convex hull, that a shell fills when nothing lies across it.
+HALF_SHOWN = 0.34
+CONVEX = 0.9  # Of its convex hull, that a shell fills when nothing lies across it.
 _CROWDED = 0.25  # Of an outline, that may run along other oysters.
 
 
@@ -61,8 +61,8 @@ def observations_in(instances: np.ndarray, rectifier: Rectifier) -> Iterator[Obs
         is_cut = clearances.min() < max(size) / 200  # A model's outlines may stop just short of the edge.
         # Along one edge these two are the same. In a corner, one is too strict and the other too lenient.
         depth = (clearances.mean() + room[round(centroid[1]), round(centroid[0])] - 0.5) / 2
-        inside = margin > 0 and not (is_cut and depth < _HALF_SHOWN * np.sqrt(area))
+        inside = margin > 0 and not (is_cut and depth < HALF_SHOWN * np.sqrt(area))
         rim = cv2.dilate(pixels, np.ones((5, 5))) > pixels
-        is_convex = sum(map(cv2.contourArea, contours)) > _CONVEX * cv2.contourArea(hull)
+        is_convex = sum(map(cv2.contourArea, contours)) > CONVEX * cv2.contourArea(hull)
         whole = inside and not is_cut and is_convex and np.mean(instances[window][rim] > 0) < _CROWDED
         yield Observation(label, place, length, rectifier.slant(place), margin, bool(inside), bool(whole))

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from ...data.folders import spread
 from ...data.images import write_image
 from ...data.pixels import Size
 from ..camera.geometry import Similarity, as_complex, grid, pairs, values_at
 from ..camera.rectifier import SIDE
+from ..counted import CountedDive
 from ..mapping.pose_graph import PoseGraph
+from ..progress import steps
 from .charts import density_map
-from .summary import CountedDive
 
 _LONGEST, _WIDEST = 2800, 1500  # Pixels between the middles of a sheet's frames.
 _BLEND = 12  # Pixels over which one frame gives way to the next.
@@ -25,8 +26,25 @@ _SMOOTHING_M = 0.15
 
 @dataclass(frozen=True)
 class Sheet:
+    dive: CountedDive
     keyframes: list[int]
     picture: Path
+
+    @cached_property
+    def _framed(self) -> tuple[Similarity, Size]:
+        return _framing(self.dive, self.keyframes)
+
+    @property
+    def view(self) -> Similarity:
+        """From the seabed to its pixels."""
+        return self._framed[0]
+
+    @property
+    def size(self) -> Size:
+        return self._framed[1]
+
+    def holds(self, point: complex) -> bool:
+        return 0 <= point.real < self.size.width and 0 <= point.imag < self.size.height
 
     @property
     def map(self) -> Path:
@@ -35,29 +53,32 @@ class Sheet:
 
 def sheets_of(dive: CountedDive, folder: Path) -> list[Sheet]:
     """A photo that overlaps no other makes no mosaic, and gets no sheet."""
-    segments = (np.flatnonzero(dive.graph.segments == number + 1) for number in range(dive.totals.segments))
-    runs = (run for own in segments if len(own) > 1 or dive.is_video for run in _runs(dive.graph, own.tolist()))
-    return [Sheet(run, folder / f"{dive.name}-{number:03d}.jpg") for number, run in enumerate(runs, 1)]
+    segments = dive.keyframes_by_segment
+    runs = (run for own in segments if len(own) > 1 or dive.is_video for run in _runs(dive.graph, own))
+    return [Sheet(dive, run, folder / f"{dive.name}-{number:03d}.jpg") for number, run in enumerate(runs, 1)]
 
 
-def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet], factor: float | None, highest: float) -> None:
-    """`factor` is the calibration's, and `highest` the density at the top of the colour scale."""
+def write_mosaics(dive: CountedDive, sheets: Sequence[Sheet]) -> None:
+    """The density maps show what the model found, so the review does not change them."""
+    if not sheets:
+        return
+    highest = max(1.25 * float(np.percentile(dive.held / dive.graph.footprints, 95)), 10)
     # What the sheets depend on, of all that may change from one run to the next.
-    state = [dive.totals.area, dive.graph.is_scaled, factor, highest]
+    state = [float(dive.new_areas.sum()), dive.graph.is_scaled, highest]
     is_current = dive.store.note("mosaics") == state
     if not is_current:
         dive.store.keep_note("mosaics", None)  # If this run is stopped, the sheets are a mixture of two states.
-    for sheet in tqdm(sheets, f"{dive.name}: drawing the mosaic", unit="sheet", leave=False, disable=None):
+    for sheet in steps(sheets, dive.name, "drawing the mosaic", "sheet"):
         if is_current and sheet.picture.exists():
             continue
-        view, size = _framing(dive, sheet.keyframes)
+        view, size = sheet.view, sheet.size
         picture, covered = _paint(dive, sheet.keyframes, view, size)
         if dive.graph.is_scaled:
             places = view(_oysters(dive, sheet.keyframes))
             places = places[values_at(covered, places)]
             metres = 1 / abs(view.factor)
-            density = _density(places, covered, metres) * (1 if factor is None else factor)
-            label = f"oysters per m², {'uncalibrated' if factor is None else 'corrected'}"
+            density = _density(places, covered, metres)
+            label = "the model's finds per m², before review"
             write_image(sheet.map, density_map(picture, density, places, metres, highest, label))
         write_image(sheet.picture, picture)
     dive.store.keep_note("mosaics", state)

@@ -12,16 +12,16 @@ import cv2
 import numpy as np
 from av.error import FFmpegError
 from PIL import Image, ImageOps
-from tqdm import tqdm
 
 from ....shared.files import replacing
 from ....shared.labels import id_colours
 from ...data.pixels import Size
 from ..camera.geometry import Similarity, as_complex, pairs, values_at
 from ..camera.rectifier import Rectifier
+from ..counted import CountedDive
 from ..footage import Footage, Shot
 from ..mapping.observations import observations_in, outlines
-from .summary import CountedDive
+from ..progress import stage
 
 _SIDE = 960
 _RATE = 15  # Frames a second, at most. Photos are shown for a second each.
@@ -40,10 +40,9 @@ def write_overlay(path: Path, footage: Footage, dive: CountedDive) -> None:
 
 def _film(path: Path, footage: Footage, dive: CountedDive) -> None:
     painter = Painter(dive)
-    title, seconds = f"{dive.name}: writing the overlay video", round(footage.end - footage.start)
     with (
         av.open(str(path.absolute()), "w") as container,  # FFmpeg would take the start of 'site:a/...' for a protocol.
-        tqdm(None, title, seconds, leave=False, unit="s", disable=None) as bar,
+        stage(dive.name, "writing the overlay video", footage.end - footage.start, "s") as reached,
     ):
         stream = container.add_stream("libx264", _RATE, options=_ENCODING)
         codec = stream.codec_context
@@ -58,7 +57,7 @@ def _film(path: Path, footage: Footage, dive: CountedDive) -> None:
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = tick, Fraction(1, _RATE)
             container.mux(stream.encode(frame))
-            bar.update(tick // _RATE - bar.n)
+            reached(tick / _RATE)
         container.mux(stream.encode())
 
 
@@ -82,14 +81,16 @@ class Painter:
     """Outlines come from the nearest keyframes, and are carried along with the seabed."""
 
     def __init__(self, dive: CountedDive) -> None:
-        self.store, self.graph = dive.store, dive.graph
+        self.store, self.graph, self.is_video = dive.store, dive.graph, dive.is_video
         self._oysters = {oyster.key: (number, oyster.is_counted) for number, oyster in enumerate(dive.oysters, 1)}
         self._outlines = lru_cache(8)(self._trace)
-        self._so_far, self._furthest = np.cumsum([0, *dive.totals.counts]), -1
+        self._so_far, self._furthest = np.cumsum([0, *dive.new_oysters]), -1
 
     def paint(self, shot: Shot) -> np.ndarray:
         picture, rectifier = shot.rgb(longest_side=_SIDE), self.store.camera.rectifier(shot.size)
         status, number, pose = self._pose_at(shot.time)
+        if number is not None and self.graph.keyframes[number].name == shot.name and not self.is_video:
+            rectifier = self.store.rectifier(self.graph.keyframes[number])  # A quadrat has its own.
         self.draw(picture, rectifier, pose, [] if number is None else [number, *self.graph.near(number)[:2]])
         self._furthest = max(self._furthest, -1 if number is None else number)
         state = f"skipped: {status}" if number is None else f"segment {self.graph.segments[number]}"

@@ -1,124 +1,92 @@
-"""report.html, and the few lines that the command prints."""
+"""report.html."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ....shared.files import write_text
 from ...data.folders import spread
 from ...data.images import read_image
 from ...pages import chart_url, picture_url, render_page
-from ..estimation.totals import PATCH_M2, Totals
+from ..counted import CountedDive
+from ..estimation.reefs import ReviewedDive
 from ..footage import at_most
-from ..options import SurveyFolder, SurveyOptions
-from .charts import patch_chart, size_chart
+from ..options import DiveOptions
+from ..review.oysters import STATES
+from ..review.pictures import COLOURS, Crop
+from ..store.reviews import PlotRow
+from . import wording
+from .charts import agreement_chart, interval_chart, size_chart
 from .mosaic import Sheet
 from .overlay import Painter
-from .summary import THRESHOLDS, CountedDive
+from .summary import THRESHOLDS, Figures
+
+if TYPE_CHECKING:
+    from ..review.session import Review
 
 _SHEETS, _FRAMES = 8, 6  # In the report, so that it stays small enough to send by email.
 
 
 def write_report(
-    folder: SurveyFolder,
-    options: SurveyOptions,
-    summary: dict[str, Any],
-    dives: Sequence[CountedDive],
-    sheets: Sequence[Sequence[Sheet]],
-    factor: float | None,
+    review: "Review", summary: Figures, dives: Sequence[ReviewedDive], sheets: Mapping[str, Sequence[Sheet]]
 ) -> None:
-    is_scaled, sizes = summary["area_m2"] is not None, summary["shell_height_mm"]
-    site = Totals.joined([dive.totals for dive in dives])
-    areas, densities = site.patches(site.counts * (1 if factor is None else factor))
-    every_sheet = [(dive, sheet) for dive, own in zip(dives, sheets, strict=True) for sheet in own]
+    every_sheet = [sheet for own in sheets.values() for sheet in own]
     # Scraps from where registration came and went would crowd out the transect.
-    longest = max((len(sheet.keyframes) for _, sheet in every_sheet), default=0)
-    shown = spread([(dive, sheet) for dive, sheet in every_sheet if len(sheet.keyframes) > longest / 5], _SHEETS)
-    keyframes = spread([(dive, frame.id) for dive in dives for frame in dive.graph.keyframes], _FRAMES)
+    longest = max((len(sheet.keyframes) for sheet in every_sheet), default=0)
+    shown = spread([sheet for sheet in every_sheet if len(sheet.keyframes) > longest / 5], _SHEETS)
+    plots = [row for one in dives for row in one.sample.rows if row.status == "reviewed"]
+    keyframes = [(one.dive, frame.id) for one in dives for frame in one.dive.keyframes]
+    counts = [row.found for row in plots], [sum(getattr(row, state) for state in STATES) for row in plots]
+    reefs = summary["reefs"]
+    sized = [(wording.reef_name(reef), reef["shell_height_mm"]) for reef in reefs]
+    sized = sized if len(reefs) > 1 else [("", summary["shell_height_mm"])]
     page = render_page(
         "survey.html",
-        name=folder.root.resolve().name,
-        options=options,
+        name=review.folder.root.resolve().name,
         survey=summary,
-        headline=headline(summary),
-        model_error=model_error(summary),
-        number=number,
-        interval=interval,
+        say=wording,
         clock=_clock,
-        patch_m2=PATCH_M2,
-        size_chart=sizes and chart_url(size_chart(sizes)),
-        patch_chart=is_scaled
-        and len(areas) > 2
-        and chart_url(patch_chart(areas, densities, () if factor is None else THRESHOLDS)),
+        scales={one.dive.name: _scale(one.dive.record.options) for one in dives},
+        reef_chart=_densities(reefs, list(map(wording.reef_name, reefs))),
+        dive_chart=_densities(summary["dives"], [dive["name"] for dive in summary["dives"]]),
+        sizes=[(name, own, chart_url(size_chart(own))) for name, own in sized if own and own["of"] != "model"],
+        agreement_chart=len(plots) > 2 and chart_url(agreement_chart(*counts)),
+        colours=COLOURS,
+        plots=[_plot(review, row) for row in spread(plots, _FRAMES)],
+        frames=[] if plots else [_frame(*keyframe) for keyframe in spread(keyframes, _FRAMES)],
         sheet_count=len(every_sheet),
-        sheets=[_sheet(dive, sheet) for dive, sheet in shown],
-        frames=[_frame(dive, number) for dive, number in keyframes],
+        sheets=list(map(_sheet, shown)),
     )
-    write_text(folder.report, page)
+    write_text(review.folder.report, page)
 
 
-def headline(summary: dict[str, Any]) -> str:
-    is_calibrated = bool(summary["calibration"])
-    if density := summary["corrected_density_per_m2"] or summary["density_per_m2"]:
-        figure = f"{number(density['value'])} oysters per m²"
-    else:
-        figure = f"{summary['corrected_oysters']['value'] if is_calibrated else summary['oysters']:,.0f} oysters"
-    return f"{figure}, {'corrected' if is_calibrated else 'uncalibrated'}"
+def _densities(groups: Sequence[Figures], names: Sequence[str]) -> str | None:
+    live = [(name, group["live_per_m2"]) for name, group in zip(names, groups, strict=True) if group["live_per_m2"]]
+    if len(live) < 2:
+        return None
+    lines = {"threshold": THRESHOLDS[0], "target": THRESHOLDS[1]}
+    label = "live oysters per m², with the 95% interval"
+    return chart_url(interval_chart([name for name, _ in live], [estimate for _, estimate in live], label, lines))
 
 
-def model_error(summary: dict[str, Any]) -> str:
-    if not (error := summary["model_error"]) or error["count_bias"] is None:
-        return "This model's error on real frames has not been measured."
-    direction = "many" if error["count_bias"] > 0 else "few"
-    return (
-        f"On {error['on']}, this model's count in a frame was off by {error['count_error']:.0%}, "
-        f"and in all it counted {abs(error['count_bias']):.0%} too {direction}."
-    )
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 20 or not value else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
-
-
-def interval(estimate: dict[str, Any]) -> str:
-    return (
-        "too little seabed to say"
-        if estimate["low"] is None
-        else f"{number(estimate['low'])} to {number(estimate['high'])}"
-    )
-
-
-def describe(summary: dict[str, Any]) -> str:
-    """For the terminal."""
-    best = summary["corrected_density_per_m2"] or summary["density_per_m2"] or summary["corrected_oysters"]
-    lines = [headline(summary) + (f" (95% interval: {interval(best)})." if best else ".")]
-    if not summary["calibration"]:
-        lines.append(f"{model_error(summary)} At a new site, counts can be off by half.")
-    elif bias := summary["calibration"]["bias"]:
-        lines.append(
-            f"The model's bias at this site is {bias['value']:+.0%} ({bias['low']:+.0%} to {bias['high']:+.0%})."
-        )
-    for limit, share in (summary["share_of_area_above"] or {}).items():
-        lines.append(
-            f"At {limit} per m² or more: {share['value']:.0%} of the area ({share['low']:.0%} to {share['high']:.0%})."
-        )
-    area = "" if summary["area_m2"] is None else f" on {number(summary['area_m2'])} m²"
-    lines.append(f"The model counted {summary['oysters']:,} oysters{area}. Cover: {summary['cover']:.0%}.")
-    if sizes := summary["shell_height_mm"]:
-        lines[-1] += f" Median shell height: {sizes['median']:.0f} mm."
-    if not area:
-        lines.append("No scale, so no density or sizes. For those, add --frame-width, --mm-per-pixel or --altitude.")
-    frames = summary["frames"]
-    skipped = ", ".join(f"{count:,} {status}" for status, count in frames["skipped"].items() if count)
-    lines.append(f"Skipped, of {frames['all']:,} frames: {skipped or 'none'}.")
-    return "\n".join(lines)
+def _scale(options: DiveOptions) -> str:
+    scales = {
+        "frame_width": "frame {:g} m wide",
+        "mm_per_pixel": "{:g} mm per pixel",
+        "altitude": "altitude of {:g} m",
+        "telemetry": "altitude from a log",
+        "two_points": "two points {0[4]:g} m apart",
+        "quadrat": "quadrat of {:g} m",
+    }
+    return next((text.format(value) for name, text in scales.items() if (value := getattr(options, name))), "none")
 
 
 def _clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02d}"
 
 
-def _sheet(dive: CountedDive, sheet: Sheet) -> dict[str, Any]:
-    first, last = (dive.graph.keyframes[sheet.keyframes[end]] for end in (0, -1))
+def _sheet(sheet: Sheet) -> dict[str, Any]:
+    dive = sheet.dive
+    first, last = (dive.keyframes[sheet.keyframes[end]] for end in (0, -1))
     span = (
         f"{_clock(first.time)} to {_clock(last.time)}"
         if dive.is_video
@@ -131,8 +99,15 @@ def _sheet(dive: CountedDive, sheet: Sheet) -> dict[str, Any]:
     }
 
 
+def _plot(review: "Review", plot: PlotRow) -> dict[str, Any]:
+    view, region = review.view(plot), review.store.region(plot.id)
+    oysters = [one for one in review.store.version(plot.id).oysters if one.is_inside and one.outline]
+    picture = Crop.of(view, view.window(region)).picture(view, region, oysters)
+    return {"row": plot, "picture": picture_url(at_most(picture, 560))}
+
+
 def _frame(dive: CountedDive, number: int) -> dict[str, Any]:
-    frame = dive.graph.keyframes[number]
+    frame = dive.keyframes[number]
     picture = at_most(dive.store.picture(frame), 560)
     Painter(dive).draw(picture, dive.store.rectifier(frame), dive.graph.poses[number], [number])
     return {"name": frame.name, "picture": picture_url(picture)}

@@ -1,148 +1,202 @@
-"""The survey's figures, as they stand in summary.json and in the report."""
+"""The survey's figures, as they stand in summary.json, the tables and the report. What is not known is None."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from ..estimation.calibration import Calibration
-from ..estimation.corrections import Correction
-from ..estimation.intervals import Estimate, estimate
-from ..estimation.totals import Totals
-from ..mapping.association import Oyster
-from ..mapping.pose_graph import PoseGraph
-from ..options import SurveyOptions
-from ..store.dives import COUNTED, SKIPPED, DiveStore
+from ....shared.formats import SURVEY_SUMMARY
+from ....shared.version import VERSION
+from ..counted import CountedDive
+from ..estimation.domains import Domain, Quadrats, Seabed, oysters
+from ..estimation.intervals import Estimate
+from ..estimation.reefs import Reef, ReviewedDive
+from ..estimation.sizes import Sizes, model_sizes, reviewed_sizes
+from ..options import PLACE, SurveyOptions
+from ..review.oysters import STATE_OF_CLASS, STATES
+from ..store.dives import SKIPPED
+from .cautions import cautions
 
+Figures = dict[str, Any]
 THRESHOLDS = (15, 50)  # Live oysters per m²: the threshold and the target of restoration in Chesapeake Bay.
-BIN_MM = 5
-_USUAL_MM = 15, 200  # A median shell height outside these suggests a wrong scale.
-_LEANING = 15  # Degrees.
+NOT_ASSESSED = ("biomass", "year classes", "shell budget", "reef height", "reef footprint")
 
 
-@dataclass(frozen=True)
-class CountedDive:
-    name: str
-    is_video: bool
-    store: DiveStore
-    graph: PoseGraph
-    oysters: list[Oyster]
-    totals: Totals
-
-
-def figures(totals: Totals, is_scaled: bool, options: SurveyOptions, calibration: Calibration | None) -> dict[str, Any]:
-    """Of one dive, or of all together. What needs a scale or a calibration is None without one."""
-    count, has_area = int(totals.counts.sum()), is_scaled and totals.area > 0
-    density = estimate(count / totals.area, 1 / totals.area, totals.patchiness(totals.counts)) if has_area else None
-    corrected = calibration.density(totals) if calibration and has_area else None
-    best = corrected or density
+def summarise(
+    dives: Sequence[ReviewedDive], reefs: Sequence[Reef], options: SurveyOptions, unfinished: Sequence[str]
+) -> Figures:
+    models = [one.dive.record.model for one in dives]
+    figures = {
+        **_surveyed(dives, options),
+        "reefs": [_reef(reef, options) for reef in reefs],
+        "dives": [_dive(one, options) for one in dives],
+    }
     return {
-        "oysters": count,
-        "oysters_seen": totals.seen,
-        "area_m2": round(totals.area, 3) if is_scaled else None,
-        "density_per_m2": rounded(density),
-        "corrected_oysters": rounded(calibration.count(totals)) if calibration and totals.area else None,
-        "corrected_density_per_m2": rounded(corrected),
-        "share_of_area_above": _shares_above(totals, calibration) if calibration and has_area else None,
-        "cover": round(float(np.average(totals.covers, weights=totals.areas)), 4) if totals.area else None,
-        "shell_height_mm": _sizes(totals.heights, options.classes, best.value) if best else None,
-        "segments": totals.segments,
+        "format": SURVEY_SUMMARY.version,
+        "oysterforge": VERSION,
+        "counted": " ".join(
+            [
+                "Oysters visible at the surface, by the model's label rule.",
+                *dict.fromkeys(one["rule"] for one in models),
+            ]
+        ),
+        "model_error": models[0]["measured"] if models and all(one == models[0] for one in models) else None,
+        "warnings": cautions(dives, figures, unfinished),
+        "criteria_not_assessed": list(NOT_ASSESSED),
+        **figures,
+    }
+
+
+def rounded(found: Estimate | None) -> dict[str, float | None] | None:
+    return found and {name: None if value is None else round(value, 4) + 0 for name, value in asdict(found).items()}
+
+
+def position_of(dive: CountedDive) -> tuple[float, float] | None:
+    """As it was given, or else the middle of the track."""
+    options, track = dive.record.options, dive.store.track()
+    if options.latitude is not None and options.longitude is not None:
+        return options.latitude, options.longitude
+    return track[len(track) // 2][1:] if track else None
+
+
+def _dive(one: ReviewedDive, options: SurveyOptions) -> Figures:
+    dive, own = one.dive, one.dive.record.options
+    firsts = (dive.keyframes[keyframes[0]] for keyframes in dive.keyframes_by_segment)
+    latitude, longitude = position_of(dive) or (None, None)
+    return {
+        "name": dive.name,
+        **{name: getattr(own, name) for name in PLACE},
+        "latitude": latitude,
+        "longitude": longitude,
+        **_surveyed([one], options),
+        "camera": dive.store.camera_facts(),
+        "notes": dive.store.camera_notes(),
+        "segment_starts": [{"frame": f.name, "seconds": round(f.time, 2) if dive.is_video else None} for f in firsts],
+    }
+
+
+def _surveyed(dives: Sequence[ReviewedDive], options: SurveyOptions) -> Figures:
+    """Of the seabed in one dive, or in several."""
+    counted, seabed = [one.dive for one in dives], Seabed([one.sample for one in dives])
+    is_scaled = any(dive.record.options.is_scaled for dive in counted)
+    finds = [oyster for dive in counted for oyster in dive.oysters if oyster.is_counted]
+    states = Counter(STATE_OF_CLASS.get(oyster.class_name, "unsure") for oyster in finds)
+    area = sum(float(dive.new_areas.sum()) for dive in counted)
+    frames = sum((dive.store.frames_by_status() for dive in counted), Counter[str]())
+    estimates = _estimates(seabed if seabed.has_estimate else None, is_scaled, options)
+    if is_scaled and area and not estimates["shell_height_mm"]:
+        lengths = [1000 * oyster.length for oyster in finds if oyster.length]
+        estimates["shell_height_mm"] = _sizes(model_sizes(lengths, options.classes), len(finds) / area)
+    return {
+        "oysters": len(finds),
+        "oysters_seen": sum(len(dive.oysters) for dive in counted),
+        "oysters_by_state": {state: states[state] for state in STATES},
+        "area_m2": round(area, 4) if is_scaled else None,
+        "density_per_m2": rounded(Estimate(len(finds) / area)) if is_scaled and area else None,
+        "cover": round(sum(float(dive.covers @ dive.new_areas) for dive in counted) / area, 4) if area else None,
+        "review": _review(dives, is_scaled),
+        **_counts(seabed),
+        **estimates,
+        "segments": sum(len(dive.keyframes_by_segment) for dive in counted),
         "frames": {
-            "all": totals.frames.total(),
-            "counted": len(totals.areas),
-            "skipped": {status: totals.frames[status] for status in SKIPPED},
+            "all": frames.total(),
+            "counted": sum(len(dive.keyframes) for dive in counted),
+            "skipped": {status: frames[status] for status in SKIPPED},
         },
     }
 
 
-def rounded(found: Estimate | None, digits: int = 2) -> dict[str, float | None] | None:
-    return found and {name: None if value is None else round(value, digits) for name, value in found._asdict().items()}
-
-
-def segment_starts(dive: CountedDive) -> list[dict[str, Any]]:
-    firsts = (dive.graph.keyframes[first] for first in np.unique(dive.graph.segments, return_index=True)[1])
-    return [{"frame": frame.name, "seconds": round(frame.time, 2) if dive.is_video else None} for frame in firsts]
-
-
-def cautions(
-    dives: Sequence[CountedDive], overall: dict[str, Any], corrections: Mapping[str, Correction], drawn: int
-) -> list[str]:
-    """What a reader must know before trusting the figures."""
-    said = []
-    for dive in dives:
-        frames, segments = dive.totals.frames, dive.totals.segments
-        if not frames[COUNTED]:
-            said.append(f"{dive.name} shows no seabed that can be followed, and adds nothing.")
-        elif (skipped := sum(frames[status] for status in SKIPPED) / frames.total()) > 0.1:
-            said.append(f"{skipped:.0%} of {dive.name} was skipped. If that was bare seabed, the density is too high.")
-        if segments > 1 and (dive.is_video or segments < len(dive.graph.keyframes) / 2):
-            said.append(
-                f"Registration was lost in {dive.name}, which falls into {segments} segments. "
-                "Seabed that two segments share is counted in both, with its oysters."
-            )
-        if (dive.graph.excess_tilt or 0) > _LEANING:
-            said.append(
-                f"In {dive.name} the camera's tilt seems about {dive.graph.excess_tilt:.0f}° from what --tilt says. "
-                "Unless the camera climbed or sank steadily, correct --tilt: area and sizes depend on it."
-            )
-        if (first := dive.store.note("scale")) and not 1 / 1.5 < abs(dive.graph.poses[0].factor) / first < 1.5:
-            said.append(
-                f"The model looked for oysters in {dive.name} at a very different scale, and may have missed some. "
-                "Survey it again into a new folder."
-            )
-    median = (overall["shell_height_mm"] or {}).get("median")
-    if median and not _USUAL_MM[0] < median < _USUAL_MM[1]:
-        said.append(f"The median shell height is {median:.0f} mm, which is unlikely. Check the scale and its unit.")
-    if 0 < len(corrections) < drawn:
-        said.append(
-            f"Only {len(corrections)} of the {drawn} random frames are corrected. "
-            "Unless those are spread over the whole survey, the calibration holds for only a part of it."
-        )
-    if unchanged := sum(unchanged for _, unchanged in corrections.values()):
-        said.append(
-            f"{unchanged} of the checked frames have the model's outlines unchanged, and count as right. "
-            "If nobody looked at them, the calibration is too good: correct them and run --check again."
-        )
-    return said
-
-
-def _shares_above(totals: Totals, calibration: Calibration) -> dict[str, Any] | None:
-    """With the shares at both ends of the factor's interval."""
-    if calibration.by_area:
-        return None
-    areas, densities = totals.patches(totals.counts)
-
-    def share(threshold: float, factor: float | None) -> float:
-        return float(areas[densities * (factor or 0) >= threshold].sum() / areas.sum())
-
-    return {str(limit): rounded(Estimate(*(share(limit, f) for f in calibration.factors)), 3) for limit in THRESHOLDS}
-
-
-def _sizes(heights: Counter[float], classes: Sequence[tuple[str, float]], density: float) -> dict[str, Any] | None:
-    if not heights:
-        return None
-    values, counts = np.array(sorted(heights.items())).T
-    measured = int(counts.sum())
-    middle = values[np.searchsorted(np.cumsum(counts), [(measured + 1) // 2, measured // 2 + 1])].mean()
-    limits = [limit for _, limit in classes]
-    in_class = np.bincount(np.searchsorted(limits, values, "right") - 1, counts, len(limits))
+def _reef(reef: Reef, options: SurveyOptions) -> Figures:
+    is_scaled = any(one.dive.record.options.is_scaled for one in reef.dives)
     return {
-        "measured": measured,
-        "median": round(float(middle), 1),
-        "mean": round(float(np.average(values, weights=counts)), 1),
-        "bin_mm": BIN_MM,
-        "bins": np.bincount((values // BIN_MM).astype(int), counts).astype(int).tolist(),
-        "classes": [
-            {
-                "name": name,
-                "from_mm": limit,
-                "below_mm": upper,
-                "measured": int(count),
-                "share": round(count / measured, 4),
-                "density_per_m2": round(count / measured * density, 2),
-            }
-            for (name, limit), upper, count in zip(classes, [*limits[1:], None], in_class.tolist(), strict=True)
-        ],
+        "site": reef.site,
+        "name": reef.name,
+        "first_date": min(reef.dates, default=""),
+        "last_date": max(reef.dates, default=""),
+        "dives": [one.dive.name for one in reef.dives],
+        "transects": len(reef.transects),
+        "reviewed_transects": len(reef.reviewed),
+        "replicates": "quadrats" if isinstance(reef.domain, Quadrats) else "transects",
+        "area_m2": round(sum(float(one.dive.new_areas.sum()) for one in reef.dives), 4) if is_scaled else None,
+        "review": _review(reef.dives, is_scaled),
+        **_estimates(reef.domain if is_scaled else None, is_scaled, options),
+    }
+
+
+def _review(dives: Sequence[ReviewedDive], is_scaled: bool) -> Figures:
+    seabed = Seabed([one.sample for one in dives])
+    statuses = Counter(row.status for sample in seabed.samples for row in sample.rows)
+    rows = [row for sample in seabed.samples for row in sample.rows if row.status == "reviewed"]
+    return {
+        "plots": statuses.total(),
+        "reviewed": statuses["reviewed"],
+        "unreadable": statuses["unreadable"],
+        "lacking": sum(sample.lacking for sample in seabed.samples),
+        "area_m2": round(seabed.area, 4) if is_scaled else None,
+        "found": sum(row.found for row in rows),
+        **{state: sum(getattr(row, state) for row in rows) for state in STATES},
+    }
+
+
+def _counts(seabed: Seabed) -> Figures:
+    """Numbers of oysters in the readable plots."""
+    if not seabed.has_estimate:
+        return dict.fromkeys(("corrected_oysters", *(f"{state}_oysters" for state in STATES), "calibration"))
+    total, found = seabed.total(oysters(*STATES)).interval(), sum(float(one.found.sum()) for one in seabed.samples)
+    rows = [row for sample in seabed.samples for row in sample.rows if row.status == "reviewed"]
+    bias = Estimate(*(found / n - 1 if n else None for n in (total.value, total.high, total.low)))  # pyright: ignore
+    counts = {f"{state}_oysters": rounded(seabed.total(oysters(state)).interval()) for state in STATES}
+    return {
+        "corrected_oysters": rounded(total),
+        **(counts if seabed.has_states else dict.fromkeys(counts)),
+        "calibration": {
+            "frames": len(rows),
+            "labelled": sum(getattr(row, state) for row in rows for state in STATES),
+            "surveyed": sum(row.found for row in rows),
+            "bias": rounded(bias) if total.value else None,
+        },
+    }
+
+
+def _estimates(domain: Domain | None, is_scaled: bool, options: SurveyOptions) -> Figures:
+    names = "corrected_density_per_m2", *(f"{state}_per_m2" for state in STATES)
+    figures: Figures = dict.fromkeys((*names, "mortality", "share_of_area_above", "shell_height_mm"))
+    if domain and domain.has_states:
+        figures["mortality"] = rounded(domain.mortality())
+    if domain and is_scaled:
+        figures["corrected_density_per_m2"] = rounded(domain.density(oysters(*STATES)))
+        sized = "live" if domain.has_states else "unsure"
+        density = domain.per_area(oysters(sized)).value
+        figures["shell_height_mm"] = _sizes(reviewed_sizes(domain, sized, options.classes), density)
+    if domain and is_scaled and domain.has_states:
+        figures |= {f"{state}_per_m2": rounded(domain.density(oysters(state))) for state in STATES}
+        figures["share_of_area_above"] = {str(limit): rounded(domain.share_above(limit)) for limit in THRESHOLDS}
+    return figures
+
+
+def _sizes(sizes: Sizes | None, density: float) -> Figures | None:
+    if not sizes:
+        return None
+    classes = [
+        {
+            "name": one.name,
+            "from_mm": one.from_mm,
+            "below_mm": one.below_mm,
+            "measured": one.measured,
+            **dict(zip(("share", "share_low", "share_high"), (rounded(one.share) or {}).values(), strict=True)),
+            "density_per_m2": round(one.share.value * density, 2),
+        }
+        for one in sizes.classes
+    ]
+    return {
+        "of": sizes.of,
+        "measured": len(sizes.lengths),
+        "median": round(sizes.median, 1),
+        "mean": round(float(np.average(sizes.lengths, weights=sizes.weights)), 1),
+        "bin_mm": sizes.bin_mm,
+        "bins": sizes.bins().tolist(),
+        "bin_shares": (sizes.bins(sizes.weights) / sizes.weights.sum()).round(4).tolist(),
+        "classes": classes,
     }
