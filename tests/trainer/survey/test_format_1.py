@@ -26,5 +26,5 @@ def test_a_stored_survey_opens_and_calibrates(command, table, tmp_path):
     )
     assert [int(row["new_oysters"]) for row in table(out / "frames.csv")] == [9, 3, 4]
     assert [summary["calibration"][key] for key in ("frames", "surveyed", "labelled")] == [3, 25, 37]
-    assert summary["corrected_oysters"]["value"] == approx(16 * 37 / 25, rel=0.1)
+    assert summary["corrected_density_per_m2"]["value"] == approx(37 / (3 * 0.5 * 0.375), rel=0.03)
     assert (out / "mosaics/dive-001.jpg").is_file() and "live or dead</h1>" in (out / "report.html").read_text("utf-8")
