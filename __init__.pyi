@@ -1,8 +1,10 @@
 from .shared.errors import UserError as UserError
 from .shared.settings import Settings as Settings
+from .trainer.app.server import app as app
 from .trainer.balance.run import balance as balance
 from .trainer.data.frames import extract_frames as extract_frames
 from .trainer.data.images import read_image as read_image
+from .trainer.labelling.session import Labelling as Labelling
 from .trainer.labels.convert import convert as convert
 from .trainer.labels.inspection import inspect as inspect
 from .trainer.labels.labelled import open_dataset as open_dataset

@@ -67,6 +67,7 @@ FOLDER_FORMATS = (
     SURVEY := FolderFormat((migrations.survey_2,), file="survey.json"),
     RUN := FolderFormat((migrations.run_2,), file="run.json"),
     STUDY := FolderFormat((migrations.study_2,), file="study.json"),
+    REVIEWED := FolderFormat(file="reviewed.json", is_dataset=True),
     MESHES := FolderFormat(file="meshes.json"),
     EARLIER := FolderFormat(file="earlier.json"),
 )
@@ -79,6 +80,7 @@ MESH_MODEL = Format()  # The oysters of one exported model.
 MODEL = Format((migrations.model_2,))
 TENSORS = Format((migrations.tensors_2,))  # The notes in a safetensors file.
 HISTORY = Format()
+RECENT = Format()  # The folders that the app opened last.
 ONNX = Format()  # The notes in an exported model.
 SCORES = Format()  # Of a run, a study or a study's trial.
 INSPECTION = Format()

@@ -13,7 +13,7 @@ import numpy as np
 from ...shared.dataset import DatasetFolder
 from ...shared.file_kinds import is_photo, tell_left_out, unreadable
 from ...shared.files import IMAGE_SUFFIXES, files_in, is_hidden, natural_key
-from ...shared.formats import BALANCED, CONVERTED, DATASET, FolderFormat
+from ...shared.formats import BALANCED, CONVERTED, DATASET, REVIEWED, FolderFormat
 from ...shared.outputs import output_format
 from .duplicates import identical_files
 from .names import plain, safe_name, unique
@@ -70,7 +70,7 @@ def source_files(folder: Path) -> list[Path]:
     files = files_in(folder)
     outputs = output_folders(folder, [path for path in files if path.suffix == ".json"])
     for place, format in reversed(outputs.items()):
-        is_repeat = format in (CONVERTED, BALANCED) and _repeats(place, separate_masks(folder, files)[0])
+        is_repeat = format in (CONVERTED, BALANCED, REVIEWED) and _repeats(place, separate_masks(folder, files)[0])
         if is_repeat:
             tell_left_out("oysterforge's export of these photos would count them twice", [place])
         if is_repeat or holds_results(place):

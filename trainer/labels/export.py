@@ -63,7 +63,7 @@ class Export:
             hidden = None if can_ignore else area_to_hide(sample, shapes, size)
             if hidden is not None:
                 self.problems.warn(HIDDEN, sample.image)
-            image = _place_image(sample, self.out / image_folder(sample.split), name, hidden)
+            image = place_image(sample, self.out / image_folder(sample.split), name, hidden)
             kept = [shape for shape in shapes if can_ignore or shape.label != IGNORE]
             yield Page(image, sample.split, size, kept, sample.annotation, sample.status)
 
@@ -92,7 +92,7 @@ def flat_names(samples: Sequence[Sample]) -> list[str]:
     return unique(short, [safe_name("_".join(path)) for path in paths])
 
 
-def _place_image(sample: Sample, folder: Path, name: str, hidden: np.ndarray | None) -> Path:
+def place_image(sample: Sample, folder: Path, name: str, hidden: np.ndarray | None) -> Path:
     """Copied as it is where every tool reads it alike. Tools differ on EXIF rotation, depth and alpha."""
     with opened(sample.image) as picture:
         is_plain = picture.mode in ("RGB", "L") and orientation_of(picture) == 1

@@ -1,0 +1,137 @@
+// The editor with its side panel, for a survey's plots and for pictures that are being labelled.
+
+import { post } from "../api.js";
+import { fill, html, icon, key, placeholder } from "../dom.js";
+import { hintBar, swatch, toolRail, viewControls } from "../editor/controls.js";
+import { Editor } from "../editor/editor.js";
+import { standingPanel } from "../editor/estimate.js";
+import { listenToKeys, shortcuts, showKeys } from "../editor/keys.js";
+import { learningPanel } from "../editor/learning.js";
+import { Navigation } from "../editor/navigation.js";
+import { clock, number } from "../format.js";
+import { sentence } from "../notices.js";
+
+const STATUS_LABELS = { reviewed: "Reviewed", unreadable: "Cannot tell" };
+
+function caption(editor, openedFrom) {
+  const element = html(".caption");
+  const back = openedFrom && html("button.plain", { onclick: () => history.back() }, icon("back"), "Back");
+  const saved = html("span.saved", {}, icon("check"), "Saved");
+  editor.addEventListener("busy", () => (saved.dataset.saved = editor.session.isSaved));
+  editor.addEventListener("change", () => {
+    const { plot } = editor;
+    if (!plot) return fill(element, saved);
+    const facts = [plot.dive, plot.is_video && clock(plot.time), plot.area_m2 && `${plot.area_m2.toPrecision(2)} m²`];
+    const source = plot.has_own_labels && "Starts from your labels";
+    fill(
+      element,
+      back,
+      html("b.name", {}, plot.number == null ? plot.name : `Plot ${plot.number}`),
+      html("span.name", {}, source || facts.filter(Boolean).join(" · ")),
+      plot.status !== "open" && html("span.badge", {}, STATUS_LABELS[plot.status]),
+      saved,
+    );
+  });
+  return element;
+}
+
+function tally(editor, noun) {
+  const list = html("dl.tally");
+  editor.addEventListener("change", () => {
+    const inside = editor.oysters.filter(({ is_inside }) => is_inside !== false);
+    const row = (state) => {
+      const count = inside.filter((oyster) => oyster.state === state.id).length;
+      const name = html("dt", { title: state.meaning }, swatch(state), html("span.name", {}, state.label));
+      return html("div", {}, name, html("dd", {}, number(count)));
+    };
+    fill(list, editor.states.map(row));
+  });
+  const rule = noun === "plot" && html("small", {}, "An oyster counts if its middle is inside the dashed line.");
+  return html("section.this", {}, html("h3", {}, `In this ${noun}`), list, rule);
+}
+
+function verdictButtons(editor, navigation, noun) {
+  const next = html(
+    "button.primary.large",
+    { onclick: () => navigation.finish("reviewed") },
+    "Reviewed, next",
+    key("Enter"),
+  );
+  const title = `Leaves this ${noun} out, where the water or the blur hides too much`;
+  const unreadable = html("button", { title, onclick: () => navigation.finish("unreadable") }, "Cannot tell", key("U"));
+  const back = html("button", { onclick: () => navigation.back() }, "Back", key("B"));
+  editor.addEventListener("change", () => {
+    next.disabled = unreadable.disabled = !editor.plot;
+    back.disabled = !navigation.trail.length;
+  });
+  return html(".verdict", {}, next, html(".line", {}, back, unreadable));
+}
+
+export function review({ project, rest, signal }) {
+  const noun = project.kind === "survey" ? "plot" : "picture";
+  const [firstPlot, firstOyster] = rest.map(Number);
+  const editor = new Editor(project);
+  const cover = html(".cover", {}, placeholder("photo", "Loading", html("progress")));
+  const [learning, setReviewed] = learningPanel(project, noun, signal);
+  const [standing, updateStanding] = standingPanel(project, ({ reviewed }) => setReviewed(reviewed));
+
+  const remember = (...parts) => signal.aborted || history.replaceState(null, "", project.link("review", ...parts));
+  const coverWith = (...content) => {
+    fill(cover, placeholder(...content)).hidden = false;
+    editor.changed();
+  };
+  const navigation = new Navigation(project, editor, {
+    shown({ id }) {
+      cover.hidden = true;
+      editor.viewport.element.dataset.plot = id;
+      remember(id);
+    },
+    failed(id, error) {
+      const retry = html("button.primary", { onclick: () => navigation.start(id) }, "Try again");
+      const skip = error.status === 400 && html("button", { onclick: () => navigation.skip(id) }, "Leave it out");
+      coverWith(
+        "warning",
+        `This ${noun} cannot be shown`,
+        html("p", {}, sentence(error.message)),
+        html(".line", {}, retry, skip),
+      );
+    },
+    finished() {
+      remember();
+      coverWith(
+        "check",
+        `Every ${noun} is reviewed`,
+        html("a.button.primary", { href: project.link("finish") }, "Finish"),
+      );
+    },
+  });
+
+  const keys = shortcuts(editor, navigation, noun);
+  listenToKeys(keys, signal);
+  editor.addEventListener("counted", updateStanding);
+  addEventListener("focus", () => Promise.all([editor.session.refresh(), updateStanding()]), { signal });
+
+  const picture = html(".picture", {}, editor.viewport.element, viewControls(editor, noun === "plot"), cover);
+  const stage = html(
+    ".stage",
+    {},
+    caption(editor, rest.length > 1),
+    picture,
+    hintBar(editor, () => showKeys(keys)),
+  );
+  const panels = html(".panels", {}, standing, tally(editor, noun), learning);
+  const screen = html(
+    ".editor",
+    {},
+    toolRail(editor, navigation),
+    stage,
+    html("aside", {}, panels, verdictButtons(editor, navigation, noun)),
+  );
+  editor.changed();
+  updateStanding();
+  navigation.start(firstPlot).then(() => {
+    editor.point(firstOyster);
+    if (project.kind === "labels") return post(`${project.api}/jobs/rank`);
+  });
+  return screen;
+}

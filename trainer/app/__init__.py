@@ -1,0 +1,1 @@
+"""The local web app. Its page is in `assets/app`."""
