@@ -63,7 +63,7 @@ class Labelling:
     def __init__(self, source: str | Path, out: str | Path | None = None) -> None:
         source = Path(source).resolve()
         if source.is_dir() and output_format(source) is REVIEWED:
-            source, out = (source / ReviewedFolder(source).read_record()["source"]).resolve(), source
+            source, out = Path(source, ReviewedFolder(source).read_record()["source"]).resolve(), source
         if not source.is_dir():
             raise UserError(f"{source} is no folder. Choose a survey, a labelled set or a folder of pictures.")
         self.source = source
@@ -212,7 +212,7 @@ class Labelling:
             copies = (labels.with_suffix(f".edited-{n}") for n in count(1))
             labels.rename(next(path for path in copies if not path.exists()))
         if version.status == "reviewed":
-            picture = place_image(sample, labels.parent, labels.stem)
+            picture = place_image(sample, labels.parent, labels.stem, None)
             write_reviewed(picture, [self.choices.shape_of(one) for one in version.objects])
         else:
             self.folder.discard(list(self._files(row)))
