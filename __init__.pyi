@@ -16,6 +16,7 @@ from .trainer.segmentation.prediction import evaluate as evaluate
 from .trainer.segmentation.prediction import predict as predict
 from .trainer.segmentation.segmenter import Segmenter as Segmenter
 from .trainer.segmentation.training import train as train
+from .trainer.survey.comparison import compare as compare
 from .trainer.survey.review.session import Review as Review
 from .trainer.survey.run import survey as survey
 from .trainer.translation.apply import translate as translate

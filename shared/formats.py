@@ -65,6 +65,7 @@ FOLDER_FORMATS = (
     TRANSLATED := FolderFormat(file="translated.json"),
     STYLES := FolderFormat(file="styles.json"),
     SURVEY := FolderFormat((migrations.survey_2,), file="survey.json"),
+    COMPARISON := FolderFormat(file="comparison.json"),
     RUN := FolderFormat((migrations.run_2,), file="run.json"),
     STUDY := FolderFormat((migrations.study_2,), file="study.json"),
     REVIEWED := FolderFormat(file="reviewed.json", is_dataset=True),

@@ -1,16 +1,18 @@
-"""Surveying video and photos, and calibrating a survey."""
+"""Surveying video and photos, taking in a review, and comparing surveys."""
 
 import shutil
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from oysterforge.shared.files import read_json, write_json
+from oysterforge.shared.files import read_json, write_json, write_text
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.segmentation.detections import Detections
+from oysterforge.trainer.survey.review.session import Review
 from oysterforge.trainer.survey.run import survey
 
 from . import Case, Command, kept, oysterforge, python
@@ -74,7 +76,7 @@ def make_corrected(video: Path, folder: Path) -> None:
     survey_shells(str(video), str(folder))
     for file in (folder / "check").glob("*.json"):
         document = read_json(file)
-        write_json(file, document | {"shapes": document["shapes"][1:]})
+        write_json(file, document | {"shapes": document["shapes"][1:], "flags": {"reviewed": True}})
 
 
 def of_video(seconds: int, scratch: Path, out: Path) -> Command:
@@ -93,14 +95,42 @@ def without_model(seconds: int, scratch: Path, out: Path) -> Command:
     return python(survey_shells, small_video(seconds, scratch), out)
 
 
-def calibrating(seconds: int, scratch: Path, out: Path) -> Command:
+def taking_in(seconds: int, scratch: Path, out: Path) -> Command:
     shutil.copytree(kept(scratch / f"surveyed-{seconds}", partial(make_corrected, small_video(seconds, scratch))), out)
     return oysterforge("survey", "--check", out / "check")
+
+
+def make_programme(dives: int, folder: Path) -> None:
+    """Two reviewed surveys of reefs with two transects, each of three photos."""
+    for year, number, photo in product((2024, 2025), range(dives), range(3)):
+        write_image(folder / f"{year}/{number}/{photo}.jpg", reef(3 * (year * dives + number) + photo, 320, 240))
+    for year in (2024, 2025):
+        rows = (f"{year}/{number},reef {number // 2},{number % 2},0.5\n" for number in range(dives))
+        write_text(sheet := folder / f"{year}.csv", "file,reef,transect,frame_width\n" + "".join(rows))
+        survey_sheet(str(sheet), str(folder / f"survey-{year}"))
+        with Review(folder / f"survey-{year}") as review:
+            for plot in review.plots():
+                review.edit(plot.id, status="reviewed")
+
+
+def survey_sheet(sheet: str, out: str) -> None:
+    survey(out=out, sheet=sheet, model=PaleShells(), separate=True, overlay=False)
+
+
+def of_sheet(dives: int, scratch: Path, out: Path) -> Command:
+    return python(survey_sheet, kept(scratch / f"programme-{dives}", partial(make_programme, dives)) / "2024.csv", out)
+
+
+def comparing(dives: int, scratch: Path, out: Path) -> Command:
+    folder = kept(scratch / f"programme-{dives}", partial(make_programme, dives))
+    return oysterforge("compare", folder / "survey-2024", folder / "survey-2025", "--out", out)
 
 
 CASES = [
     Case("survey 1080p video, --fast", "command line", "seconds", 1, 6, of_video),
     Case("survey 12 MP photos", "command line", "photos", 1, 5, of_photos),
     Case("survey without the model", "Python", "seconds", 5, 24, without_model, level_memory=True),
-    Case("survey --check", "command line", "seconds", 5, 24, calibrating, level_memory=True),
+    Case("survey --check", "command line", "seconds", 5, 24, taking_in, level_memory=True),
+    Case("survey --sheet without the model", "Python", "dives", 2, 4, of_sheet),
+    Case("compare", "command line", "dives", 2, 4, comparing),
 ]

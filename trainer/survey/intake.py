@@ -45,7 +45,7 @@ def take_in(
 ) -> tuple[list[DiveRecord], dict[str, Footage]]:
     """All dives as they are to be, and the footage of those that were named."""
     if sheet:
-        earlier = next((dive.given for dive in before if dive.sheet == str(sheet)), {})
+        earlier = next((dive.given for dive in before if Path(dive.sheet or "").name == sheet.name), {})
         requests = _from_sheet(sheet, merged(earlier, given), before)
     elif sources:
         requests = _from_sources(sources, given, remembered, before)

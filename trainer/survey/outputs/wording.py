@@ -6,6 +6,12 @@ from typing import Any
 from .summary import Figures
 
 _Estimate = Mapping[str, Any]
+NOUNS = {
+    "live_per_m2": "live oysters per m²",
+    "corrected_density_per_m2": "oysters per m², live or dead",
+    "live_oysters": "live oysters",
+    "corrected_oysters": "oysters, live or dead",
+}
 
 
 def number(value: float) -> str:
@@ -40,13 +46,7 @@ def reef_name(reef: Figures) -> str:
 
 def best(figures: Figures) -> tuple[_Estimate, str] | None:
     """The reviewed figure that says most, with what it counts."""
-    nouns = {
-        "live_per_m2": "live oysters per m²",
-        "corrected_density_per_m2": "oysters per m², live or dead",
-        "live_oysters": "live oysters",
-        "corrected_oysters": "oysters, live or dead",
-    }
-    return next(((figures[name], noun) for name, noun in nouns.items() if figures.get(name)), None)
+    return next(((figures[name], noun) for name, noun in NOUNS.items() if figures.get(name)), None)
 
 
 def headline(summary: Figures) -> str:
