@@ -126,6 +126,8 @@ def _open_yaml(file: Path) -> LabelledData:
         raise UserError(f"{file} lists '{missing:.200}', which is not in {dataset.base}. Correct the path.")
     root, files = dataset.files()
     catalogue, labels = _read_folder(root, files, yaml=file)
+    if not (catalogue.splits or catalogue.problems.errors) and (dataset.found or not yolo_yaml.names_in(file)):
+        raise UserError(f"{file} lists no image that is there. Give it `train:` with a folder or a list of images.")
     return _listed(name_images(catalogue.photos, root), labels, catalogue)
 
 

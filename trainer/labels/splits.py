@@ -95,7 +95,7 @@ def hold_out(samples: Sequence[Sample], count: int) -> list[Sample]:
     sequences: dict[str, dict[str, list[Sample]]] = defaultdict(dict)
     for sample in sorted(samples, key=lambda sample: natural_key(Path(sample.name))):
         frame = _ROBOFLOW_COPY.sub("", sample.name)
-        sequences[_FRAME_NUMBER.sub("", frame)].setdefault(frame, []).append(sample)
+        sequences[_FRAME_NUMBER.sub("", frame).casefold()].setdefault(frame, []).append(sample)
     held: list[Sample] = []
     others: list[list[list[Sample]]] = []
     for frames in (list(sequence.values()) for sequence in reversed(sequences.values())):

@@ -214,6 +214,8 @@ def test_what_a_yaml_does_not_list_is_no_training_data(put, folds, text):
     assert list(open_labelled(source).problems.warnings.values()) == [[str(folds / "images/rejected/d.jpg")]]
 
 
-def test_a_yaml_whose_training_folder_is_gone_is_refused(put, folds):
+def test_a_yaml_that_leads_to_no_training_image_is_refused(put, folds):
     with pytest.raises(UserError, match="lists 'pictures/three', which is not in"):
         read_labelled(put("reef/old.yaml", "train: pictures/three\nval: images/two"))
+    with pytest.raises(UserError, match="lists no image"):
+        read_labelled(put("reef/old.yaml", ""))

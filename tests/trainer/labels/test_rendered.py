@@ -52,7 +52,11 @@ def test_states_are_written_as_classes_when_they_are_named(renders, tmp_path, tw
 
 def test_coco_has_each_oyster_s_state_visibility_and_size(renders, tmp_path):
     out = convert(renders, tmp_path / "out", "coco").out
-    attributes = read_json(out / "annotations.json")["annotations"][0]["attributes"]
+    document = read_json(out / "annotations.json")
+    assert [category["name"] for category in document["categories"]] == ["oyster"]
+    assert [entry["iscrowd"] for entry in document["annotations"]] == [0, 0, 1, 0, 0]
+    assert read_labelled(out)[0].load_labels().ignore.sum() == 81
+    attributes = document["annotations"][0]["attributes"]
     assert attributes == {"state": "live", "visible": 0.75, "length_mm": 80, "width_mm": 50, "depth_mm": 20}
     assert list(read_labelled(out, ["gaping"])[0].load_labels().classes.values()) == ["gaping"]
 

@@ -38,6 +38,7 @@ from ..catalogue import NO_IMAGE, Catalogue
 from ..export import Export, Page
 from ..shapes import IGNORE, Box, Mark, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
 from ..tracing import polygons_of
+from . import rendered
 
 FORMAT = "COCO"
 CROWDS = "Crowds, which cover several objects, are neither learnt nor scored"
@@ -249,6 +250,8 @@ def files_of(
         for shape in page.shapes:
             entry = _entry(shape, page.size, polygons)
             label = entry["category_id"] if entry["category_id"] in ids else shape.label
+            if label == IGNORE and page.source and page.source.format == rendered.FORMAT:
+                label, entry["attributes"] = next(iter(ids)), {"is_crowd": True}  # Faint oysters are no new class.
             if label not in ids:
                 ids = ids | {label: max(ids.values(), default=0) + 1}
             own = {"id": len(file.annotations) + 1, "image_id": image_id, "category_id": ids[label]}

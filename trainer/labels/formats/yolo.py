@@ -41,7 +41,7 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     stems = {plain(photo.stem) for photo in catalogue.photos}
     files = [file for file in catalogue.files(".txt") if _is_label_file(file, stems)]
     photos = catalogue.pair({file: [file.stem] for file in files})
-    catalogue.splits = yolo_yaml.listed_splits(catalogue) if photos else {}
+    catalogue.splits = yolo_yaml.listed_splits(catalogue) if photos or catalogue.yaml else {}
     for folder, members in by_folder(photos).items():
         dialect = _dialect(catalogue, folder, members, photos)
         catalogue.declare((names := dialect.names).values())
