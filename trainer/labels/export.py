@@ -26,7 +26,7 @@ HIDDEN = (
 )
 
 
-class Page(NamedTuple):
+class ExportedFrame(NamedTuple):
     image: Path  # Already written.
     split: str | None
     size: Size
@@ -51,7 +51,7 @@ class Export:
     outlined: Collection[str] | None = None  # As in `objects_of`. None leaves each shape as it was drawn.
     validation: Collection[str] = ()  # The names of training samples, for a format that must have a valid split.
 
-    def pages(self, image_folder: Callable[[str | None], Path], can_ignore: bool = True) -> Iterator[Page]:
+    def frames(self, image_folder: Callable[[str | None], Path], can_ignore: bool = True) -> Iterator[ExportedFrame]:
         """Write each image into the folder for its split, and hand over what is to be said about it.
 
         For a format that has no regions to ignore, they are painted over in the image.
@@ -65,7 +65,7 @@ class Export:
                 self.problems.warn(HIDDEN, sample.image)
             image = place_image(sample, self.out / image_folder(sample.split), name, hidden)
             kept = [shape for shape in shapes if can_ignore or shape.label != IGNORE]
-            yield Page(image, sample.split, size, kept, sample.annotation, sample.status)
+            yield ExportedFrame(image, sample.split, size, kept, sample.annotation, sample.status)
 
     def write_text(self, path: Path, text: str) -> None:
         if not path.exists():

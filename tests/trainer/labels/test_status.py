@@ -13,7 +13,7 @@ from oysterforge.shared.files import read_json
 from oysterforge.trainer.data.images import write_image
 from oysterforge.trainer.data.pixels import Size
 from oysterforge.trainer.labels.convert import convert
-from oysterforge.trainer.labels.export import Page
+from oysterforge.trainer.labels.export import ExportedFrame
 from oysterforge.trainer.labels.guesses import png_mark
 from oysterforge.trainer.labels.labelled import open_labelled, read_labelled
 from oysterforge.trainer.labels.review import write_guesses, write_reviewed
@@ -155,7 +155,9 @@ def guesses(request, put, tmp_path, two_oysters):
     if request.param == "0.3.0's":
         return shutil.copytree(SURVEY_1, folder.parent) / "check"
     shapes = [Region("oyster", two_oysters == number) for number in (1, 2)]
-    write_guesses([Page(put(f"site/check/dive-00h00m0{n}s000.jpg"), None, Size(60, 80), shapes) for n in range(3)])
+    write_guesses(
+        [ExportedFrame(put(f"site/check/dive-00h00m0{n}s000.jpg"), None, Size(60, 80), shapes) for n in range(3)]
+    )
     return folder
 
 

@@ -1,7 +1,7 @@
 """The registry of label formats. It imports none of them until asked to, so that `--help` can list them.
 
 A format is one module here. Its `read(catalogue)` yields each photo that the format labels, with an `Annotation`.
-Its `write(export)` writes the pages of an `Export`.
+Its `write(export)` writes the frames of an `Export`.
 """
 
 from importlib import import_module

@@ -35,7 +35,7 @@ from ..annotation import (
     within_limits,
 )
 from ..catalogue import NO_IMAGE, Catalogue
-from ..export import Export, Page
+from ..export import Export, ExportedFrame
 from ..shapes import IGNORE, Box, Mark, Original, Outline, Region, Shape, as_points, clipped_bounds, polygon, region_of
 from ..tracing import polygons_of
 from . import rendered
@@ -219,8 +219,8 @@ def _drawn_shape(label: str, entry: Entry) -> Shape:
 
 def write(export: Export) -> None:
     """A folder for each split, with images/ and annotations.json. What was read from COCO is written as it stood."""
-    pages = export.pages(lambda split: Path(split or "", "images"))
-    filed = ((page.image.parent.parent / "annotations.json", page) for page in pages)
+    frames = export.frames(lambda split: Path(split or "", "images"))
+    filed = ((frame.image.parent.parent / "annotations.json", frame) for frame in frames)
     taken = (_notes(sample.annotation).get("image", {}).get("id") for sample in export.samples)
     first_id = max((int(id) for id in taken if str(id).isdecimal()), default=0) + 1
     for file, text in files_of(filed, export.class_ids(FORMAT, first=1), export.polygons, first_id):
@@ -228,29 +228,29 @@ def write(export: Export) -> None:
 
 
 def files_of(
-    pages: Iterable[tuple[Path, Page]], ids: dict[str, int], polygons: bool, first_id: int = 1
+    frames: Iterable[tuple[Path, ExportedFrame]], ids: dict[str, int], polygons: bool, first_id: int = 1
 ) -> Iterator[tuple[Path, str]]:
-    """The text of each file that a page comes with. `ids` numbers the classes.
+    """The text of each file that a frame comes with. `ids` numbers the classes.
 
     An image keeps its id, which files of results refer to. One with none, or with a repeat, counts from `first_id`.
     """
     files: dict[Path, _File] = {}
     described: dict[str, Entry] = {}
-    for path, page in pages:
-        notes = _notes(page.source)
+    for path, frame in frames:
+        notes = _notes(frame.source)
         if path not in files:
             files[path] = _File(notes.get("header", {}), count(first_id))
             described = notes.get("categories", {}) | described
         file, image = files[path], notes.get("image", {})
         image_id = image["id"] if image and str(image["id"]) not in file.images else next(file.fresh_ids)
-        own = {"id": image_id, "file_name": page.image.name, **page.size._asdict()}
-        own |= {BARE: True} if page.is_bare else {}
-        own |= {guesses.KEY: guesses.digest_of(page.shapes)} if page.status == "guesses" else {}
+        own = {"id": image_id, "file_name": frame.image.name, **frame.size._asdict()}
+        own |= {BARE: True} if frame.is_bare else {}
+        own |= {guesses.KEY: guesses.digest_of(frame.shapes)} if frame.status == "guesses" else {}
         file.images[str(image_id)] = json.dumps(own | image | own)
-        for shape in page.shapes:
-            entry = _entry(shape, page.size, polygons)
+        for shape in frame.shapes:
+            entry = _entry(shape, frame.size, polygons)
             label = entry["category_id"] if entry["category_id"] in ids else shape.label
-            if label == IGNORE and page.source and page.source.format == rendered.FORMAT:
+            if label == IGNORE and frame.source and frame.source.format == rendered.FORMAT:
                 label, entry["attributes"] = next(iter(ids)), {"is_crowd": True}  # Faint oysters are no new class.
             if label not in ids:
                 ids = ids | {label: max(ids.values(), default=0) + 1}

@@ -30,7 +30,7 @@ from ..annotation import (
     within_limits,
 )
 from ..catalogue import Catalogue
-from ..export import Page
+from ..export import ExportedFrame
 from ..shapes import Box, Mark, Outline, Region, Shape, as_points, ellipse, join_groups, polygon, polyline
 from ..tracing import polygons_of
 
@@ -78,21 +78,21 @@ def read(catalogue: Catalogue) -> Iterator[tuple[Path, Annotation]]:
     return ((photos[file.annotation.file], file.annotation) for file in files if file.annotation.file in photos)
 
 
-def write_page(page: Page) -> None:
+def write_frame(frame: ExportedFrame) -> None:
     """Beside the image, where LabelMe looks for it. The pieces of one object share a group."""
     shapes = []
-    for number, shape in enumerate(page.shapes, 1):
+    for number, shape in enumerate(frame.shapes, 1):
         pieces = _pieces(shape)
         entry = {"label": shape.label, "group_id": number if len(pieces) > 1 else None, "flags": {}}
         entry |= {"attributes": shape.attributes} if shape.attributes else {}
         shapes += [
             entry | {"shape_type": kind, "points": part.astype(float).round(2).tolist()} for kind, part in pieces
         ]
-    document = {"version": _VERSION, "flags": {REVIEWED: page.status == "labelled"}, "shapes": shapes}
-    document |= {"imagePath": page.image.name, "imageData": None}
-    document |= {"imageHeight": page.size.height, "imageWidth": page.size.width}
-    document |= {guesses.KEY: guesses.digest_of(page.shapes)} if page.status == "guesses" else {}
-    write_json(page.image.with_suffix(".json"), document, None)
+    document = {"version": _VERSION, "flags": {REVIEWED: frame.status == "labelled"}, "shapes": shapes}
+    document |= {"imagePath": frame.image.name, "imageData": None}
+    document |= {"imageHeight": frame.size.height, "imageWidth": frame.size.width}
+    document |= {guesses.KEY: guesses.digest_of(frame.shapes)} if frame.status == "guesses" else {}
+    write_json(frame.image.with_suffix(".json"), document, None)
 
 
 def _pieces(shape: Shape) -> list[tuple[str, np.ndarray]]:

@@ -21,7 +21,7 @@ from ...data.pixels import Size
 from ...data.text import read_text, read_xml
 from ..annotation import BARE, Annotation, Drawing, Review, class_name, label_of, parsing, stated_size, within_limits
 from ..catalogue import Catalogue
-from ..export import Export, Page
+from ..export import Export, ExportedFrame
 from ..mask_files import BORDER
 from ..shapes import IGNORE, Box, Original, Outline, Shape, as_points, bottom_first, clipped_bounds, polygon
 from ..tracing import polygons_of
@@ -159,16 +159,16 @@ def write(export: Export) -> None:
     unsplit = "train" if any(sample.split for sample in export.samples) else "default"
     listed: dict[str, list[str]] = {}
     bare = []
-    for page in export.pages(lambda _: Path("JPEGImages")):
-        export.write_text(export.out / "Annotations" / f"{page.image.stem}.xml", _xml(page))
-        bare += [page.image.name] * page.is_bare
+    for frame in export.frames(lambda _: Path("JPEGImages")):
+        export.write_text(export.out / "Annotations" / f"{frame.image.stem}.xml", _xml(frame))
+        bare += [frame.image.name] * frame.is_bare
         tasks = ["Main"]
-        if bottom_first(page.shapes) or (has_outlines and not page.shapes):
-            _write_masks(page, export)
+        if bottom_first(frame.shapes) or (has_outlines and not frame.shapes):
+            _write_masks(frame, export)
             tasks.append("Segmentation")
-        names = ["val" if page.split == "valid" else page.split or unsplit] + ["trainval"] * (page.split != "test")
+        names = ["val" if frame.split == "valid" else frame.split or unsplit] + ["trainval"] * (frame.split != "test")
         for task, name in product(tasks, names):
-            listed.setdefault(f"{task}/{name}", []).append(page.image.stem)
+            listed.setdefault(f"{task}/{name}", []).append(frame.image.stem)
     for name, stems in listed.items():
         export.write_text(export.out / "ImageSets" / f"{name}.txt", "".join(f"{stem}\n" for stem in stems))
     if bare:
@@ -178,12 +178,12 @@ def write(export: Export) -> None:
     export.write_text(export.out / "labelmap.txt", "# label:color_rgb:parts:actions\n" + "".join(lines))
 
 
-def _xml(page: Page) -> str:
+def _xml(frame: ExportedFrame) -> str:
     root = Element("annotation")
-    _add(root, {"folder": "JPEGImages", "filename": page.image.name})
-    _add(SubElement(root, "size"), {"width": page.size.width, "height": page.size.height, "depth": 3})
-    _add(root, {"segmented": int(bool(bottom_first(page.shapes)))})
-    root.extend(_object(shape, page.size) for shape in page.shapes if shape.label != IGNORE)
+    _add(root, {"folder": "JPEGImages", "filename": frame.image.name})
+    _add(SubElement(root, "size"), {"width": frame.size.width, "height": frame.size.height, "depth": 3})
+    _add(root, {"segmented": int(bool(bottom_first(frame.shapes)))})
+    root.extend(_object(shape, frame.size) for shape in frame.shapes if shape.label != IGNORE)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
@@ -207,17 +207,17 @@ def _add(parent: Element, children: Mapping[str, object]) -> None:
         SubElement(parent, tag).text = str(value)
 
 
-def _write_masks(page: Page, export: Export) -> None:
-    objects, classes = np.zeros(page.size, np.uint16), np.zeros(page.size, np.uint8)
-    numbered = {shape: n for n, shape in enumerate((shape for shape in page.shapes if shape.label != IGNORE), 1)}
+def _write_masks(frame: ExportedFrame, export: Export) -> None:
+    objects, classes = np.zeros(frame.size, np.uint16), np.zeros(frame.size, np.uint8)
+    numbered = {shape: n for n, shape in enumerate((shape for shape in frame.shapes if shape.label != IGNORE), 1)}
     fits_palette = len(numbered) < BORDER
-    for box in (shape for shape in page.shapes if isinstance(shape, Box)):  # It is no background.
+    for box in (shape for shape in frame.shapes if isinstance(shape, Box)):  # It is no background.
         box.paint(objects, BORDER * fits_palette)
         box.paint(classes, BORDER)
-    for shape in sorted(bottom_first(page.shapes), key=lambda shape: shape in numbered):
+    for shape in sorted(bottom_first(frame.shapes), key=lambda shape: shape in numbered):
         shape.paint(objects, numbered.get(shape, BORDER * fits_palette))
         shape.paint(classes, export.classes.index(shape.label) + 1 if shape in numbered else BORDER)
-    if not (path := export.out / "SegmentationClass" / f"{page.image.stem}.png").exists():
+    if not (path := export.out / "SegmentationClass" / f"{frame.image.stem}.png").exists():
         _write_indexed(path, classes)
     if not (path := export.out / "SegmentationObject" / path.name).exists():
         (_write_indexed if fits_palette else write_image)(path, objects)

@@ -148,12 +148,12 @@ def write(export: Export) -> None:
     """A folder for each split, with images/ and labels/, and data.yaml. Ultralytics needs `train` and `val` in it."""
     ids = _class_ids(export)
     images: dict[str, list[Path]] = {"train": [], "val": []}
-    for sample, page in zip(export.samples, export.pages(_image_folder, can_ignore=False), strict=True):
-        is_val = page.split == "valid" or sample.name in export.validation
-        images.setdefault("val" if is_val else page.split or "train", []).append(page.image.relative_to(export.out))
-        if page.status != "missing":
-            file = page.image.parent.parent / "labels" / f"{page.image.stem}.txt"
-            export.write_text(file, "".join(_line(ids[shape.label], shape, page.size) for shape in page.shapes))
+    for sample, frame in zip(export.samples, export.frames(_image_folder, can_ignore=False), strict=True):
+        is_val = frame.split == "valid" or sample.name in export.validation
+        images.setdefault("val" if is_val else frame.split or "train", []).append(frame.image.relative_to(export.out))
+        if frame.status != "missing":
+            file = frame.image.parent.parent / "labels" / f"{frame.image.stem}.txt"
+            export.write_text(file, "".join(_line(ids[shape.label], shape, frame.size) for shape in frame.shapes))
     document: dict[str, object] = {key: _folders_of(paths) for key, paths in images.items()}
     document["val"] = document["val"] or document["train"] or document["test"]
     for key in ("train", "val") if export.validation else ():

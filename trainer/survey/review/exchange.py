@@ -18,7 +18,7 @@ from ....shared.files import images_in, replacing
 from ...data import limits
 from ...data.folders import holds_photos
 from ...data.names import plain
-from ...labels.export import Page
+from ...labels.export import ExportedFrame
 from ...labels.labelled import Sample, open_labelled
 from ...labels.review import write_guesses
 from ...labels.shapes import IGNORE, OYSTER, Box, Mark, Outline, Region, Shape, state_of
@@ -62,13 +62,15 @@ class Handout:
     def crop(self) -> Crop:
         return Crop.of(self.view, None if self.is_whole_frame else self.view.window(self.store.region(self.plot.id)))
 
-    def page(self, image: Path) -> Page:
+    def page(self, image: Path) -> ExportedFrame:
         crop, region = self.crop, self.store.region(self.plot.id)
         shown = [one for one in self.store.found(self.plot.id) if one.is_inside or one.shape.intersects(region)]
         rings = ((one, [crop.from_frame(ring) for ring in one.outline if len(ring) > 2]) for one in shown)
         shapes: list[Shape] = [Outline(one.state, tuple(parts)) for one, parts in rings if parts]
         outside = Region(IGNORE, ~crop.mask(region))
-        return Page(image, None, crop.size, [*shapes, outside] if outside.area > 0.02 * outside.pixels.size else shapes)
+        return ExportedFrame(
+            image, None, crop.size, [*shapes, outside] if outside.area > 0.02 * outside.pixels.size else shapes
+        )
 
     def read(self, sample: Sample, classes: Sequence[str]) -> tuple[Status, list[Oyster]]:
         """The mark that the person gave it, and its oysters as they were drawn."""

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from ....shared.files import replacing
-from ...labels.export import Page
+from ...labels.export import ExportedFrame
 from ...labels.review import write_guesses, write_reviewed
 from ...labels.shapes import IGNORE, OYSTER, Mark, Outline, Region, Shape
 from ..counted import CountedDive
@@ -99,7 +99,7 @@ def export_least_sure(folder: Path, dives: Sequence[CountedDive], count: int, ex
             outlines = (_shape(Oyster(0, traced[label], "unsure"), crop) for label in labels)
             left_out = Region(IGNORE, ~view.rectifier.counted_in_picture(crop.size))
             shapes = [shape for shape in (*outlines, left_out) if isinstance(shape, Outline | Region) and shape.area]
-            pages.append(Page(picture, None, crop.size, shapes))
+            pages.append(ExportedFrame(picture, None, crop.size, shapes))
     write_guesses(pages)
     return sorted({*new, *exported})
 
