@@ -1,6 +1,8 @@
 """Surveys of rendered transects against their truth.
 
     python benchmarks/survey.py SCRATCH [--seed 9001] [--masks true|model] [--model RUN] [--scale telemetry|constant]
+                                        [--estimate-camera]
+    python benchmarks/survey.py --tiny
 
 The camera hovers, drifts back, turns round, rises and sinks, and three frames are blurred. SCRATCH keeps the renders
 (seven minutes on one core) for the next run. Exits with 1 if a target is missed.
@@ -10,6 +12,7 @@ import argparse
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,10 +45,12 @@ CELL = 0.004  # Metres.
 TARGETS = {"true": {"count": 0.03, "area": 0.05}, "model": {"density": 0.15, "median": 0.1}}
 
 
-def render(out: Path, seed: int, tilt: float, distortion: float) -> DatasetFolder:
+def render(out: Path, seed: int, tilt: float, distortion: float, is_tiny: bool = False) -> DatasetFolder:
     settings = [*SETTINGS.split(), f"camera.tilt={tilt}", f"camera.distortion={distortion}"]
+    settings += ["transect.length_m=0.2"] * is_tiny
+    frames = ("--count=4", "--size=192x144") if is_tiny else ("--count=72", "--size=384x288")
     if not DatasetFolder(out).contact_sheet.exists():
-        words = ["render", str(out), "--count=72", "--size=384x288", f"--seed={seed}", "--workers=1"]
+        words = ["render", str(out), *frames, f"--seed={seed}", "--workers=1"]
         subprocess.run(
             [sys.executable, "-m", "oysterforge.trainer", *words, *(f"--set={s}" for s in settings)], check=True
         )
@@ -69,7 +74,7 @@ class Truth:
         oysters = read_json(folder.transect)["oysters"]
         centres = np.array([oyster["pose"] for oyster in oysters])[:, :3, 3]
         ids, centred = np.array([oyster["id"] for oyster in oysters]), np.zeros(len(oysters), bool)
-        seen, altitudes, footprints = set(), [], []
+        seen, altitudes, footprints, field_of_view = set(), [], [], 0.0
         steepest = np.cos(np.radians(SurveyOptions().far_field))
         for number, name in enumerate(folder.complete_frames()):
             camera = read_json(folder.frame(name))["camera"]
@@ -78,6 +83,8 @@ class Truth:
                 View(np.array(camera["pose"]), camera["focal_px"], camera["centre_px"], *size),
                 BarrelDistortion(camera["distortion"], *size),
             )
+            half_width = lens.to_pinhole(np.array([size[0], size[1] / 2]))[0] - size[0] / 2
+            field_of_view = 2 * float(np.degrees(np.arctan(half_width / view.focal)))
             rays = view.rays(lens.to_pinhole(pixel_centres(*size)))
             near = -rays[..., 2] > steepest * np.linalg.norm(rays, axis=-1)
             altitudes.append(float(np.mean((-rays[..., 2] * read_map(folder.depth(name)) / 1000)[near])))
@@ -96,9 +103,7 @@ class Truth:
         counted = centred & np.isin(ids, list(seen))
         area, heights = union.sum() * (CELL / 4) ** 2, np.array([oyster["size_mm"][0] for oyster in oysters])
         figures = {"count": counted.sum(), "seen": len(seen), "area": area, "density": counted.sum() / area}
-        half_width = lens.to_pinhole(np.array([size[0], size[1] / 2]))[0] - size[0] / 2
-        field_of_view = 2 * float(np.degrees(np.arctan(half_width / view.focal)))
-        return cls(figures | {"median": np.median(heights[counted])}, altitudes, field_of_view)
+        return cls(figures | {"median": float(np.median(heights[counted]))}, altitudes, field_of_view)
 
 
 class TrueMasks:
@@ -132,6 +137,8 @@ def surveyed(
     shutil.rmtree(out, ignore_errors=True)
     summary = survey(video, out, model=model, **given).summary
     print(f"  {summary['frames']['counted']} keyframes in {summary['segments']} segments", *summary["warnings"])
+    camera = summary["dives"][0]["camera"]
+    print(f"  tilt: {camera['tilt']}°, unseen: {camera['unseen_share']:.1%}")
     return {
         "count": summary["oysters"],
         "seen": summary["oysters_seen"],
@@ -141,21 +148,15 @@ def surveyed(
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scratch", type=Path)
-    parser.add_argument("--seed", type=int, default=9001, help="of the first of the three transects")
-    parser.add_argument("--masks", choices=list(TARGETS), default="true")
-    parser.add_argument("--scale", choices=("telemetry", "constant"), default="telemetry")
-    options.add_model(parser)
-    arguments = parser.parse_args()
+def compare(arguments: argparse.Namespace, scratch: Path) -> bool:
+    """Whether a target was missed."""
     segmenter = arguments.masks == "model" and Segmenter.load(arguments.model, arguments.device, arguments.fast)
     missed = False
-    for seed, (tilt, distortion) in enumerate(CAMERAS, arguments.seed):
+    for seed, (tilt, distortion) in enumerate(CAMERAS[:1] if arguments.tiny else CAMERAS, arguments.seed):
         print(f"Seed {seed}, tilt {tilt}°, distortion {distortion}")
-        folder = render(arguments.scratch / str(seed), seed, tilt, distortion)
-        truth, out = Truth.of(folder, DROPOUT), arguments.scratch / f"{seed}-{arguments.masks}"
-        camera = {"tilt": tilt, "distortion": distortion}
+        folder = render(scratch / str(seed), seed, tilt, distortion, arguments.tiny)
+        truth, out = Truth.of(folder, DROPOUT), scratch / f"{seed}-{arguments.masks}"
+        camera = {} if arguments.estimate_camera else {"tilt": tilt, "distortion": distortion}
         for name, value in surveyed(
             folder, truth, camera, segmenter or TrueMasks(folder), arguments.scale, out
         ).items():
@@ -163,7 +164,22 @@ def main() -> None:
             verdict = f" (target: within {most:.0%}){'' if abs(error) <= most else '  MISSED'}" if most else ""
             print(f"  {name}: {value:.4g} for {truth.figures[name]:.4g}, {error:+.1%}{verdict}")
             missed |= verdict.endswith("MISSED")
-    sys.exit(int(missed))
+    return missed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scratch", type=Path, nargs="?")
+    parser.add_argument("--seed", type=int, default=9001, help="of the first of the three transects")
+    parser.add_argument("--masks", choices=list(TARGETS), default="true")
+    parser.add_argument("--scale", choices=("telemetry", "constant"), default="telemetry")
+    parser.add_argument("--estimate-camera", action="store_true", help="leave out the tilt and the distortion")
+    parser.add_argument("--tiny", action="store_true", help="only check that this runs, on four small frames")
+    options.add_model(parser)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        missed = compare(arguments, arguments.scratch or Path(temporary))
+    sys.exit(int(missed and not arguments.tiny))
 
 
 if __name__ == "__main__":

@@ -152,6 +152,12 @@ def test_haze_is_no_part_of_the_area(seabed, record, count):
     assert found.store.camera_facts()["unseen_share"] == approx(100 / 240, abs=0.04)
 
 
+def test_a_still_with_a_horizon_is_not_taken_for_level_in_silence(seabed, tmp_path):
+    for rows, warnings in ((60, 1), (-20, 0)):
+        write_image(tmp_path / "photo.png", hazy(seabed.photo(1, 1), rows))
+        assert len(calibrate(footage_of(tmp_path / "photo.png"), DiveOptions(), None).warnings) == warnings
+
+
 def test_faint_bare_ground_is_seabed_and_darkness_is_not(seabed):
     photo = seabed.photo(1, 1)[..., 1].astype(float)
     photo[:120] = 110 + (photo[:120] - 110) / 8

@@ -15,6 +15,7 @@ from .motion import PointPairs, sample_motion
 from .quadrats import straightening
 from .rectifier import Camera
 from .self_calibration import Fit, Unknown, adjust
+from .visibility import visible_ground
 
 _USUAL_FOV, _FOV_RANGE = 70, (55, 85)  # Degrees in the water, of the cameras that people dive with.
 _MAYBE_FISHEYE = 80  # Degrees.
@@ -72,10 +73,15 @@ def calibrate(footage: Footage, options: DiveOptions, ignore: np.ndarray | None)
         camera = replace(camera, tilt=along, roll=across)
 
     warnings = []
-    if options.is_scaled and not (options.fov or options.lens) and (doubt := _area_doubt(camera.slant)) > 0.08:
+    if not (options.fov or options.lens) and (doubt := _area_doubt(camera.slant)) > 0.08:
         warnings.append(
-            f"{name} is tilted by about {camera.slant:.0f}° and its lens is unknown, so its area may be off by "
+            f"{name} is tilted by about {camera.slant:.0f}° and its lens is unknown, so any area may be off by "
             f"{doubt:.0%}. Survey it with --lens or --fov."
+        )
+    if options.tilt is None and not estimate and _shows_a_horizon(footage):
+        warnings.append(
+            f"The top of {name} fades into open water, so the camera did not look straight down, and areas and sizes "
+            "are wrong. There is no motion to estimate the tilt from: give --tilt with the lens."
         )
     return Calibration(camera, facts | {"tilt": round(camera.slant, 1)}, notes, warnings)
 
@@ -111,6 +117,11 @@ class _Estimate:
         """Tilt and roll, each 0 unless the motion rules that out."""
         angles = zip((self.camera.tilt, self.camera.roll), self.errors, strict=False)
         return [angle if abs(angle) > max(_SIGNIFICANT * error, _LEAST_ANGLE) else 0 for angle, error in angles]
+
+
+def _shows_a_horizon(footage: Footage) -> bool:
+    maps = (visible_ground(shot.grey()) for shot in footage.samples())
+    return bool(np.median([visible[-1].mean() - visible[0].mean() for visible in maps]) > 0.7)
 
 
 def _area_doubt(tilt: float) -> float:

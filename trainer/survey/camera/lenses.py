@@ -13,7 +13,9 @@ from .rectifier import Camera
 
 PINHOLE, FISHEYE = 1.0, 0.15  # Linearities. The second is that of an action camera's wide mode.
 _TANGENT_SERIES = 1 / 3, 2 / 15, 17 / 315, 62 / 2835
-_NAMED = dict(zip(NAMED_LENSES, (GOPRO_WIDE.cropped(share) for share in (1, HYPERSMOOTH, BOOST)), strict=True))
+_NAMED: dict[str, Lens] = dict(
+    zip(NAMED_LENSES, (GOPRO_WIDE.cropped(share) for share in (1, HYPERSMOOTH, BOOST)), strict=True)
+)
 
 
 def ideal_lens(size: Size, field_of_view: float, linearity: float) -> Lens:

@@ -95,9 +95,7 @@ def _calibration(footage: Footage, options: DiveOptions) -> Calibration:
     ignore = read_ignore_mask(Path(options.ignore), footage) if options.ignore else None
     camera_options = replace(options, ignore=None, **dict.fromkeys(SCALES))
     mask = None if ignore is None else digest([ignore.tobytes()])
-    key = repr(
-        (footage.files, footage.start, footage.end, camera_options, options.is_scaled, not options.quadrat, mask)
-    )
+    key = repr((footage.files, footage.start, footage.end, camera_options, not options.quadrat, mask))
     if not (calibration := _latest.get(key)):
         calibration = calibrate(footage, options, ignore)
         _latest.clear()

@@ -14,13 +14,15 @@ from .geometry import as_complex
 from .motion import PointPairs
 from .rectifier import Camera, levelling
 
-# What is usual for a pair, as standard deviations: its travel and climb in altitudes, then in radians its turn, the
-# first frame's lean from the dive's tilt, and the second's from the first.
-_PAIR_SPREADS = np.array([10, 10, 0.05, 10, 0.06, 0.06, 0.02, 0.02])
+# A pair's unknowns are its travel and climb in altitudes, then in radians its turn, the first frame's lean from the
+# dive's tilt, the second's from the first, and the ground's slope. These are their usual standard deviations.
+_PAIR_SPREADS = np.array([10, 10, 0.05, 10, 0.05, 0.05, 0.02, 0.02, 0.03, 0.03])
+_CLIMB = 0.005, 0.1  # In altitudes, and for each altitude of travel.
+_SLOPE = 0.01, 2.5  # In radians, and for each altitude of relief: rocks and piles pass for a slope.
 _PRECISION = 0.002  # Of a matched point, as a share of the frame's width.
 _RELIEF = 0.12  # How far a point may stray along its line of parallax, as a share of how far the seabed moves.
 _OUTLIER = 2.0  # Standard deviations at which a point's weight halves.
-_ROUNDS, _STEP = 30, 1e-4
+_ROUNDS, _SETTLED, _STEP = 16, 4, 1e-4
 
 
 class Unknown(NamedTuple):
@@ -49,15 +51,19 @@ def adjust(motion: Sequence[PointPairs], size: Size, build: Callable[..., Camera
         residuals, jacobian = problem.linearised(state[:shared], state[shared:].reshape(len(motion), -1), spreads)
         # At first all points are far off, and none is an outlier.
         outlier = max(_OUTLIER, 2 * float(np.median(np.abs(residuals))) * (round_ < _ROUNDS / 2))
+        if round_ == _SETTLED:
+            spreads[shared:] = problem.pair_spreads(state[shared:].reshape(len(motion), -1), residuals).ravel()
+            continue
         roots = (1 + np.abs(residuals / outlier) ** 2) ** -0.5
         design = np.concatenate([jacobian.real, jacobian.imag]) * np.tile(roots, 2)[:, None]
         offsets = (state - usual) / spreads
         covariance = np.linalg.inv(design.T @ design + np.eye(len(state)))
         step = covariance @ (design.T @ np.concatenate([(residuals * roots).real, (residuals * roots).imag]) + offsets)
         cost = float(_OUTLIER**2 * np.log1p(np.abs(residuals / _OUTLIER) ** 2).sum() + offsets @ offsets)
+        cost += 2 * float(np.log(spreads).sum())
         state -= step * spreads / max(2 * np.abs(step[:shared]).max(), 1)
         state[:shared] = state[:shared].clip(*(usual + np.array([[-3], [3]]) * spreads)[:, :shared])
-        if np.max(np.abs(step[:shared]) / np.sqrt(covariance.diagonal()[:shared])) < 0.03 and round_ > 2:
+        if np.max(np.abs(step[:shared]) / np.sqrt(covariance.diagonal()[:shared])) < 0.03 and round_ > _SETTLED:
             break
     return Fit(state[:shared], (np.sqrt(covariance.diagonal()) * spreads)[:shared], cost)
 
@@ -83,6 +89,14 @@ class _Problem:
             guess[:4] = travel.real, travel.imag, 0, turn
         return guesses
 
+    def pair_spreads(self, moves: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Over rough ground, that the camera travels level says more about its tilt than the ground does."""
+        spreads, strays = np.tile(_PAIR_SPREADS, (len(moves), 1)), residuals.real * self.relief[:, 0]
+        relief = np.median(np.abs(strays) / np.abs(self.after - self.before))
+        spreads[:, 2] = np.hypot(_CLIMB[0], _CLIMB[1] * np.hypot(moves[:, 0], moves[:, 1]))
+        spreads[:, 8:] = np.hypot(_SLOPE[0], _SLOPE[1] * relief)
+        return spreads
+
     def linearised(self, values: np.ndarray, moves: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Residuals in standard deviations, and their derivatives by each unknown in units of its spread."""
         camera = self.build(*values)
@@ -92,12 +106,13 @@ class _Problem:
         for column, nudge in enumerate(np.diag(spreads[: len(values)] * _STEP)):
             other = self.build(*values + nudge)
             jacobian[:, column] = self._errors(other, other.to_rays(self.before, self.size), moves) - errors
-        for column, nudge in enumerate(np.diag(_PAIR_SPREADS * _STEP)):
+        for column, alone in enumerate(np.eye(len(_PAIR_SPREADS))):
+            nudge = spreads[len(values) :].reshape(moves.shape) * alone * _STEP
             columns = len(values) + self.pair * len(_PAIR_SPREADS) + column
             jacobian[np.arange(len(errors)), columns] = self._errors(camera, rays, moves + nudge) - errors
 
         # Relief moves a point along its line of parallax, and not across it. The real part is along it.
-        parallax = (self._errors(camera, rays, moves * np.repeat([1 + _RELIEF, 1], [3, 5])) - errors) + 1e-12
+        parallax = (self._errors(camera, rays, moves * np.repeat([1 + _RELIEF, 1], [3, 7])) - errors) + 1e-12
         turned = np.column_stack([errors, jacobian / _STEP]) * (np.abs(parallax) / parallax)[:, None]
         scaled = turned.real / self.relief + 1j * turned.imag / _PRECISION
         return scaled[:, 0], scaled[:, 1:]
@@ -105,11 +120,12 @@ class _Problem:
     def _errors(self, camera: Camera, rays: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """From where each point is in the second frame to where it should be, in frame widths."""
         level, none = levelling(camera.tilt, camera.roll), np.zeros((len(moves), 1))
-        first, second = (np.hstack([lean, none]) for lean in (moves[:, 4:6], moves[:, 4:6] + moves[:, 6:]))
+        first, second = (np.hstack([lean, none]) for lean in (moves[:, 4:6], moves[:, 4:6] + moves[:, 6:8]))
         first, second, turn = (
             Rotation.from_rotvec(angles).as_matrix() for angles in (first, -second, moves[:, 3:4] * (0, 0, 1))
         )
-        homographies = level.T @ second @ turn @ (np.eye(3) - moves[:, :3, None] * (0, 0, 1)) @ first @ level
+        normals = np.hstack([moves[:, 8:], none + 1])
+        homographies = level.T @ second @ turn @ (np.eye(3) - moves[:, :3, None] * normals[:, None]) @ first @ level
         moved = np.einsum("nij,nj->ni", homographies[self.pair], _vectors(rays))
         errors = camera.from_rays(as_complex(moved) / np.maximum(moved[:, 2], 1e-3), self.size) - self.after
         return errors.real + 1j * errors.imag * self.size.height / self.size.width

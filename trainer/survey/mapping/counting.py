@@ -24,7 +24,6 @@ from .tracking import track
 
 # Changing one of these changes which frames are used. The scale and the report's options may change freely.
 _FIXED = ("start", "end", "separate", "video_start", "fov", "fov_in", "tilt", "distortion", "far_field")
-scale_of = Scale.of
 
 
 @dataclass(frozen=True)

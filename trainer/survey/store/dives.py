@@ -161,7 +161,7 @@ class DiveStore(Database):
 
     def keyframes(self) -> list[Keyframe]:
         rows = self._sql("select * from keyframes order by id")
-        return [Keyframe(*row[:3], Size(*row[3:5]), row[5], row[6], Similarity(*row[7:])) for row in rows]
+        return [Keyframe(row[0], row[1], row[2], Size(*row[3:5]), row[5], row[6], Similarity(*row[7:])) for row in rows]
 
     def put_keyframe(self, frame: Keyframe) -> None:
         pose = map(complex, frame.pose)
