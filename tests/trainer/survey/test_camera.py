@@ -111,6 +111,13 @@ def test_tilt_and_distortion_come_from_the_motion(seabed, record, tilt, distorti
     assert facts["tilt_estimated"] and any("barrel" in note for note in notes) == bool(distortion)
 
 
+def test_a_fish_before_a_still_camera_gives_no_tilt(seabed, record):
+    pictures = [seabed.photo(1, 1) for _ in PATH]
+    for number, picture in enumerate(pictures):
+        picture[80:150, 20 * number :][:, :110] = seabed.photo(2, 2)[:70, :110]
+    assert not calibrate(footage_of(record(pictures)), DiveOptions(), None).facts["tilt_estimated"]
+
+
 def test_oblique_footage_needs_no_tilt(seabed, record, count):
     video = record(seabed.photo(*place, tilt=30) for place in PATH)
     found = count(video, altitude=0.5, fov=seabed.field_of_view(), fov_in="water")

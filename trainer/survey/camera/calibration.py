@@ -23,7 +23,9 @@ _STARTS = (0, 0), (45, 0), (-45, 0), (0, 45), (0, -45)  # Tilt and roll. The cos
 _TILT_SPREAD, _ROLL_SPREAD = 35, 25
 _LINEARITY = Unknown(PINHOLE, 0.7, 0.99)
 _SIGNIFICANT = 2.5  # Standard errors.
-_LEAST_ANGLE, _LEAST_CURVE, _VAGUE_CURVE = 2, 0.15, 0.25
+# Degrees. Without a lens there is no altitude, and the other scales hardly depend on a small tilt.
+_LEAST_ANGLE, _LEAST_ANGLE_UNAIDED = 2, 8
+_LEAST_CURVE, _VAGUE_CURVE = 0.15, 0.25  # Of the linearity: its least departure from a pinhole's, and its worst error.
 
 
 class Calibration(NamedTuple):
@@ -59,7 +61,7 @@ def calibrate(footage: Footage, options: DiveOptions, ignore: np.ndarray | None)
         shape = "barrel" if estimate.linearity < PINHOLE else "pincushion"
         notes.append(f"The motion in {name} shows {shape} distortion, which was corrected.")
     if estimate and options.tilt is None:
-        tilt, roll = estimate.significant_angles
+        tilt, roll = estimate.significant_angles(_LEAST_ANGLE if options.fov or options.lens else _LEAST_ANGLE_UNAIDED)
         camera = replace(camera, tilt=tilt, roll=roll)
         if camera.slant and not camera.has_lens:
             camera = replace(camera, field_of_view=_USUAL_FOV)
@@ -112,11 +114,10 @@ class _Estimate:
             best = curved if self.is_curved else best
         self.camera, self.errors = build(*best.values.round(3).tolist()), best.errors
 
-    @property
-    def significant_angles(self) -> list[float]:
+    def significant_angles(self, least: float) -> list[float]:
         """Tilt and roll, each 0 unless the motion rules that out."""
         angles = zip((self.camera.tilt, self.camera.roll), self.errors, strict=False)
-        return [angle if abs(angle) > max(_SIGNIFICANT * error, _LEAST_ANGLE) else 0 for angle, error in angles]
+        return [angle if abs(angle) > max(_SIGNIFICANT * error, least) else 0 for angle, error in angles]
 
 
 def _shows_a_horizon(footage: Footage) -> bool:

@@ -16,6 +16,7 @@ _LONGEST_WAIT = 2  # Seconds, for the camera to move.
 _FIRST_WAIT = 0.2
 # Shares of a frame's side: how far the seabed should move, must move, and may stray from moving as a plane does.
 _WANTED, _LEAST, _STRAY = 0.06, 0.02, 0.035
+_LEAST_SPAN = 0.12  # Of the frame. What moves in less is a fish, or weed.
 _FEWEST, _MOST = 20, 120  # Points of a pair.
 
 
@@ -73,7 +74,8 @@ def _pair_in(shots: Iterator[Shot], camera: Camera) -> PointPairs | None:
             break
         kept = np.random.default_rng(0).permutation(kept)[:_MOST]
         travel = np.percentile(np.abs(after - before)[kept], 85) / SIDE
-        if travel > _LEAST:
+        span = cv2.contourArea(cv2.convexHull(pairs(before[kept]).astype(np.float32))) / SIDE**2
+        if travel > _LEAST and span > _LEAST_SPAN:
             found = PointPairs(*(first.rectifier.to_picture(points[kept]) for points in (before, after)))
         if travel > _WANTED:
             break
