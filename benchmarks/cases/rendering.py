@@ -47,6 +47,10 @@ def render_on_surface(faces: int, inputs: Path, out: Path) -> Command:
     return render(4, inputs, out, (*SMALL, f"--blend={blend}", "--set=seabed.surface=Grid"))
 
 
+def meshes(options: str, size: int, _: Path, out: Path) -> Command:
+    return oysterforge("meshes", out, SEED, *options.format(size).split())
+
+
 def make_surface(faces: int, path: str) -> None:
     import bpy
 
@@ -165,6 +169,8 @@ CASES = [
     ),
     Case("Scatter twice", "panel", "oysters", 50, 500, buttons("scatter scatter")),
     Case("Scatter, Preview and Export", "panel", "oysters", 50, 500, buttons("scatter preview export")),
+    Case("meshes, shells", "command line", "shells", 1, 2, partial(meshes, "--count={}"), level_memory=True),
+    Case("meshes, one reef", "command line", "oysters", 10, 100, partial(meshes, "--reef --set=reef.count={}")),
     Case("grow shells", "Python", "shells", 100, 1000, lambda count, *_: python(grow, count)),
     Case(
         "fit scans of 5,000 faces", "command line", "scans", 1, 2, lambda count, *paths: fit_scans(count, 5000, *paths)

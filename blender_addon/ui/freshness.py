@@ -56,14 +56,21 @@ def shown_frame(scene: Scene) -> int:
     return state.scattered_frame if state.lit_with else state.frame
 
 
-def update_light(scene: Scene, settings: Settings) -> None:
-    """The sun or the lamp follows the water settings with no new scatter."""
+def update_light(scene: Scene, settings: Settings, exactly: bool = True) -> bool:
+    """Let the sun or the lamp follow the water settings with no new scatter. Returns whether it was replaced.
+
+    Turbidity softens the sun's shadows, which only counts if the light is wanted `exactly`.
+    """
     state, index = state_of(scene), shown_frame(scene)
-    if state.lit_with not in ("", light := _light(settings, index)):
-        relight(scene, settings, index)
-        state.lit_with = light
+    light, parts = _light(settings, index), 2 if exactly else 1
+    if not state.lit_with or state.lit_with.split()[:parts] == light.split()[:parts]:
+        return False
+    relight(scene, settings, index)
+    state.lit_with = light
+    return True
 
 
 def _light(settings: Settings, index: int) -> str:
+    """The sun's strength and softness."""
     conditions = frame_conditions(settings, index)
-    return "lamp" if conditions.lamp else f"sun {conditions.sun_share} {min(conditions.turbidity, 1)}"
+    return "lamp" if conditions.lamp else f"{conditions.sun_share} {min(conditions.turbidity, 1)}"

@@ -13,16 +13,18 @@ from .base import settings_in_use
 from .freshness import AFTER_RENDER, is_stale, note_scatter, update_light
 from .preview import Preview
 from .properties import state_of
-from .viewport import redraw
+from .viewport import camera_views_kept, redraw
 
 _REST = 0.3  # Seconds without a change
 _QUICK_RENDER = 2.0  # Seconds. A slower Preview is rendered again only on request.
 problem = ""  # Why the last update failed. A slider has no way to report, so the panel shows this.
+_undone = False  # Rebuilding the reef after an undo would add a step that undo could never get past.
 
 
 def scatter(scene: Scene, index: int) -> Layout:
     settings = settings_in_use(scene)
-    layout = build_frame(scene, settings, index)
+    with camera_views_kept():
+        layout = build_frame(scene, settings, index)
     note_scatter(scene, settings, index)
     framing.frame_camera_view(scene, settings)
     return layout
@@ -30,8 +32,8 @@ def scatter(scene: Scene, index: int) -> Layout:
 
 def follow(scene: Scene, key: str) -> None:
     """`key` is the setting that changed, if it is one alone."""
-    global problem
-    problem = ""
+    global problem, _undone
+    problem, _undone = "", False
     try:
         settings = scene_settings(scene)
         if key == "reference":
@@ -51,8 +53,10 @@ def follow(scene: Scene, key: str) -> None:
 
 @bpy.app.handlers.persistent
 def follow_undo(scene: Scene, *_: object) -> None:
+    global _undone
     if viewer.shown.preview:
         follow(scene, "")
+    _undone = True
 
 
 def watch_shading() -> None:
@@ -79,15 +83,16 @@ def settle() -> None:
 def _settle(scene: Scene) -> None:
     state, settings, preview = state_of(scene), settings_in_use(scene), viewer.open_preview()
     may_render = current_context().mode == "OBJECT"
-    if may_render:
-        if state.live and is_stale(scene):
+    if may_render and not _undone:
+        if rebuilt := state.live and is_stale(scene):
             scatter(scene, state.frame)
-        if preview and preview.is_outdated(scene):
-            if preview.is_grid and state.live:
-                preview = Preview.of_batch(scene, settings, lambda share: None)
-            elif not preview.is_grid and scene.camera and (state.live or preview.seconds < _QUICK_RENDER):
-                preview = Preview.of_scene(scene, settings)
-        update_light(scene, settings)
+        if rebuilt or update_light(scene, settings, exactly=False):
+            bpy.ops.ed.undo_push(message="Update Reef")  # Blender crashes on undo if objects came or went without one
+    if may_render and preview and preview.is_outdated(scene):
+        if preview.is_grid and state.live:
+            preview = Preview.of_batch(scene, settings, lambda share: None)
+        elif not preview.is_grid and scene.camera and (state.live or preview.seconds < _QUICK_RENDER):
+            preview = Preview.of_scene(scene, settings)
     if preview:
         viewer.shown.preview = preview
         viewer.develop_preview(settings)

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import bpy
 import gpu
 import numpy as np
-from bpy.types import Camera, Depsgraph, Object, Scene, SpaceView3D
+from bpy.types import Camera, Depsgraph, Object, RegionView3D, Scene, SpaceView3D
 from gpu_extras.batch import batch_for_shader
+from mathutils import Matrix, Vector
 
 from ...shared.errors import UserError
 from ...shared.labels import id_colours
@@ -22,9 +23,11 @@ from .freshness import shown_frame
 from .outline import HANDLE_COLOUR, outline_frame
 from .properties import section_of, state_of
 from .specimens import SEED, grow_specimen, shown_specimen
+from .viewport_water import WET_SHADINGS, Haze, haze
 
 CLASS_COLOURS = {"live": (0.2, 0.9, 0.3), "gaping": (1.0, 0.55, 0.1), "empty": (0.2, 0.55, 1.0)}
 _LAYER_COLOUR, _CONTROL_COLOUR = (0.1, 0.8, 1.0), (1.0, 0.1, 0.3)
+_HAZE_SHEETS = 48
 _OPACITY = 0.7  # Some shading shows through
 _surfaces: dict[int, gpu.types.GPUBatch] = {}  # Each oyster's triangles on the GPU, by its `session_uid`
 
@@ -48,6 +51,8 @@ def draw() -> None:
         return
     scene, state = context.scene, state_of(context.scene)
     gpu.state.blend_set("ALPHA")
+    if as_type(context.space_data, SpaceView3D).shading.type in WET_SHADINGS and (water := haze(scene)):
+        _draw_haze(water, present(context.region_data))
     _draw_colours(context)
     if present(context.region_data).view_perspective == "CAMERA" and reef_collection(scene):
         _draw_frame(scene)
@@ -67,6 +72,28 @@ def forget_changed_meshes(_: Scene, depsgraph: Depsgraph) -> None:
 @bpy.app.handlers.persistent
 def forget_meshes(*_: object) -> None:
     _surfaces.clear()
+
+
+def _draw_haze(water: Haze, view: RegionView3D) -> None:
+    """Thin sheets across the view, each of which tints what lies behind it."""
+    if not water.density:
+        return
+    # Away from the camera, the middle of the view is as hazy as that of the frame.
+    start = water.start + (view.view_distance - water.distance) * (view.view_perspective != "CAMERA")
+    shader, corners = gpu.shader.from_builtin("UNIFORM_COLOR"), [(-1, -1, 0), (3, -1, 0), (-1, 3, 0)]
+    sheet, projection = _gpu_batch(shader, "TRIS", corners), gpu.matrix.get_projection_matrix()
+    gpu.state.depth_test_set("LESS")
+    gpu.state.depth_mask_set(False)
+    with _matrices_restored():
+        gpu.matrix.load_projection_matrix(Matrix.Identity(4))
+        for left in range(_HAZE_SHEETS, 0, -1):  # Each takes an equal share of the light
+            depth = start - np.log((left - 0.5) / _HAZE_SHEETS) / water.density
+            clip = projection @ Vector((0, 0, -max(depth, 1e-3), 1))
+            gpu.matrix.load_matrix(Matrix.Translation((0, 0, np.clip(clip.z / clip.w, -1, 0.999999))))
+            shader.uniform_float("color", (*water.colour, 1 / left))
+            sheet.draw(shader)
+    gpu.state.depth_mask_set(True)
+    gpu.state.depth_test_set("NONE")
 
 
 def _draw_colours(context: Context) -> None:

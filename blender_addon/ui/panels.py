@@ -14,6 +14,7 @@ from ..storage import scene_settings
 from . import batch_operators, live, specimens, viewer
 from .freshness import is_stale
 from .properties import output_text, state_of
+from .viewport_water import WET_SHADINGS
 from .widgets import draw_sections, paragraph
 
 
@@ -54,7 +55,7 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         column = layout.column(align=True)
         row = column.row(align=True)
         row.scale_y = 1.5
-        stale = is_stale(scene) and not state.live
+        stale = is_stale(scene)
         row.operator("oysterforge.scatter", icon="FILE_REFRESH" if stale else "OUTLINER_OB_POINTCLOUD")
         row.operator("oysterforge.preview", icon="RESTRICT_RENDER_OFF")
         row = column.row(align=True)
@@ -72,7 +73,9 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         if stale:
             row.label(text="Out of date: press Scatter", icon="ERROR")
         else:
-            row.label(text=f"This frame's preset: {preset}" if preset else "", translate=False)
+            row.active = False
+            status = "The reef is up to date" if reef_collection(scene) else "Press Scatter to grow a reef"
+            row.label(text=f"This frame's preset: {preset}" if preset else status, icon="INFO", translate=False)
         if problem:
             paragraph(layout.box(), current_context(), problem, "ERROR")
         if reef_collection(scene) and (covers := obstacles.enclosing_meshes(scene)):
@@ -84,9 +87,10 @@ class OYSTERFORGE_PT_actions(_Sidebar):
         column, space = layout.column(align=True), as_type(current_context().space_data, SpaceView3D)
         row = column.row(align=True)
         through_camera = present(space.region_3d).view_perspective == "CAMERA"
-        row.operator("view3d.view_camera", text="Camera", icon="VIEW_CAMERA", depress=through_camera)
-        in_water = state.show_water and space.shading.type in ("MATERIAL", "RENDERED")
+        row.operator("oysterforge.view_camera", icon="VIEW_CAMERA", depress=through_camera)
+        in_water = state.show_water and space.shading.type in WET_SHADINGS
         row.operator("oysterforge.show_water", icon="MOD_OCEAN", depress=in_water)
+        column.label(text="Viewport colours")
         column.row(align=True).prop(state, "colouring", expand=True)
 
 
@@ -197,9 +201,8 @@ def draw_viewer_header(header: Header, context: Context) -> None:
     row.scale_x = 0.85
     for layer in viewer.LAYERS:
         row.operator("oysterforge.show_layer", text=layer.capitalize(), depress=layer == shown.layer).layer = layer
-    if shown.preview and (
-        shown.preview.is_outdated(context.scene) or (not shown.preview.is_grid and is_stale(context.scene))
-    ):
+    preview = shown.preview
+    if preview and (preview.is_outdated(context.scene) or (is_stale(context.scene) and not preview.is_grid)):
         row = layout.row()
         row.alert = True
         row.label(text="Out of date", icon="ERROR")

@@ -18,8 +18,9 @@ from ..own_parts import gather
 from ..ownership import replaceable
 from ..scene import build_frame, clear_reef, move_camera, reef_collection
 from ..shots import Shot, render_shots
-from .freshness import AFTER_RENDER, reef_digest, render_digest, shown_frame, update_light
+from .freshness import AFTER_RENDER, reef_digest, render_digest, shown_frame
 from .properties import state_of
+from .viewport import camera_views_kept
 
 _GRID_FRAMES, _LONGEST_TILE = 9, 384
 _DRAFT_PIXELS = 1.1 * 256**2  # About as many as can be developed within a step of a slider
@@ -45,7 +46,6 @@ class Preview:
     def of_scene(cls, scene: Scene, settings: Settings) -> Self:
         """The scene as it stands."""
         started, settings, index = time.monotonic(), settings.changed(_ONLY_THE_PICTURE), shown_frame(scene)
-        update_light(scene, settings)
         with labelled_rendering(scene, settings):
             shots = {index: render_shots(scene, settings, index)[0]}
         return cls(settings, shots, False, _digest(scene, False), time.monotonic() - started)
@@ -58,7 +58,7 @@ class Preview:
         if settings.transect.enabled:
             indices = np.unique(np.linspace(0, settings.batch.count - 1, _GRID_FRAMES).round().astype(int))
         supplies, layout, shots = gather(scene, settings), None, {}
-        with _reef_set_aside(scene), labelled_rendering(scene, settings):
+        with camera_views_kept(), _reef_set_aside(scene), labelled_rendering(scene, settings):
             for index in indices.tolist():
                 on_progress(len(shots) / len(indices))
                 if layout and settings.transect.enabled:

@@ -76,6 +76,7 @@ class OYSTERFORGE_OT_preview(SceneOperator):
         scene = context.scene
         settings = settings_in_use(scene)
         _check_reef(self, scene)
+        update_light(scene, settings)
         viewer.show_preview(Preview.of_scene(scene, settings), settings)
 
 

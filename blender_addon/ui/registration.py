@@ -38,6 +38,9 @@ _HANDLERS = (
     ("save_post_fail", properties.after_saving),
     ("depsgraph_update_post", overlays.forget_changed_meshes),
     ("frame_change_post", overlays.forget_changed_meshes),
+    # An undo step must not meet a pointer to data that is newer than the last step.
+    ("undo_pre", viewport_water.remove_everywhere),
+    ("redo_pre", viewport_water.remove_everywhere),
     ("undo_post", overlays.forget_meshes),
     ("undo_post", live.follow_undo),
     ("redo_post", overlays.forget_meshes),

@@ -174,10 +174,10 @@ def _page() -> np.ndarray:
     if not (reference := state_of(current_context().scene).reference):
         return page
     try:
-        photo = _reference(absolute_folder(reference), len(page))
+        photo = _reference(absolute_folder(reference), min(len(shown.frames[0].image), len(page)))
     except UserError:  # It was reported when it was chosen, and is no reason to withhold the frame
         return page
-    return np.hstack([photo, np.zeros((len(page), 4, 3), np.uint8), page])
+    return np.hstack([np.pad(photo, ((0, len(page) - len(photo)), (0, 4), (0, 0))), page])
 
 
 @lru_cache(maxsize=4)

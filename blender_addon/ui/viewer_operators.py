@@ -1,5 +1,5 @@
 # pyright: reportInvalidTypeForm=false
-"""Browse a folder's frames, and see the water in the 3D view."""
+"""Browse a folder's frames, and see the frame and its water in the 3D view."""
 
 from pathlib import Path
 
@@ -7,11 +7,16 @@ import bpy
 from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import Event, OperatorProperties, SpaceView3D
 
-from ..narrowing import Context, as_type, current_context
-from ..storage import absolute_folder
+from ...shared.errors import UserError
+from ..narrowing import Context, as_type, current_context, present
+from ..scene import reef_collection
+from ..storage import absolute_folder, scene_settings
 from . import viewer
 from .base import INTERNAL, ONCE, Operator, Status
+from .framing import frame_camera_view
 from .properties import output_folder, state_of
+from .viewport import look_through_camera, view_of
+from .viewport_water import WET_SHADINGS
 
 
 class OYSTERFORGE_OT_browse(Operator):
@@ -75,6 +80,22 @@ class OYSTERFORGE_OT_show_layer(Operator):
         viewer.show_layer(self.layer)
 
 
+class OYSTERFORGE_OT_view_camera(Operator):
+    """Look through the camera at the whole frame, or stop"""
+
+    bl_idname, bl_label, bl_options = "oysterforge.view_camera", "Camera", INTERNAL
+
+    def run(self, context: Context) -> None:
+        scene, area = context.scene, present(context.area)
+        if view_of(area).view_perspective == "CAMERA":
+            view_of(area).view_perspective = "PERSP"
+        elif not scene.camera or not reef_collection(scene):
+            raise UserError("The scene has no reef. Press Scatter first.")
+        else:
+            frame_camera_view(scene, scene_settings(scene))
+            look_through_camera(area, scene.render.resolution_x / scene.render.resolution_y)
+
+
 class OYSTERFORGE_OT_show_water(Operator):
     """Show the frame's water and light in Material Preview and Rendered shading, or stop. No export changes"""
 
@@ -82,13 +103,14 @@ class OYSTERFORGE_OT_show_water(Operator):
 
     def run(self, context: Context) -> None:
         state, shading = state_of(context.scene), as_type(context.space_data, SpaceView3D).shading
-        if shading.type in ("MATERIAL", "RENDERED"):
+        if shading.type in WET_SHADINGS:
             state.show_water = not state.show_water
         else:
             shading.type, state.show_water = "MATERIAL", True
 
 
 CLASSES = (
+    OYSTERFORGE_OT_view_camera,
     OYSTERFORGE_OT_show_water,
     OYSTERFORGE_OT_browse,
     OYSTERFORGE_OT_browse_output,

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import traceback
+from pathlib import Path
 
 import bpy
 import gpu
@@ -130,6 +131,47 @@ def scatter_colour_and_preview():
     assert editor.spaces.active.image == ui("viewer").viewer_image()
 
 
+def settled():
+    yield from until(lambda: not bpy.app.timers.is_registered(ui("live").settle))
+
+
+def tune_live_and_undo():
+    press(ops.view_camera)
+    state().colouring, state().live, state().water.type, state().shell.shapes = "OFF", True, "ocean", 2
+    for count in (3, 5):
+        state().reef.count = count
+        press(bpy.ops.ed.undo_push)
+        yield from settled()
+    assert len(ui("viewer").shown.preview.shots[0].oysters) <= 5 + 1  # And the one that was added
+    assert area.spaces.active.region_3d.view_perspective == "CAMERA"
+    for _ in range(2):
+        press(bpy.ops.ed.undo)
+        yield from settled()
+    assert sum("oyster_id" in obj for obj in bpy.context.scene.objects) == state().reef.count == 3
+    state().live = False
+
+
+def see_the_haze():
+    """In Cycles, since a software OpenGL takes a minute to compile EEVEE's shaders."""
+    scene, water = bpy.context.scene, state().water
+    water.colour, water.turbidity, state().camera.tilt = (0.1, 0.7, 0.1), (8, 8), (70, 70)
+    press(ops.scatter)
+    plain = yield from green_share()
+    scene.render.engine, scene.cycles.preview_samples, scene.render.preview_pixel_size = "CYCLES", 1, "8"
+    area.spaces.active.shading.type = "RENDERED"
+    yield from until(lambda: ui("viewport_water").haze(scene))
+    assert (yield from green_share()) > plain + 0.05
+    area.spaces.active.shading.type = "SOLID"
+    yield from until(lambda: scene.view_settings.view_transform == "AgX")
+
+
+def export_an_oyster():
+    state().mesh_output = f"{sys.argv[-1]}-meshes"
+    assert press(ops.export_meshes, selected=True) == {"FINISHED"}
+    yield
+    assert Path(state().mesh_output, "shell-0001", "visual.glb").exists() and len(bpy.data.scenes) == 1
+
+
 def render_a_batch():
     state().batch.count, state().output = 2, sys.argv[-1]
     ops.render_batch(hide_obstacles=True)
@@ -145,6 +187,9 @@ def first_steps():
         add_an_oyster_past_the_cube,
         drag_the_outline,
         scatter_colour_and_preview,
+        tune_live_and_undo,
+        see_the_haze,
+        export_an_oyster,
         render_a_batch,
     ):
         yield from part()

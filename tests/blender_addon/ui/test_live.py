@@ -9,15 +9,16 @@ from PIL import Image
 
 from oysterforge.blender_addon.objects import oysters_in
 from oysterforge.blender_addon.pictures import read_picture
-from oysterforge.blender_addon.scene import reef_collection
 from oysterforge.blender_addon.storage import scene_settings, store
 from oysterforge.blender_addon.ui import live, viewer
 from oysterforge.blender_addon.ui.framing import frame_outline
 from oysterforge.blender_addon.ui.freshness import AFTER_RENDER, is_stale
 from oysterforge.blender_addon.ui.properties import output_folder
 from oysterforge.blender_addon.ui.viewport import areas, space_of
+from oysterforge.blender_addon.ui.viewport_water import haze
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json
+from oysterforge.shared.optics import to_linear, to_srgb
 from oysterforge.shared.settings import SPECS
 
 LENS = {"camera.intrinsics": (60, 62, 33, 22), "camera.coefficients": (-0.2, 0.05)}
@@ -110,6 +111,20 @@ def test_a_reef_is_out_of_date_unless_it_is_live(scene, state, ops, tmp_path):
     assert "absent does not exist" in live.problem and len(oysters_in(scene)) == 5
 
 
+def test_undo_goes_back_through_a_live_update_in_water(state, ops, shading):
+    state.live, shading.type = True, "MATERIAL"
+    ops.scatter()
+    for count in (12, 5):
+        state.reef.count = count
+        bpy.ops.ed.undo_push()  # As a slider does
+        live.settle()
+    for count in (5, 12):
+        bpy.ops.ed.undo()
+        live.settle()
+        scene = bpy.context.scene
+        assert (scene.oysterforge.reef.count, len(oysters_in(scene))) == (count, 12) and haze(scene)
+
+
 def test_nine_frames_are_the_batchs_and_leave_the_reef_alone(scene, state, ops, renders, exported):
     state.mix.clusters = state.mix.deck = 1
     state.shell.shapes, state.frame = 3, 2
@@ -177,25 +192,33 @@ def test_the_viewports_water_changes_no_export_and_leaves_no_trace(scene, state,
     ):
         shading.type, state.show_water = "MATERIAL", True
         live.settle()
-        assert "Viewport water" in reef_collection(scene).objects and shading.use_scene_lights
+        assert haze(scene) and look() != before and shading.use_scene_lights
         wet = exported()
         assert (wet[0] == dry[0]).all() and wet[2] == dry[2]
         leave()
-        assert look() == before
+        assert look() == before and not haze(scene)
 
 
 @pytest.mark.parametrize("kind", ["estuary", "ocean", "air"])
-def test_cycles_sees_the_viewports_water_as_the_frame_has_it(scene, state, ops, exported, shading, tmp_path, kind):
-    water = {"water.type": kind, "water.turbidity": 2, "water.shadow_share": 0, "water.particles": 0}
+def test_the_viewports_levels_and_haze_come_close_to_the_frame(scene, state, ops, exported, shading, tmp_path, kind):
+    water = {
+        "water.type": kind,
+        "water.turbidity": 2,
+        "water.shadow_share": 0,
+        "water.particles": 0,
+        "render.depth": True,
+    }
     store(scene, water | {"camera.tilt": 45, "camera.noise": 0, "camera.quality": 100, "render.samples": 8})
     ops.scatter()
     image, shading.type = exported()[0], "MATERIAL"
     live.settle()
-    scene.objects["Viewport water"].hide_render = False
+    water, depth = haze(scene), read_picture(DatasetFolder(output_folder(scene)).depth("scene-0001")) / 1000
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 8, False
     scene.render.filepath = str(tmp_path / "view.png")
     bpy.ops.render.render(write_still=True)
-    seen = read_picture(tmp_path / "view.png")[..., :3].astype(int)
+    levelled = to_linear(read_picture(tmp_path / "view.png")[..., :3] / 255)
+    clear = np.exp(-water.density * np.maximum(depth - water.start, 0))  # What the overlay draws
+    seen = 255 * to_srgb(levelled * clear + to_linear(np.array(water.colour)) * (1 - clear))
     assert np.abs(seen.mean((0, 1)) - image.mean((0, 1))).max() < 10 and np.abs(seen - image).mean() < 14
 
 
