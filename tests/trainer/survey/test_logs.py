@@ -93,8 +93,8 @@ def test_a_column_can_be_named(read):
 
 
 def test_positions_follow_the_video_and_skip_a_lost_fix(tmp_path):
-    rows = "10:00:00,38.1,-76.1", "10:00:05,38.2,-76.2", "10:00:06,0,0", "10:00:07,38.3,-76.3", "10:00:30,39,-77"
-    (tmp_path / "log.csv").write_text("time,Lat,Lon\n" + "\n".join(rows))
+    rows = "10:00:00,38.1,-76.1", "10:00:05,38.2,-76.2", "10:00:06,0,0", "10:00:07,38.3° N,76.3 W", "10:00:30,39,-77"
+    (tmp_path / "log.csv").write_text("time,Lat,Lon\n" + "\n".join(rows), encoding="utf-8")
     assert read_track(tmp_path / "log.csv", video(), 36005, 1) == [(0, 38.2, -76.2), (2, 38.3, -76.3)]
 
 

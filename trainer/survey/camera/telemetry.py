@@ -29,6 +29,7 @@ _DAY, _YEAR_2000 = 86400, 946684800
 _MISSING = frozenset({"", "nan", "inf", "na", "n/a", "#n/a", "null", "none", "-", "--", "--.--", "--:--:--"})
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"([-+]?[\d.,]*\d(?:e[-+]?\d+)?)([a-z]*)")
+_DEGREES = re.compile(r"([-+]?\d+\.?\d*)[° ]*([NSEW]?)")
 _CLOCK = re.compile(
     r"(?P<date>.*[ T])?(?P<time>\d+:\d\d(:\d\d)?([.,]\d+)?)\s*(?P<half>[AP]M)?\s*(Z|UTC|[+-][\d:]+)?", re.I
 )
@@ -184,8 +185,10 @@ class _Log:
 
     def degrees(self, rows: Rows, column: str) -> np.ndarray:
         """NaN where a cell is no decimal number. MAVLink's are whole numbers of 10⁻⁷ degrees."""
-        cells = (row[column].replace(",", ".").replace("−", "-").rstrip("°") for row in rows)
-        values = np.array([float(cell) if re.fullmatch(r"[-+]?\d+\.?\d*", cell) else np.nan for cell in cells])
+        cells = (_DEGREES.fullmatch(row[column].replace(",", ".").replace("−", "-")) for row in rows)
+        values = np.array([float(cell[1]) * (-1 if cell[2] in ("S", "W") else 1) if cell else np.nan for cell in cells])
+        if rows and np.isnan(values).all():
+            log.warning(f"{self.path} gives no positions: '{rows[0][column]:.40}' is not in decimal degrees.")
         return np.where(np.abs(values) > 1e6, values / 1e7, values)
 
     def _column(self, names: Sequence[str], wanted: str) -> str:
