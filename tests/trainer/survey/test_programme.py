@@ -75,7 +75,7 @@ def documented(plots, y):
     s, u = column(plots, "sampled") == 1, np.array([row["status"] == "open" for row in plots])
     unit = a[u].sum() / a[s].sum()
     d = x - a * x[s].sum() / a[s].sum()
-    ridge = np.mean((x - a * x.sum() / a.sum()) ** 2)
+    ridge = 2 * np.mean((x - a * x.sum() / a.sum()) ** 2)
     c = (d[s] - (a[s] @ d[s]) / a[s].sum()) / (d[s] @ d[s] + ridge + 1e-9)
     c /= max(1, *(-d[u].sum() * c / unit))
     g = unit + d[u].sum() * c

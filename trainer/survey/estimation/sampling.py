@@ -17,7 +17,7 @@ from .intervals import Total
 
 FEWEST_PLOTS = 3
 _MOST_PASSED_OVER = 0.25
-_RIDGE = 1  # In average plots. It steadies the slope where the sampled plots happen to be alike.
+_RIDGE = 2  # In average plots. It steadies the slope where the sampled plots happen to be alike.
 
 
 class Length(NamedTuple):
