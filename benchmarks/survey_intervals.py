@@ -98,6 +98,13 @@ def dive_covers(plots: Plots, reviewed: int, random: np.random.Generator) -> boo
     return covers(dive.reviewed(reviewed).density(LIVE), dive.density)
 
 
+def dives_cover(populations: Sequence[Plots], reviewed: int, random: np.random.Generator) -> bool:
+    """One dive of each population, taken together."""
+    dives = [plots.drawn(random) for plots in populations]
+    seabed = Seabed([dive.reviewed(reviewed).samples[0] for dive in dives])
+    return covers(seabed.total(LIVE).interval(), sum(dive.true.sum() for dive in dives))
+
+
 def reef_covers(populations: Sequence[Plots], transects: int, random: np.random.Generator) -> bool:
     seabeds = []
     for density in random.gamma(BETWEEN_TRANSECTS**-2, BETWEEN_TRANSECTS**2, transects):
@@ -140,6 +147,8 @@ def main() -> None:
         for name, plots in populations.items():
             shares = [coverage(dive_covers, plots, count, has_oysters=plots.true.any()) for count in REVIEWED]
             print(f"  {name} ({plots.true.mean():.1f} a plot, the model {plots.found.mean():.1f}): {', '.join(shares)}")
+        shares = [coverage(dives_cover, list(populations.values()), count) for count in REVIEWED]
+        print(f"  one dive of each, together: {', '.join(shares)}")
         reefs = [plots for plots in populations.values() if plots.true.any()]
         shares = [coverage(reef_covers, reefs, count) for count in TRANSECTS]
         print(f"{kind}: reefs of {', '.join(map(str, TRANSECTS))} transects: {', '.join(shares)}")

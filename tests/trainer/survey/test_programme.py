@@ -122,8 +122,8 @@ def test_every_figure_follows_from_the_tables_by_the_documented_formulas(program
 
         hinged = (live + box)[sampled] @ weights
         mortality = box[sampled] @ weights / hinged
-        variance = documented(plots, box - mortality * (live + box))[3] / hinged**2
-        assert wilson(mortality, variance, (live + box).sum(), freedom) == stated(dive, "mortality")
+        *_, variance, unit = documented(plots, box - mortality * (live + box))
+        assert wilson(mortality, variance / hinged**2, hinged / unit, freedom) == stated(dive, "mortality")
         for limit in (15, 50):
             _, counted, rest, variance, _ = documented(plots, areas * (live >= limit * areas))
             most = (weights @ areas[sampled]) ** 2 / ((weights * areas[sampled]) ** 2).sum()

@@ -53,7 +53,7 @@ class Domain(ABC):
         error = self.per_area(lambda sample: part(sample) - share * whole(sample)).scaled(1 / base)
         if not self.has_interval:
             return Estimate(share)
-        return proportion(share, error, self.reviewed(whole)) if error.unit else Estimate(share, share, share)
+        return proportion(share, error, 1 / error.unit) if error.unit else Estimate(share, share, share)
 
     def mortality(self) -> Estimate | None:
         return self.ratio(oysters("box"), oysters("box", "live"))
