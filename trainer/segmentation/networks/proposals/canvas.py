@@ -47,7 +47,8 @@ class Canvas:
         inside = (masks > 0.5).float()
         areas = inside.sum((1, 2)).clamp(min=1)
         taken = (inside * (nearest(held, masks.shape[1:]) > 0)).sum((1, 2))
-        are_new = (taken < MOST_TAKEN * areas) & (areas.sqrt() * tile.sizes[0][0] / masks.shape[1] < tile.largest)
+        sizes = areas.sqrt() * tile.sizes[0][0] / masks.shape[1]
+        are_new = (taken < MOST_TAKEN * areas) & (sizes >= tile.smallest) & (sizes < tile.largest)
         for profiles, window, core in zip((inside.sum(2), inside.sum(1)), tile.window, tile.core, strict=True):
             places = _centres(profiles.shape[1], window.stop - window.start, masks.device) + window.start
             centres = (profiles * places).sum(1) / areas
