@@ -1,6 +1,7 @@
 """Time and memory of each feature through each interface, on small, usual and ten times the usual inputs.
 
     python benchmarks/everything.py SCRATCH [--only WORD...]
+    python benchmarks/everything.py --tiny
 
 Every run is a new process, so its start counts. SCRATCH keeps the generated inputs for the next time.
 Exits with 1 if time or memory grows faster than the job, or if `--help` or a usage error is slow.
@@ -100,9 +101,18 @@ def answers_quickly() -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scratch", type=Path)
+    parser.add_argument("scratch", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="of a feature or interface, or `help`")
+    parser.add_argument("--tiny", action="store_true", help="only run the first small case of each module")
     arguments = parser.parse_args()
+    modules = [importlib.import_module(f"cases.{module.name}") for module in pkgutil.iter_modules(cases.__path__)]
+    if arguments.tiny:
+        with tempfile.TemporaryDirectory() as scratch:
+            for number, case in enumerate(module.CASES[0] for module in modules):
+                print(case.feature, measure(case.command(case.small, Path(scratch), Path(scratch, f"result-{number}"))))
+        return
+    if not arguments.scratch:
+        parser.error("give SCRATCH, or --tiny")
     arguments.scratch.mkdir(parents=True, exist_ok=True)
 
     def wanted(name: str) -> bool:
@@ -110,8 +120,8 @@ def main() -> None:
 
     met = [answers_quickly()] if wanted("help") else []
     print("| Feature | Interface | Sizes | Seconds | Megabytes | Growth of time | Of memory |" + "\n|" + "---|" * 7)
-    for module in pkgutil.iter_modules(cases.__path__):
-        for case in importlib.import_module(f"cases.{module.name}").CASES:
+    for module in modules:
+        for case in module.CASES:
             if wanted(f"{case.feature} {case.interface}"):
                 met.append(scales(case, arguments.scratch.resolve()))
     sys.exit(not all(met) if met else f"No feature or interface has {' or '.join(arguments.only)} in its name.")

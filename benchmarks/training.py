@@ -1,6 +1,6 @@
 """The segmenter's training speed against a plain PyTorch loop, on generated frames.
 
-    python benchmarks/training.py [--device cpu] [--seconds 10] [--compile]
+    python benchmarks/training.py [--device cpu] [--seconds 10] [--compile] [--tiny]
 
 Every figure includes reading the frames from PNG files, except those marked "one batch".
 Frozen encoders run at every step, as on a GPU: there is no cache of features.
@@ -40,10 +40,10 @@ FRAMES = 400
 Step = Callable[[], Tensor]
 
 
-def generate(folder: dataset.DatasetFolder) -> None:
+def generate(folder: dataset.DatasetFolder, frames: int = FRAMES) -> None:
     random = np.random.default_rng(0)
     folder.format.write(folder.record, {})
-    for name in map(dataset.frame_name, range(FRAMES)):
+    for name in map(dataset.frame_name, range(frames)):
         instances = np.zeros((256, 256), np.uint16)
         for number in range(1, 16):
             centre, axes = random.integers(0, 256, 2).tolist(), random.integers(12, 36, 2).tolist()
@@ -69,13 +69,13 @@ def steps_a_second(step: Step, seconds: float) -> float:
 
 class PlainFrames(Dataset):
     def __init__(self, folder: dataset.DatasetFolder) -> None:
-        self.folder = folder
+        self.folder, self.names = folder, folder.complete_frames()
 
     def __len__(self) -> int:
         return 10**8
 
     def __getitem__(self, number: int) -> tuple[Tensor, Tensor]:
-        name = dataset.frame_name(number % FRAMES)
+        name = self.names[number % len(self.names)]
         image, mask = (torch.tensor(np.array(Image.open(path(name)))) for path in (self.folder.image, self.folder.mask))
         return image.permute(2, 0, 1) / 255, mask[None] / 255
 
@@ -86,10 +86,10 @@ def plain_loader(folder: dataset.DatasetFolder, batch_size: int, device: torch.d
     return lambda: [field.to(device, non_blocking=True) for field in next(stream)]
 
 
-def plain_segmenter(folder: dataset.DatasetFolder, device: torch.device) -> Step:
+def plain_segmenter(folder: dataset.DatasetFolder, batch_size: int, device: torch.device) -> Step:
     network = smp.Unet("tu-resnet18", encoder_weights=None).to(device)
     optimiser, jaccard = torch.optim.Adam(network.parameters(), 1e-3), smp.losses.JaccardLoss("binary")
-    load = plain_loader(folder, 32, device)
+    load = plain_loader(folder, batch_size, device)
 
     def step() -> Tensor:
         images, masks = load()
@@ -116,19 +116,22 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--tiny", action="store_true", help="only check that this runs")
     arguments = parser.parse_args()
-    device, seconds = choose_device(arguments.device), arguments.seconds
+    device, seconds = choose_device(arguments.device), 0.01 if arguments.tiny else arguments.seconds
+    presets = {name: PRESETS[name].changed(batch_size=1 if arguments.tiny else None) for name in ("default", "paper")}
     training = TrainingOptions(device=arguments.device, compiled=arguments.compile)
     torch.backends.cudnn.benchmark = True
     print(torch.cuda.get_device_name() if device.type == "cuda" else device, f"with {os.cpu_count()} cores")
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = dataset.DatasetFolder(Path(scratch))
-        generate(folder)
+        generate(folder, 2 if arguments.tiny else FRAMES)
         samples = read_labelled(folder.root).samples
-        baseline = steps_a_second(plain_segmenter(folder, device), seconds) * PRESETS["paper"].batch_size
+        batch_size = presets["paper"].batch_size
+        baseline = steps_a_second(plain_segmenter(folder, batch_size, device), seconds) * batch_size
         print(f"plain loop: {baseline:.2f} tiles/s of 256²", flush=True)
-        for name, preset in PRESETS.items():
+        for name, preset in presets.items():
             recipe = replace(preset, pretrained=name != "paper")
             data = TrainingData.of(Splits([]), [samples], recipe)
             fed, unfed = (ours(data, recipe, training, seconds, fresh) * recipe.batch_size for fresh in (True, False))

@@ -33,10 +33,10 @@ def render(
     scheduler: str | None = None,
 ) -> "LabelledData":
     """Start, resume or extend a dataset folder, and open it as a labelled set."""
-    from .labels.labelled import read_labelled  # Slow to import, and the command line does without it.
+    from .labels.labelled import open_dataset  # Slow to import, and the command line does without it.
 
     render_dataset(Path(out), as_scene(settings).changed({"batch.count": count, "batch.seed": seed}), shard, scheduler)
-    return read_labelled(Path(out))
+    return open_dataset(Path(out))
 
 
 def render_dataset(out: Path, scene: SceneOptions, shard: str | None, scheduler: str | None) -> DatasetFolder:

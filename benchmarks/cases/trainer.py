@@ -3,33 +3,37 @@
 import itertools
 import math
 import shutil
-import subprocess
 from pathlib import Path
 
 from cases import Case, Command, kept, oysterforge, python
 from oysterforge.shared.dataset import DatasetFolder, frame_name
 
-RENDERS = 50  # Of 256². Larger sets repeat them.
+RENDERS = 48  # The package's own, of 336². Larger sets repeat them.
 
 
 def frames(count: int, scratch: Path, first: int = 0) -> Path:
-    def render(path: Path) -> None:
-        subprocess.run([*map(str, oysterforge("render", path, "--count", RENDERS, "--seed", 7))], check=True)
-
     def repeat(path: Path) -> None:
-        source, folder = DatasetFolder(kept(scratch / "trainer-renders", render)), DatasetFolder(path)
-        shutil.rmtree(path, ignore_errors=True)
-        for part in (DatasetFolder.image, DatasetFolder.instances, DatasetFolder.frame):
-            part(folder, "any").parent.mkdir(parents=True)
-            for number in range(count):
-                part(folder, frame_name(number)).hardlink_to(part(source, frame_name((first + number) % RENDERS)))
-        shutil.copyfile(source.record, folder.record)
+        import oysterforge as of
+        from oysterforge.trainer.data.images import write_image
+        from oysterforge.trainer.segmentation.tuning import REPLAY
+
+        renders, folder = of.open_dataset(REPLAY), DatasetFolder(path)
+        for part in ("images", "instances"):
+            (path / part).mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            sample, name = renders[(first + number) % len(renders)], frame_name(number)
+            # Bytes after a JPEG's end change no pixel, and keep it from being left out as a copy.
+            folder.image(name).with_suffix(".jpg").write_bytes(sample.image.read_bytes() + name.encode())
+            if number < len(renders):
+                write_image(folder.instances(name), sample.load_labels().instances)
+            else:
+                shutil.copyfile(folder.instances(frame_name(number % len(renders))), folder.instances(name))
 
     return kept(scratch / f"trainer-frames-{first}-{count}", repeat)
 
 
 def mosaic(count: int, scratch: Path) -> Path:
-    """Its oysters are small, so it is seen closely and through windows."""
+    """Its oysters are small, so it is seen in tiles."""
 
     def make(path: Path) -> None:
         from oysterforge.shared.labels import sheet
@@ -42,12 +46,12 @@ def mosaic(count: int, scratch: Path) -> Path:
 
 
 def predict_in_python(images: str, oyster_px: int = 0) -> None:
-    from oysterforge.trainer.data.images import find_images, read_image
-    from oysterforge.trainer.segmentation.segmenter import Segmenter
+    import oysterforge as of
+    from oysterforge.trainer.data.images import find_images
 
-    segmenter = Segmenter.load(fast=True)
+    segmenter = of.Segmenter.load()
     for path in find_images(Path(images)).values():
-        segmenter(read_image(path), oyster_px or None)
+        segmenter(path, oyster_px or None)
 
 
 def predict(count: int, scratch: Path, out: Path) -> Command:
@@ -59,7 +63,7 @@ def predict_fast(count: int, scratch: Path, out: Path) -> Command:
 
 
 def segment_mosaic(count: int, scratch: Path, out: Path) -> Command:
-    """At a given scale. Left to itself it zooms in steps, and the work for a pixel then depends on the size."""
+    """At a given scale. The pyramid has a limit, so without one the work for a pixel depends on the size."""
     return python(predict_in_python, mosaic(count, scratch), 100)
 
 
@@ -77,6 +81,10 @@ def export(kilopixels: int, scratch: Path, out: Path) -> Command:
 
 def train(steps: int, scratch: Path, out: Path, count: int = RENDERS) -> Command:
     return oysterforge("train", "--synthetic", frames(count, scratch), "--preset=fast", "--steps", steps, "--out", out)
+
+
+def tune(count: int, scratch: Path, out: Path) -> Command:
+    return oysterforge("train", "--real", frames(count, scratch), "--from", "--out", out)
 
 
 def train_on_many(count: int, scratch: Path, out: Path) -> Command:
@@ -108,12 +116,13 @@ def study_ablation(steps: int, scratch: Path, out: Path) -> Command:
 CASES = [
     Case("predict", "command line", "frames", 1, 8, predict, level_memory=True),
     Case("predict --fast", "command line", "frames", 1, 20, predict_fast, level_memory=True),
-    Case("Segmenter, fast", "Python", "frames", 1, 10, segment, level_memory=True),
-    Case("Segmenter, fast, one large picture", "Python", "parts of 256²", 4, 64, segment_mosaic),
+    Case("Segmenter", "Python", "frames", 1, 10, segment, level_memory=True),
+    Case("Segmenter, one large picture", "Python", "parts of 336²", 4, 25, segment_mosaic),
     Case("evaluate --fast", "command line", "frames", 1, 10, evaluate, level_memory=True),
     Case("export fast", "command line", "kilopixels", 20, 200, export),
     Case("train --preset fast", "command line", "steps", 2, 15, train),
     Case("train --preset fast, 5 steps", "command line", "frames", 500, 5000, train_on_many, level_memory=True),
+    Case("train --from", "command line", "frames", 2, 5, tune),
     Case("train --preset paper, batches of 4", "command line", "steps", 1, 4, train_paper),
     Case("run --recipe fast at 128²", "command line", "frames and steps", 1, 5, run),
     Case("study recipes, UNet at 64²", "command line", "steps", 1, 3, study_recipes),
