@@ -80,7 +80,9 @@ def run_2(record: Record, path: Path) -> Record:
 def study_2(record: Record, path: Path) -> Record:
     plan = _planned(path)
     counts = plan and {"count": plan["frames"], **{f"steps:{model}": n for model, n in plan["steps"].items()}}
-    return inputs_2(record, path) | {"counts": counts}
+    # A scene has more settings now. Each folder of renders still checks its own.
+    scenes = {key: UNKNOWN for key in ("scene", "synthetic") if "shell.mu1" in (record.get(key) or ())}
+    return inputs_2(record, path) | scenes | {"counts": counts}
 
 
 def frames_2(record: Record, _: Path) -> Record:

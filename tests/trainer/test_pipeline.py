@@ -1,7 +1,9 @@
 import json
 import re
 import tomllib
+import zipfile
 from dataclasses import astuple, replace
+from pathlib import Path
 
 import av
 import numpy as np
@@ -45,9 +47,10 @@ def test_a_spent_budget_still_gives_every_stage_some_work():
 
 def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
     out = RunOutput(tmp_path / "demo")
-    command("run", "--out", out.root, *SMALL, "--budget", 0.01, "--steps", 2)
+    command("run", "--out", out.root, *SMALL, "--budget", 0.01, "--steps", 2, "--translate")
     page = out.report.read_text(encoding="utf-8")
     assert "its scores are on synthetic frames" in page
+    assert f"counted <strong>{json.loads((out.survey / 'summary.json').read_text())['oysters']}</strong>" in page
     sources = re.findall(r'(?:src|href)="([^"]{5})', page)
     assert len(sources) > 40
     assert set(sources) == {"data:"}
@@ -55,7 +58,7 @@ def test_the_demo_plans_reports_and_resumes(command, refusal, tmp_path):
 
     plan, trained = out.counts, RunFolder(out.model).weights.stat().st_mtime_ns
     out.report.unlink()
-    command("run", "--out", out.root, *SMALL, "--budget", 30)
+    command("run", "--out", out.root, *SMALL, "--budget", 30, "--translate")
     assert out.report.exists()
     assert (out.counts, RunFolder(out.model).weights.stat().st_mtime_ns) == (plan, trained)
     assert "other inputs" in refusal("run", "--out", out.root, *SMALL, "--seed", 1)
@@ -119,3 +122,31 @@ def test_footage_may_be_video_beside_photos(green_reef, command, tmp_path):
         command("run", "--out", out.root, "--footage", footage, *SMALL, *COUNTS)
     overlays = [path.stem for path in (out.footage_predictions / "overlays").iterdir()]
     assert "still" in overlays and any(name.startswith("GOPR0001") for name in overlays)
+
+
+def test_a_run_and_a_study_that_0_3_0_left_unfinished_resume(command, tmp_path, monkeypatch):
+    """Both were killed after two renders, which this release cannot add to."""
+    zipfile.ZipFile(Path(__file__).parents[1] / "fixtures/format-1/segmenter/unfinished.zip").extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    same = "--real", "real", "--count", 40, "--steps", 2, "--workers", 1
+    command("run", "--out", "run", "--recipe", "fast", "--size", 64, *same)
+    assert RunFolder(RunOutput(Path("run")).model).read_record()["data"]["synthetic"]["1"]["frames"] == 2
+    assert Path("run/report.html").exists()
+    record = Path("study/study.json")  # Its encoder would be a large download.
+    record.write_text(record.read_text().replace("vit_base", "vit_small"))
+    command(
+        "study",
+        "recipes",
+        "--out",
+        "study",
+        "--models",
+        "default",
+        "--side",
+        70,
+        "--seeds",
+        1,
+        "--batch-size",
+        2,
+        *same,
+    )
+    assert "IoU" in Path("study/table.md").read_text("utf-8")

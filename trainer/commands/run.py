@@ -12,7 +12,7 @@ from .options import add_span
 
 
 def add_parser(subparsers: Any) -> None:
-    summary = "render, translate, train, score and report, all in one"
+    summary = "render, train, score and report, all in one"
     description = f"{summary.capitalize()}. With neither --real nor --footage it is a short demo. Run again to resume."
     parser = subparsers.add_parser("run", help=summary, description=description)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets every stage and report.html")
@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
     text = "frames to render (default: from the budget); a higher number extends a run"
     parser.add_argument("--count", type=int, metavar="N", help=text)
     parser.add_argument("--translation-steps", type=int, metavar="N", help="default: from the budget")
-    text = "also train on renders made to look real (default: in the demo and the paper's recipe)"
+    text = "also train on renders made to look real (default: only in the paper's recipe)"
     parser.add_argument("--translate", action=argparse.BooleanOptionalAction, help=text)
     recipes = list(segmentation.PRESETS)
     parser.add_argument("--recipe", choices=recipes, default="default", help="the training preset of both networks")
@@ -39,6 +39,9 @@ def handle(arguments: argparse.Namespace) -> None:
 
     result = run(**options.scene_keywords(arguments))
     if result.scores:
-        frames = "synthetic test frames, which say nothing about real footage" if result.is_demo else "real test frames"
+        frames = "synthetic test frames, which say nothing about real footage" if result.demo else "real test frames"
         print(f"\nScores on {frames}:\n{result.scores}\n")
+    if demo := result.demo:
+        print(f"A survey of a rendered transect counted {demo.found} oysters, of {demo.true_count} that show.")
+        print(f'To review it: oysterforge app "{demo.folder}"')
     print(f"Done in {result.minutes:.1f} minutes. Open {result.report}")

@@ -1,5 +1,6 @@
 """What `run` and `study` share: they turn a budget into counts once, and follow those from then on."""
 
+import logging
 import os
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...shared.render_options import SceneOptions
 from ..rendering import render_scene
 from ..training.hardware import choose_device
 
+log = logging.getLogger(__name__)
 MOST_FRAMES = 4800  # The size of the paper's synthetic set.
 FEWEST_STEPS = 20
 
@@ -19,6 +21,15 @@ def check_process(command: str, device: str) -> None:
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError(f"`{command}` is one process. Start `train` or `translate train` with torchrun instead.")
     choose_device(device)
+
+
+def render_frames(folder: Path, scene: SceneOptions, count: int) -> None:
+    """A folder that this release cannot extend with frames of the same kind serves with those that it has."""
+    dataset = DatasetFolder(folder)
+    if dataset.is_outdated() and (frames := dataset.complete_frames()):
+        log.info(f"An earlier release rendered {folder}, so its {len(frames)} frames are used as they are.")
+    else:
+        render_scene(folder, scene, count)
 
 
 class RenderTiming(NamedTuple):
@@ -31,7 +42,7 @@ def time_rendering(folder: Path, scene: SceneOptions, probes: int, most: int | N
     """From so many more frames, which are kept."""
     dataset, started = DatasetFolder(folder), time.monotonic()
     before = len(dataset.complete_frames())
-    render_scene(folder, scene, min(before + probes, most or before + probes))
+    render_frames(folder, scene, min(before + probes, most or before + probes))
     finished = sorted(dataset.frame(name).stat().st_mtime for name in dataset.complete_frames())
     timed = finished[before:] or finished  # The gaps between frames leave out Blender's start.
     each = max((timed[-1] - timed[0]) / max(len(timed) - 1, 1), 1e-3)

@@ -12,10 +12,10 @@ from ...labels.footage import find_footage
 from ...labels.labelled import Sample, read_labelled
 from ...labels.leakage import refuse_overlap
 from ...labels.splits import Splits, images_of, split_for_training
-from ...rendering import render_scene
 from ...segmentation.sources import TrainingData
 from ...translation.examples import Domain, OysterDomain, frame_domains
 from ...translation.recipes import Recipe
+from ..budget import render_frames
 from .options import RunOptions
 
 FOOTAGE_FRAMES = 120
@@ -66,9 +66,9 @@ def with_video_frames(inputs: Inputs, options: RunOptions) -> Inputs:
 
 
 def stand_in(options: RunOptions) -> Inputs:
-    """Other reefs in murkier water. The translator sees some, and the rest are the test."""
+    """Other reefs in murkier water. Some validate, and are any translator's target. The rest are the test."""
     scene = options.scene.changed(STAND_IN_SETTINGS | {"batch.seed": options.training.seed + 1})
-    render_scene(options.out.stand_in, scene, STAND_IN_TARGETS + STAND_IN_TESTS)
+    render_frames(options.out.stand_in, scene, STAND_IN_TARGETS + STAND_IN_TESTS)
     samples = read_labelled(options.out.stand_in).samples
     seen, test = samples[:STAND_IN_TARGETS], samples[STAND_IN_TARGETS:]
     return Inputs(Splits(valid=seen, test=test), examples=seen)

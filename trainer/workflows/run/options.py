@@ -15,7 +15,7 @@ from ...translation import recipes as translation
 if TYPE_CHECKING:
     from ...labels.labelled import Source
 
-DEMO_MINUTES = 3.5
+DEMO_MINUTES = 2.5
 DEFAULT_MINUTES = 15
 
 
@@ -26,6 +26,8 @@ class RunOutput(OutputFolder):
     fitted = property(lambda self: self.root / "fitted.toml")
     footage = property(lambda self: self.root / "footage")
     stand_in = property(lambda self: self.root / "stand-in")
+    transect = property(lambda self: self.root / "transect")
+    survey = property(lambda self: self.root / "survey")
     synthetic = property(lambda self: self.root / "synthetic")
     translator = property(lambda self: self.root / "translator")
     translated = property(lambda self: self.root / "translated")

@@ -15,10 +15,13 @@ from ...data.images import read_image
 from ...data.scaling import at_side
 from ...labels.labelled import Sample, read_labelled
 from ...pages import chart_url, picture_url, render_page
+from ...segmentation.card import Comparison
 from ...segmentation.metrics import MEANINGS, Figures, show
 from ...segmentation.prediction import PredictionFolder, prediction_names
+from ...survey.folder import SurveyFolder
 from ...training.runs import History, RunFolder
 from ...translation.apply import TranslatedFolder
+from .demo import DemoSurvey
 from .inputs import Inputs
 from .options import RunOptions
 from .schedule import Schedule
@@ -28,7 +31,14 @@ RESULTS = 12
 THUMBNAIL_SIDE = 320
 
 
-def write_report(options: RunOptions, inputs: Inputs, schedule: Schedule, scores: Mapping[str, Figures]) -> None:
+def write_report(
+    options: RunOptions,
+    inputs: Inputs,
+    schedule: Schedule,
+    scores: Mapping[str, Figures],
+    tuning: Comparison | None,
+    demo: DemoSurvey | None,
+) -> None:
     out = options.out
     renders = spread(read_labelled(out.synthetic).samples, SAMPLES)
     footage = PredictionFolder(out.footage_predictions)
@@ -40,6 +50,9 @@ def write_report(options: RunOptions, inputs: Inputs, schedule: Schedule, scores
         inputs=inputs,
         schedule=schedule,
         scores=scores,
+        tuning=tuning,
+        demo=demo,
+        mosaics=[picture_url(read_image(path)) for path in sorted(SurveyFolder(out.survey).mosaics.glob("*.jpg"))],
         meanings=MEANINGS,
         show=show,
         model=RunFolder(out.model).read_model("segmenter"),

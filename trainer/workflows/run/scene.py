@@ -1,4 +1,4 @@
-"""The render settings of a run: the user's own, over those fitted to the footage."""
+"""The render settings of a run: the user's own, over those fitted to the footage, over the `mixed` preset."""
 
 from dataclasses import replace
 
@@ -13,11 +13,14 @@ from .options import RunOptions
 def fitted_scene(options: RunOptions, inputs: Inputs) -> SceneOptions:
     """A preset or a .blend file gives every setting, which leaves none to fit."""
     own = options.scene
-    if not inputs.footage or own.base or own.blend:
+    if own.base or own.blend:
         return own
+    mixed = Settings.load("mixed")
+    if not inputs.footage:
+        return replace(own, base=mixed)
     if not options.out.fitted.exists():
         save_settings(options.out.fitted, fit_frames(list(inputs.footage.values())))
-    settings = own.settings(load_settings(options.out.fitted, Settings()))
+    settings = own.settings(load_settings(options.out.fitted, mixed))
     if settings.water.type != "custom":  # Only that type has a colour of its own.
         settings = replace(settings, water=replace(settings.water, colour=own.settings().water.colour))
     return replace(own, base=settings, changes=())

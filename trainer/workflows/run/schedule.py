@@ -7,13 +7,13 @@ from dataclasses import astuple, dataclass, replace
 
 from ....shared.render_options import SceneOptions
 from ...labels.splits import images_of
-from ...rendering import render_scene
 from ...segmentation.networks.proposals.timing import CachedTiming
 from ...segmentation.tuning import segmentation_task
 from ...training.budget import MARGIN, measure_timing, timing_seconds
 from ...training.runs import RunFolder
 from ...translation.task import Translation
-from ..budget import FEWEST_STEPS, MOST_FRAMES, time_rendering
+from ..budget import FEWEST_STEPS, MOST_FRAMES, render_frames, time_rendering
+from .demo import SURVEY_SECONDS
 from .inputs import Inputs, training_data, translation_domains
 from .options import RunOptions
 
@@ -52,7 +52,7 @@ def settled_schedule(options: RunOptions, inputs: Inputs, scene: SceneOptions, s
     asked = options.frames, options.translation_steps, options.training.steps
     stored, counts = out.counts, out.extended_counts(dict(zip(COUNTED_OPTIONS, asked, strict=True)))
     if counts != stored:
-        render_scene(out.synthetic, scene, stored["count"])  # Refuses another scene before anything changes.
+        render_frames(out.synthetic, scene, stored["count"])  # Refuses another scene before anything changes.
         if counts | {"steps": stored["steps"]} != stored:
             out.set_aside(out.learnt_from_renders)
         out.update_record(counts=counts)
@@ -98,5 +98,6 @@ def _measured_schedule(options: RunOptions, inputs: Inputs, scene: SceneOptions,
     predicted = [*images_of(inputs.labelled.test), *inputs.footage.values()]
     predicting = task.seconds_to_predict(predicted, 2 * timing_seconds(budget))
     closing = rendering.start + predicting + FRAME_HANDLING_SECONDS * len(predicted) + CLOSING_SECONDS
+    closing += SURVEY_SECONDS * options.is_demo
     costs = Costs(rendering.frame + translating + FRAME_HANDLING_SECONDS, translation, segmentation_steps)
     return share_out(budget - (time.monotonic() - started) - closing, costs, options, rendering.done)

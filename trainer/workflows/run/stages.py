@@ -9,7 +9,7 @@ from pathlib import Path
 from ....shared.errors import check_range
 from ....shared.formats import SCORES
 from ...labels.labelled import Source
-from ...rendering import Scene, as_scene, find_blender, render_scene
+from ...rendering import Scene, as_scene, find_blender
 from ...segmentation.prediction import Evaluation, PredictionFolder, score, write_predictions
 from ...segmentation.recipes import SHIPPED, choose_recipe
 from ...segmentation.segmenter import Segmenter
@@ -19,7 +19,8 @@ from ...translation import recipes as translation
 from ...translation.apply import translate_dataset
 from ...translation.training import train_on_domains
 from ...translation.translator import Translator
-from ..budget import check_process
+from ..budget import check_process, render_frames
+from .demo import DemoSurvey, render_transect, survey_transect
 from .inputs import Inputs, read_inputs, stand_in, training_data, translation_domains, with_video_frames
 from .options import RunOptions, RunOutput
 from .report import write_report
@@ -34,7 +35,7 @@ class RunResult:
     model: Path
     report: Path
     scores: Evaluation | None  # None without labelled test frames.
-    is_demo: bool  # Its scores are then on renders.
+    demo: DemoSurvey | None  # Only the demo has one, and its scores are on renders.
     minutes: float
 
 
@@ -69,10 +70,11 @@ def run(
     segmenter = choose_recipe(recipe, encoder=encoder, pretrained=pretrained)
     if segmenter.design == choose_recipe("default").design:
         segmenter = segmenter.for_tuning()
-    segmenter = segmenter.as_started(RunOutput(Path(out)).earlier_record().get("segmenter"))
+    earlier = RunOutput(Path(out)).earlier_record()
+    segmenter = segmenter.as_started(earlier.get("segmenter"))
     start_model = SHIPPED if segmenter.tunes else None
     if translate is None:
-        translate = (real is None and not footage) or recipe == "paper" or bool(translation_steps)
+        translate = bool(earlier.get("translator")) or recipe == "paper" or bool(translation_steps)
     translator = translation.PRESETS["paper" if recipe == "paper" else "default"]
     options = RunOptions(
         out=RunOutput(Path(out)),
@@ -91,11 +93,11 @@ def run(
         frames=count,
         translation_steps=translation_steps if translate else None,
     )
-    scores = _run_stages(options, started)
-    return RunResult(options.out.model, options.out.report, scores, options.is_demo, (time.monotonic() - started) / 60)
+    scores, demo = _run_stages(options, started)
+    return RunResult(options.out.model, options.out.report, scores, demo, (time.monotonic() - started) / 60)
 
 
-def _run_stages(options: RunOptions, started: float) -> Evaluation | None:
+def _run_stages(options: RunOptions, started: float) -> tuple[Evaluation | None, DemoSurvey | None]:
     out, inputs = options.out, read_inputs(options)
     recipes = {"segmenter": asdict(options.segmenter), "translator": options.translator and asdict(options.translator)}
     identity = {"seed": options.training.seed, **inputs.identity(), **recipes}
@@ -105,11 +107,12 @@ def _run_stages(options: RunOptions, started: float) -> Evaluation | None:
         if options.is_demo:
             log.info("No --real or --footage, so this is a demo. Rendering frames to stand in for footage.")
             inputs = stand_in(options)
+            render_transect(options)
         scene = fitted_scene(options, inputs).changed({"batch.seed": options.training.seed})
         schedule = settled_schedule(options, inputs, scene, started)
 
         log.info(f"\nRendering {schedule.frames} frames")
-        render_scene(out.synthetic, scene, schedule.frames)
+        render_frames(out.synthetic, scene, schedule.frames)
 
         synthetic = [out.synthetic]
         if options.translator:
@@ -130,7 +133,7 @@ def _run_stages(options: RunOptions, started: float) -> Evaluation | None:
         return _finish(options, inputs, schedule)
 
 
-def _finish(options: RunOptions, inputs: Inputs, schedule: Schedule) -> Evaluation | None:
+def _finish(options: RunOptions, inputs: Inputs, schedule: Schedule) -> tuple[Evaluation | None, DemoSurvey | None]:
     out, scores = options.out, None
     segmenter = Segmenter.load(out.model, options.training.device)
     for folder in (out.predictions, out.footage_predictions):
@@ -141,5 +144,6 @@ def _finish(options: RunOptions, inputs: Inputs, schedule: Schedule) -> Evaluati
         scores = score(segmenter, inputs.labelled.test, out.predictions)
         frames = "synthetic" if options.is_demo else "real"
         SCORES.write(out.scores, {"frames": frames, "scores": scores.scenes})
-    write_report(options, inputs, schedule, scores.scenes if scores else {})
-    return scores
+    demo = survey_transect(options) if options.is_demo else None
+    write_report(options, inputs, schedule, scores.scenes if scores else {}, segmenter.tuning, demo)
+    return scores, demo

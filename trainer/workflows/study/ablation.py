@@ -20,8 +20,8 @@ from ...labels.splits import Splits
 from ...rendering import Scene, as_scene
 from ...segmentation.recipes import PRESETS
 from ...segmentation.sources import TrainingData
-from ..budget import time_rendering
-from .folder import PROBE_FRAMES, Schedule, Study, render_frames, scene_identity
+from ..budget import render_frames, time_rendering
+from .folder import PROBE_FRAMES, Schedule, Study, scene_identity
 from .options import ABLATION_SIDE, PARAMETERS, StudyOptions
 from .results import BLUE, GREY, MEASURES, Results, StudyResult, by_seed, markdown, publish, with_spread
 from .trials import at_size, sized

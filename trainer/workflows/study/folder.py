@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ....shared.dataset import DatasetFolder
 from ....shared.digests import fingerprint
 from ....shared.errors import UserError
 from ....shared.formats import STUDY
@@ -20,7 +18,7 @@ from ....shared.textures import texture_photos
 from ...labels.labelled import read_labelled
 from ...labels.leakage import refuse_overlap
 from ...labels.splits import Splits, images_of, split_for_training
-from ...rendering import find_blender, render_scene
+from ...rendering import find_blender
 from ...segmentation.metrics import MatchStatistics, show
 from ...segmentation.networks.paper import STRIDE
 from ...segmentation.recipes import Recipe
@@ -126,11 +124,6 @@ class Study:
             f"where marking every pixel has an IoU of {show(everything)}. "
             f"{schedule.frames} renders; {lengths}. Mean ± standard deviation over {seeds} seed{'s' * (seeds > 1)}."
         )
-
-
-def render_frames(folder: Path, scene: SceneOptions, count: int) -> None:
-    if len(DatasetFolder(folder).complete_frames()) < count:
-        render_scene(folder, scene, count)
 
 
 def scene_identity(scene: SceneOptions) -> dict[str, Any]:

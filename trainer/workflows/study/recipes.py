@@ -26,8 +26,8 @@ from ...translation.examples import frame_domains
 from ...translation.frames import refuse_learnt
 from ...translation.training import train_on_domains
 from ...translation.translator import KIND, Translator
-from ..budget import MOST_FRAMES, time_rendering
-from .folder import PROBE_FRAMES, Schedule, Study, render_frames, scene_identity
+from ..budget import MOST_FRAMES, render_frames, time_rendering
+from .folder import PROBE_FRAMES, Schedule, Study, scene_identity
 from .options import MODELS, RECIPES_SIDE, StudyOptions
 from .results import BLUE, GREY, MEASURES, ORANGE, Results, StudyResult, by_seed, markdown, publish, with_spread
 from .trials import at_size, sized
