@@ -16,7 +16,7 @@ from oysterforge.trainer.training.stepper import Stepper
 from oysterforge.trainer.training.tensors import read_tensors
 
 
-@pytest.fixture(params=["unet", "fpn", "cut"])
+@pytest.fixture(params=["proposals", "fpn", "cut"])
 def training(request, reef, green_reef, tiny, tiny_paper):
     """A command line for each kind of model. The FPN has dropout, and CUT has two optimisers."""
     if request.param == "cut":
@@ -27,7 +27,7 @@ def training(request, reef, green_reef, tiny, tiny_paper):
         reef,
         "--architecture",
         request.param,
-        *(tiny if request.param == "unet" else tiny_paper),
+        *(tiny if request.param == "proposals" else tiny_paper),
     ]
 
 

@@ -63,7 +63,7 @@ class Source:
         for sample in spread(samples, MEASURED_FRAMES):
             loaded = sample.load_labels()
             instances, ignore = map(np.ascontiguousarray, loaded[:2])
-            classes.update(loaded.classes.values())
+            classes.update(loaded.classes.values() or [OYSTER] * bool(instances.any()))
             sides.append(side_of(instances))
             sizes.extend(np.sqrt(np.unique(instances[instances > 0], return_counts=True)[1]) / sides[-1])
             labels.append(zlib.crc32(ignore.data, zlib.crc32(instances.data)).to_bytes(4))

@@ -76,7 +76,7 @@ def translate_dataset(translator: Translator, source: Path, out: Path, keep_drif
     if not names or not original.image(names[0]).is_file():
         raise UserError(f"{original.root} holds no finished frame. Choose a folder that `oysterforge render` wrote.")
     samples = open_labelled(original.root).samples
-    identity = {key: value for key, value in record.items() if key != "format"}
+    identity = {key: value for key, value in record.items() if key not in ("format", "oysterforge")}
     identity["translators"] = [*record.get("translators", []), translator.digest + "-back" * translator.is_reverse]
     if original.transect.exists():
         translator = translator.with_fixed_colours([sample.load_image() for sample in spread(samples, 12)])

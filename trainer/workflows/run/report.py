@@ -52,7 +52,7 @@ def write_report(
         scores=scores,
         tuning=tuning,
         demo=demo,
-        mosaics=[picture_url(read_image(path)) for path in sorted(SurveyFolder(out.survey).mosaics.glob("*.jpg"))],
+        mosaics=[picture_url(read_image(path)) for path in sorted(SurveyFolder(out.survey).mosaics.glob("*[0-9].jpg"))],
         meanings=MEANINGS,
         show=show,
         model=RunFolder(out.model).read_model("segmenter"),
