@@ -14,7 +14,7 @@ export function newDive(footage) {
     time: footage.is_video ? footage.length / 2 : 0,
     start: 0,
     end: footage.length,
-    scale: { method: footage.is_video ? "points" : "quadrat", quadrat: 50, lens: "unknown", fov_in: "air" },
+    scale: { method: footage.is_video ? "points" : "quadrat", lens: "unknown", fov_in: "air" },
     clicks: {}, // The points that were clicked for the scale, by the time of their frame.
     strokes: [],
   };

@@ -20,6 +20,7 @@ export function clickedPoints(points) {
   return svg(
     "g",
     { class: "clicked" },
+    svg("path", { class: "halo", d }),
     svg("path", { d }),
     svg("path", { class: "ends", d: points.map((at) => `M${at}h0`).join("") }),
   );

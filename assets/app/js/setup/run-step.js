@@ -4,11 +4,11 @@ import { field, html, icon } from "../dom.js";
 import { clock, counted } from "../format.js";
 import { pick } from "../picker.js";
 import { missing } from "./dive.js";
-import { textField } from "./inputs.js";
+import { fileName, textField } from "./inputs.js";
 import { METHODS } from "./scale-step.js";
 
 export function runStep({ draft, dive, stage, redraw, project }) {
-  stage.show(dive, "Counting takes about as long as a video plays.");
+  stage.show(dive, "Counting goes on in the background, and can be cancelled and resumed.");
 
   function summary(one, index) {
     const extent = one.is_video ? clock(one.end - one.start) : counted(one.length, "photo");
@@ -46,9 +46,9 @@ export function runStep({ draft, dive, stage, redraw, project }) {
       "Save in",
       html(
         "button.folder",
-        { onclick: chooseFolder, title: draft.parent },
+        { onclick: chooseFolder },
         icon("folder"),
-        html("span.name", {}, draft.parent),
+        html("span.name", {}, fileName(draft.parent) || draft.parent),
       ),
     ),
   ];

@@ -3,7 +3,7 @@
 import { latestOnly, post } from "../api.js";
 import { field, fill, html, iconButton, select, svg } from "../dom.js";
 import { length } from "../format.js";
-import { callout } from "../notices.js";
+import { callout, sentence } from "../notices.js";
 import { clicksNeeded, missing, request } from "./dive.js";
 import { copyToOthers, fileButton, numberField, textField } from "./inputs.js";
 import { clickedPoints, gauge } from "./marks.js";
@@ -125,7 +125,7 @@ export function scaleStep({ draft, dive, stage, redraw, signal }) {
     fill(
       outcome,
       check && html("p.next-step", {}, check),
-      preview.notes.map((note) => html("small", {}, note)),
+      preview.notes.map((note) => html("small", {}, sentence(note))),
     );
   }
 
@@ -171,9 +171,9 @@ export function scaleStep({ draft, dive, stage, redraw, signal }) {
   return [
     field("Scale from", select(Object.entries(METHODS), scale.method, chooseMethod)),
     methodFields(dive, changed, redraw),
+    again,
     lensFields(dive, changed, redraw),
     outcome,
-    again,
     copyToOthers(draft, dive, copy),
   ];
 }
