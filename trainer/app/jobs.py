@@ -14,9 +14,10 @@ from typing import IO, Any, Literal, cast
 
 from ...shared.errors import OUT_OF_MEMORY, UserError, explanation, is_out_of_memory
 
-Progress = Callable[[str, float, float], None]  # The stage, and how much of how much of it is done.
+Progress = Callable[[str, float, float], None]  # The stage, and how much of how much of the whole is done.
 Work = Callable[[Progress], Any]  # It can be pickled, and returns what JSON can hold.
 _LOWEST_PRIORITY = 19
+_SECONDS_TO_JUDGE = 2
 _CRASHED = (
     "The work stopped without a reason, perhaps for lack of memory. Close other programs and try again: "
     "what was finished is kept. The terminal that runs oysterforge may say more."
@@ -32,7 +33,8 @@ class Job:
         self._error: str | None = None
         self._warnings: list[str] = []
         self._stage, self._share = "Starting", None
-        self._stage_start, self._seconds_left = (time.monotonic(), 0.0), None
+        self._first_share: tuple[float, float] | None = None  # With the time that it came at.
+        self._seconds_left: float | None = None
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -80,12 +82,11 @@ class Job:
 
     def _advance(self, stage: str, done: float, total: float) -> None:
         share, now = min(done / total, 1) if total else None, time.monotonic()
-        if stage != self._stage:  # A resumed stage starts part of the way.
-            self._stage_start = now, share or 0
-        started, first = self._stage_start
-        is_telling = share is not None and share > first and now - started > 1
-        self._seconds_left = (now - started) * (1 - share) / (share - first) if share and is_telling else None
         self._stage, self._share = stage, share
+        if share is not None:
+            started, first = self._first_share = self._first_share or (now, share)  # Resumed work starts part-way.
+            if share > first and now - started > _SECONDS_TO_JUDGE:
+                self._seconds_left = (now - started) * (1 - share) / (share - first)
 
 
 def failure_message(error: Exception) -> str:

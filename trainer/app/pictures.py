@@ -18,13 +18,13 @@ def decoded(encoded: bytes) -> np.ndarray:
 def clarified(picture: np.ndarray) -> np.ndarray:
     """Without the water's colour and haze: each channel is stretched, then lightness gets local contrast (CLAHE)."""
     step = math.ceil(max(picture.shape[:2]) / _SAMPLE)
-    low, middle, high = np.percentile(picture[::step, ::step].reshape(-1, 3), [0.5, 50, 99.5], axis=0)
-    gain = np.minimum(220 / np.maximum(high - low, 1), _MOST_GAIN)
+    low, middle, high = np.percentile(picture[::step, ::step].reshape(-1, 3), [0.2, 50, 99.8], axis=0)
+    gain = np.minimum(200 / np.maximum(high - low, 1), _MOST_GAIN)
     levels = (np.arange(256)[:, None] - middle) * gain + 120
     luma, *chroma = cv2.split(
         cv2.cvtColor(cv2.LUT(picture, levels.clip(0, 255).astype(np.uint8)[None]), cv2.COLOR_RGB2YCrCb)
     )
-    luma = cv2.createCLAHE(clipLimit=2, tileGridSize=(6, 6)).apply(luma)
+    luma = cv2.createCLAHE(clipLimit=1.5, tileGridSize=(6, 6)).apply(luma)
     # Stretching also multiplies the blotches of compressed colour.
     chroma = [cv2.addWeighted(cv2.blur(channel, (7, 7)), 0.45, channel, 0, 0.55 * 128) for channel in chroma]
     return cv2.cvtColor(cv2.merge([luma, *chroma]), cv2.COLOR_YCrCb2RGB)

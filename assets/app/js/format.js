@@ -12,8 +12,6 @@ export const percent = (share) => (share == null ? "–" : `${Math.round(share *
 
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-
 /** Such as 1:30.5 */
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);

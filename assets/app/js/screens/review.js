@@ -111,11 +111,12 @@ export function review({ project, rest, signal }) {
   editor.addEventListener("counted", updateStanding);
   addEventListener("focus", () => Promise.all([editor.session.refresh(), updateStanding()]), { signal });
 
-  const picture = html(".picture", {}, editor.viewport.element, viewControls(editor, noun === "plot"), cover);
+  const picture = html(".picture", {}, editor.viewport.element, cover);
+  const top = html(".stage-bar", {}, caption(editor, rest.length > 1), viewControls(editor, noun === "plot"));
   const stage = html(
     ".stage",
     {},
-    caption(editor, rest.length > 1),
+    top,
     picture,
     hintBar(editor, () => showKeys(keys)),
   );

@@ -24,9 +24,9 @@ export class Stage {
     [this.place, this.hint, this.tabs] = [html("span.clock"), html(".hints"), html(".caption")];
     this.track = html(".track", {}, this.slider);
     const controls = html(".view-controls", {}, html("div", {}, this.viewport.zoomButtons()));
-    const picture = html(".picture", {}, this.viewport.element, controls);
+    const picture = html(".picture", {}, this.viewport.element);
     const timeline = html(".timeline", {}, this.track, this.place);
-    this.element = html(".stage", {}, this.tabs, picture, timeline, html(".hint-bar", {}, this.hint));
+    this.element = html(".stage", {}, html(".stage-bar", {}, this.tabs, controls), picture, timeline, html(".hint-bar", {}, this.hint));
   }
 
   /** Clears what an earlier step drew and listened to. */
