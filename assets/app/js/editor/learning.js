@@ -51,14 +51,16 @@ export function learningPanel(project, noun, signal) {
       status?.state === "done" ? comparison(status.result, noun) : status?.error && callout("error", status.error);
     const help = tooFew
       ? `Once ${project.fewest_to_learn_from} ${noun}s are reviewed.`
-      : `Leaves less to correct in the ${noun}s to come.`;
+      : `Tunes the model for the next ${noun}s.`;
     fill(panel, start, outcome || html("small", {}, help));
   }
 
   function follow() {
     return followJob(path, signal, (latest) => {
+      const hasEnded = status?.state === "running" && latest.state !== "running";
       status = latest;
       draw();
+      if (hasEnded) panel.scrollIntoView({ block: "nearest" });
     });
   }
 

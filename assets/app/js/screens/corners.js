@@ -67,6 +67,12 @@ export async function corners({ project }) {
     html(".pair", {}, before, after),
     html("button", { onclick: () => setPoints([]) }, "Click again"),
   );
-  const stage = html(".stage", {}, html(".stage-bar", {}, caption, controls), html(".picture", {}, viewport.element), hint);
+  const stage = html(
+    ".stage",
+    {},
+    html(".stage-bar", {}, caption, controls),
+    html(".picture", {}, viewport.element),
+    hint,
+  );
   return html(".setup", {}, stage, html("aside", {}, form, html(".verdict", {}, finish)));
 }

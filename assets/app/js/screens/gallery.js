@@ -1,7 +1,7 @@
 // The measured oysters by size. Wrong ones gather at both ends, where they are quick to reject.
 
 import { address, get } from "../api.js";
-import { html, iconButton, key } from "../dom.js";
+import { html, icon, iconButton, key } from "../dom.js";
 import { swatch } from "../editor/controls.js";
 import { store } from "../editor/session.js";
 import { number } from "../format.js";
@@ -62,7 +62,7 @@ function card(project, entry) {
   return element;
 }
 
-export function gallery({ project, signal }) {
+export async function gallery({ project, signal }) {
   function onKey(event) {
     const pointed =
       document.querySelector(".oyster-card:has(:focus-visible)") ?? document.querySelector(".oyster-card:hover");
@@ -71,16 +71,15 @@ export function gallery({ project, signal }) {
       pointed?.querySelector(`[data-key=${name}]`)?.click();
   }
   addEventListener("keydown", onKey, { signal });
+  const { reviewed } = await get(`${project.api}/standing`); // The report's sizes are those of the reviewed plots.
   return listing(project, {
     title: "Gallery",
     help: [
-      "Point at one and press ",
-      key("X"),
-      " if it is no oyster",
-      project.is_scaled && [", or ", key("L"), " if its length is wrong"],
-      ". A click opens its frame.",
+      [icon("close"), " or ", key("X"), " removes what is no oyster. "],
+      project.is_scaled && [icon("length"), " or ", key("L"), " drops a wrong length. "],
+      "A click opens its frame.",
     ],
-    view: { limit: 96, measured: project.is_scaled, plots: "all" },
+    view: { limit: 96, measured: project.is_scaled, plots: reviewed ? "reviewed" : "all" },
     draw: (entries) =>
       html(
         ".gallery",

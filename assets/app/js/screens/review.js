@@ -46,7 +46,7 @@ function tally(editor, noun) {
     };
     fill(list, editor.states.map(row));
   });
-  const rule = noun === "plot" && html("small", {}, "An oyster counts if its middle is inside the dashed line.");
+  const rule = noun === "plot" && html("small", {}, "Those whose middle is inside the dashes.");
   return html("section.this", {}, html("h3", {}, `In this ${noun}`), list, rule);
 }
 

@@ -48,7 +48,7 @@ function methodFields(dive, changed, redraw) {
   ];
   const quadratHelp = dive.is_video
     ? null
-    : "It is found in each photo. Any where it is not will wait for four clicks.";
+    : "It is looked for in each photo. Where it is not found, you click its corners afterwards.";
   return {
     points: number("Distance between them (cm)", "apart", { help: "Marks on a tape, or laser dots." }),
     quadrat: number("Its inner side (cm)", "quadrat", { help: quadratHelp }),
@@ -119,7 +119,7 @@ export function scaleStep({ draft, dive, stage, redraw, signal }) {
     });
     fill(drawn, shade, !dive.clicks[dive.time] && clickedPoints(preview.corners), gauge(preview));
     const check = preview.width_m && [
-      html("b", {}, `The picture is about ${length(preview.width_m)} wide here.`),
+      html("b", {}, `The picture is about ${length(Number(preview.width_m.toPrecision(2)))} wide here.`),
       " Do the real oysters look like the drawn one? Dimmed parts are not counted.",
     ];
     fill(

@@ -26,7 +26,14 @@ export class Stage {
     const controls = html(".view-controls", {}, html("div", {}, this.viewport.zoomButtons()));
     const picture = html(".picture", {}, this.viewport.element);
     const timeline = html(".timeline", {}, this.track, this.place);
-    this.element = html(".stage", {}, html(".stage-bar", {}, this.tabs, controls), picture, timeline, html(".hint-bar", {}, this.hint));
+    this.element = html(
+      ".stage",
+      {},
+      html(".stage-bar", {}, this.tabs, controls),
+      picture,
+      timeline,
+      html(".hint-bar", {}, this.hint),
+    );
   }
 
   /** Clears what an earlier step drew and listened to. */
