@@ -1,4 +1,5 @@
 from .shared.errors import UserError as UserError
+from .shared.oyster import grow_shells as grow_shells
 from .shared.settings import Settings as Settings
 from .trainer.app.server import app as app
 from .trainer.balance.run import balance as balance

@@ -10,7 +10,6 @@ from .settings import Settings
 from .water import LUMA
 
 CONTRAST_GAINS = (0.4, 2.5)  # The least and the most that the tone curve stretches
-Lens = BarrelDistortion
 
 
 @dataclass(frozen=True)

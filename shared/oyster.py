@@ -6,10 +6,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from .errors import check_range
 from .fouling import grow_fouling, with_algae
 from .mesh import Mesh, Solids, join, rotation
 from .noise import Waves, ramp
-from .settings import Shell
+from .settings import MAX_OYSTERS, Settings, Shell
 from .shell import grow_layers
 from .valve import Valves, sculpted_valves, stacked_valves
 
@@ -32,6 +33,12 @@ class Oyster:
     whole_length: float  # Before it broke
     layers: np.ndarray  # (A, P, 3): the cupped valve's spline layers, in the mesh's frame
     controls: np.ndarray  # (A, 2, 7, 3): their control points
+
+
+def grow_shells(count: int = 1, settings: Settings | None = None, seed: int = 0) -> list[Oyster]:
+    """Oysters as arrays in metres, by the `shell` settings. It needs no Blender."""
+    check_range("count", count, MAX_OYSTERS)
+    return grow_oysters((settings or Settings()).shell, count, np.random.default_rng(seed))
 
 
 def grow_oysters(shell: Shell, count: int, rng: np.random.Generator) -> list[Oyster]:

@@ -22,6 +22,7 @@ _COLUMNS = {
     **{f"q{axis}": rf"q{axis}|(.*_)?(q|quat|quaternion|orientation|rotation)_(.*_)?{axis}" for axis in "xyzw"},
     **{"roll": "roll", "pitch": "pitch", "yaw": "yaw"},
 }
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])[,;\t]")
 _UNITS = {
     **{"s": 1, "sec": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
     **{"m": 1, "cm": 1e-2, "mm": 1e-3, "ft": 0.3048},
@@ -88,7 +89,7 @@ def _table(path: Path, lines: list[str]) -> tuple[dict[str, _Column], list[int],
     line_numbers, rows = [], []
     for number, line in enumerate(lines, 1):
         cells = _cells(line.lstrip("#% "))
-        is_comment = line.lstrip().startswith(("#", "%"))
+        is_comment = line.lstrip().startswith(("#", "%")) and not _SPREADSHEET_ERROR.match(line)
         if (named := _named_columns(cells)).keys() >= {"x", "y", "z"} and not rows:
             columns = named
             if 0 < len(named.keys() & {"qx", "qy", "qz", "qw"}) < 4:

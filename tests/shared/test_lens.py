@@ -1,4 +1,6 @@
 import json
+import random
+from contextlib import suppress
 from dataclasses import asdict
 
 import cv2
@@ -175,3 +177,15 @@ def test_a_profile_that_cannot_be_used_is_named_with_the_remedy(tmp_path, text, 
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(UserError, match=rf"bad\.json.*{remedy}"):
         load_lens(tmp_path / "bad.json")
+
+
+def test_damaged_profiles_give_a_lens_or_a_plain_error(tmp_path):
+    dice, path = random.Random(0), tmp_path / "profile"
+    texts = yaml.safe_dump(ros(PINHOLE, "plumb_bob")), json.dumps(GYROFLOW), "1 RADIAL 640 480 500 320 240 0.1 0"
+    for _ in range(600):
+        letters = list(dice.choice(texts))
+        for _ in range(dice.randint(1, 3)):
+            letters[dice.randrange(len(letters))] = dice.choice(["", *'\n\0,:"[]{}-0 ', "1e999"])
+        path.write_text("".join(letters))
+        with suppress(UserError):
+            assert np.isfinite(load_lens(path).matrix).all()

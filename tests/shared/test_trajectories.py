@@ -84,6 +84,7 @@ def test_map_coordinates_are_moved_to_the_origin_and_to_the_altitude(written):
         (TUM.replace("2.5", "1.5"), "line 4: time does not advance"),
         (TUM.replace("0.707107 0.707107", "1 1"), "line 4: .* not a unit quaternion"),
         (TUM.replace("0.25", "nan"), "line 3: .* lacks a number"),
+        ("x,y,z\n0,0,1\n#REF!,0,1", "line 3: .* lacks a number"),
         ("x,y,z,yaw\n0,0,1,90", "unit of yaw"),
         ("x,y,z,qx,qy,qz\n0,0,1,0,0,0", "needs qx, qy, qz and qw"),
     ],

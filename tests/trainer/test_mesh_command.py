@@ -3,11 +3,16 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 from mishaps import contents
 
 import oysterforge as of
+from oysterforge.shared.formats import MESH_MODEL
+from oysterforge.shared.mesh_folder import MeshFolder
+from oysterforge.trainer.meshes import MeshOyster
 
 CHANGES = {"shell.points": 24, "seabed.ground": "mud"}
 
@@ -34,6 +39,20 @@ def test_a_kill_and_a_full_disk_leave_what_an_unbroken_call_writes(tmp_path):
     assert starved.returncode == 1 and "free space" in starved.stderr and "Traceback" not in starved.stderr
     subprocess.run(command, check=True)
     assert contents(broken) == contents(whole)
+
+
+def test_the_first_format_opens():
+    folder = MeshFolder(Path(__file__).parents[1] / "fixtures" / "meshes-1")
+    (oyster,) = MESH_MODEL.read(folder.description("oyster-0000"))["oysters"]
+    assert folder.read_record()["mesh_format"] == "obj" and MeshOyster(**oyster).name == "oyster_0001"
+
+
+def test_shells_grow_as_arrays_in_metres():
+    settings = of.Settings.load("paper", {"shell.length_mm": 90})
+    first, second = of.grow_shells(2, settings, seed=4)
+    assert np.ptp(first.mesh.vertices[:, 0]) == pytest.approx(0.09, rel=0.1)
+    assert first.mesh.triangles.max() == len(first.mesh.vertices) - 1 and first.state == "empty"
+    assert np.array_equal(of.grow_shells(2, settings, seed=4)[1].mesh.vertices, second.mesh.vertices)
 
 
 @pytest.mark.parametrize(("options", "message"), [({"format": "gltf"}, "mesh format"), ({}, "already holds other")])

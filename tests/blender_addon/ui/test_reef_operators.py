@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import bpy
 import numpy as np
 import pytest
@@ -229,6 +232,15 @@ def test_undo_takes_back_a_scatter_and_a_preset(state, ops):
     assert poses(bpy.context.scene) == before
     bpy.ops.ed.undo()
     assert bpy.context.scene.oysterforge.reef.count == count
+
+
+def test_the_guides_script_runs_and_its_table_names_every_operator(ops, tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[3] / "docs" / "blender.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"(?s)```python\n(.*?)```", guide)[1])
+    assert DatasetFolder(tmp_path / "frames").complete_frames() == ["scene-0001", "scene-0002"]
+    public = [name for name in dir(ops) if "INTERNAL" not in getattr(ops, name).bl_options]
+    assert [name for name in public if f"`{name}`" not in guide] == ["move_outline_point"]
 
 
 def test_a_saved_file_reopens_whole(state, ops, shown_pixels, tmp_path):
