@@ -102,13 +102,13 @@ def labelled_rendering(scene: Scene, settings: Settings, worker: int = 0, worker
         overrides.set(
             layer, use_pass_combined=True, use_pass_z=True, use_pass_object_index=True, material_override=None
         )
-        overrides.set(layer, pass_alpha_threshold=0.5, use_solid=True, use_sky=True, use_pass_normal=render.normals)
+        overrides.set(layer, pass_alpha_threshold=0.5, use_solid=True, use_sky=True)
         overrides.set(layer.cycles, use_denoising=True)
         _write_multilayer_exr(overrides, scene.render.image_settings)
         yield
 
 
-def render_passes(scene: Scene, oysters: dict[int, Object], world: World) -> Passes:
+def render_passes(scene: Scene, oysters: dict[int, Object], world: World, with_normals: bool = False) -> Passes:
     """Render inside `labelled_rendering`."""
     if len(oysters) > MAX_INDEX:
         raise UserError(
@@ -128,19 +128,28 @@ def render_passes(scene: Scene, oysters: dict[int, Object], world: World) -> Pas
         overrides.set(scene, world=world, camera=camera)
         _render_to(path, scene)
         channels = read_passes(path)
+        normals = _render_normals(path, scene) if with_normals else None
     index = channels["Object Index.X" if bpy.app.version >= (5, 0) else "IndexOB.X"].round().astype(np.int32)
     depth = channels["Depth.Z"]
     colour = np.nan_to_num(np.stack([channels[f"Combined.{name}"] for name in "RGB"], axis=-1)).clip(0, 1e4)
-    normals = None
-    if "Normal.X" in channels:
-        normals = np.nan_to_num(np.stack([channels[f"Normal.{axis}"] for axis in "XYZ"], axis=-1))
-        normals /= np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
     return Passes(
         colour=blurred(colour, PIXEL_SOFTNESS),
         instances=np.array([0, *oysters], np.uint16)[index],
         depth=np.where(depth > 0, np.minimum(depth, FAR), np.float32(FAR)),
         normals=normals,
     )
+
+
+def _render_normals(path: Path, scene: Scene) -> np.ndarray:
+    """By a render of their own, as the picture's would hold the materials' bump and be averaged across edges."""
+    with Overrides() as overrides:
+        overrides.callback(bpy.data.materials.remove, plain := bpy.data.materials.new("Oysterforge plain"))
+        overrides.set(current_context().view_layer, material_override=plain, use_pass_normal=True)
+        overrides.set(scene.cycles, samples=1, max_bounces=0, use_denoising=False)
+        _render_to(path, scene)
+    channels = read_passes(path)
+    normals = np.nan_to_num(np.stack([channels[f"Normal.{axis}"] for axis in "XYZ"], axis=-1))
+    return normals / np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-6)
 
 
 def _render_to(path: Path, scene: Scene) -> None:

@@ -66,7 +66,7 @@ def render_shots(scene: Scene, settings: Settings, index: int) -> list[Shot]:
     shots = []
     for view in [left, left.moved(left.pose[:3, 0] * baseline)] if baseline else [left]:
         with _seen_from(scene, view) if lens or view is not left else nullcontext():
-            passes = render_passes(scene, oysters, world)
+            passes = render_passes(scene, oysters, world, settings.render.normals)
         distance = distance or float(np.median(passes.depth))
         depsgraph, in_view = bpy.context.evaluated_depsgraph_get(), {}
         for oyster_id in filter(None, np.flatnonzero(np.bincount(passes.instances.ravel())).tolist()):

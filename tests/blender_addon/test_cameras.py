@@ -111,7 +111,9 @@ def test_a_calibration_file_is_scaled_to_the_frames(render, markers, tmp_path):
 
 
 def test_depth_and_normals_lie_on_the_surfaces_and_the_altitude_holds(render, markers):
-    folder = render(CALIBRATED | {"render.depth": True, "render.normals": True, "seabed.relief_mm": 0})
+    folder = render(
+        CALIBRATED | {"render.depth": True, "render.normals": True, "seabed.relief_mm": 0, "render.bump": 1}
+    )
     turn, position = opencv_pose(read_json(folder.frame("000000")))
     assert position[2] == pytest.approx(0.8, abs=0.005)
     instances, depth = (read_picture(path("000000"))[..., 0] for path in (folder.instances, folder.depth))
@@ -122,6 +124,8 @@ def test_depth_and_normals_lie_on_the_surfaces_and_the_altitude_holds(render, ma
     outward = turn.apply(points) + position - markers[instances[rows, columns] - FIRST_MARKER]
     assert np.median(np.abs(np.linalg.norm(outward, axis=1) - RADIUS)) < 0.001
     normals = read_picture(folder.normals("000000"))[rows, columns] / 32767.5 - 1
+    seabed = read_picture(folder.normals("000000"))[instances == 0] / 32767.5 - 1
+    assert np.percentile(seabed[:, 2], 2) > 0.999, "a level seabed, whatever its texture"
     assert np.median(np.sum(normals * outward, axis=1) / np.linalg.norm(outward, axis=1)) > np.cos(np.radians(15))
 
 
