@@ -74,7 +74,7 @@ def sculpted_valves(
     # Each plate's edge wavers, and plates lie closer in some years than in others.
     growth = shell.frill * 0.07 * ring_noise(rng, (count, layer_count), points, 3, 13)
     growth += (1 - shell.ingrowth) * rng.uniform(-0.3, 0.3, (count, layer_count, 1))
-    growth[:, 0] = shell.frill * 0.04 * ring_noise(rng, (count,), points, 2, 8)
+    growth[:, 0] = shell.frill * 0.06 * ring_noise(rng, (count,), points, 2, 12)
     edges = umbo + (edges - umbo) * (1 + growth[..., None])
 
     # The rim, then the root and the edge of each plate, and a ring that closes the umbo.
