@@ -78,9 +78,11 @@ def survey(
 
         @cache
         def load_model() -> Model:
+            if loaded:
+                return loaded
             from ..segmentation.segmenter import Segmenter  # Seconds to import, and a review does without it.
 
-            return loaded or Segmenter.load(common.model or "default", device, common.fast)
+            return Segmenter.load(common.model or "default", device, common.fast)
 
         stored = {name: value for name, value in remembered.items() if name in _OF_DIVES}
         dives, footage = take_in(paths, located(Path(sheet)) if sheet else None, own, stored, before)

@@ -1,5 +1,6 @@
 """Dividing a dive's seabed into plots that do not overlap, each of which one keyframe shows whole."""
 
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,8 +23,8 @@ from .views import View
 OYSTERS_IN_PLOT = 10
 _LARGEST_M2 = 0.5  # For where the model finds few, but there may be many.
 _MOST_IN_QUADRAT = 30  # A photo that overlaps no other is one plot, unless it holds more.
-_STRIDES = 0.25, 0.55  # The least and most new ground, in frames, between keyframes that get plots.
-_SCRAP, _SPECK = 0.02, 0.002  # In frames: the least new ground that gets a plot, and the least piece of one.
+_STRIDE = 0.5  # New ground, in frames, between keyframes that get plots.
+_SCRAP, _SPECK = 0.03, 0.002  # In frames: the least new ground that gets a plot, and the least piece of one.
 
 
 def update_plots(reviews: ReviewStore, dive: CountedDive) -> int:
@@ -99,7 +100,7 @@ class Cutter:
 
     def _territories(self, footprints: dict[int, BaseGeometry]) -> dict[int, BaseGeometry]:
         """Each place goes to the chosen keyframe that shows it nearest to its middle."""
-        chosen = self._chosen(footprints)
+        chosen = _chosen(footprints)
         tree, territories = shapely.STRtree([footprints[number] for number in chosen]), {}
         middles = [self.poses[n].at(complex(self.view(n).rectifier.from_picture(np.array(0.5 + 0.5j)))) for n in chosen]
         for index, number in enumerate(chosen):
@@ -113,19 +114,6 @@ class Cutter:
                 territories[number] = shapely.MultiPolygon(parts)
         return territories
 
-    def _chosen(self, footprints: dict[int, BaseGeometry]) -> list[int]:
-        """Keyframes far enough apart that their plots are no slivers, and then those that fill the gaps."""
-        numbers = [number for number, shape in footprints.items() if shape.area]
-        shapes = [footprints[number] for number in numbers]
-        tree, is_chosen = shapely.STRtree(shapes), np.zeros(len(numbers), bool)
-        stride = np.clip(OYSTERS_IN_PLOT / max(self.dive.held[list(footprints)].mean(), 1), *_STRIDES)
-        for least in (stride, _SCRAP):
-            for index in np.flatnonzero(~is_chosen)[:: 1 if least == stride else -1]:
-                near = tree.query(shapes[index])
-                new = shapes[index] - shapely.union_all(tree.geometries[near[is_chosen[near]]])
-                is_chosen[index] = new.area > least * shapes[index].area
-        return [numbers[index] for index in np.flatnonzero(is_chosen)]
-
     def _owners(self, territories: dict[int, BaseGeometry], keys: Sequence[int]) -> dict[int, list[int]]:
         """Parallax shifts an oyster from frame to frame, so where a plot's own keyframe shows it comes first."""
         numbers, owned = list(territories), defaultdict(list)
@@ -134,10 +122,7 @@ class Cutter:
             oyster, seen = self._oysters[key], self._observations[key]
             places = {n: self.poses[n].at(one.place) for n, one in seen.items() if n in territories}
             holding = [n for n, at in places.items() if shapely.intersects_xy(territories[n], at.real, at.imag)]
-            place, reach = (
-                shapely.Point(oyster.place.real, oyster.place.imag),
-                3 * self.dive.pixel_sizes[oyster.keyframe],
-            )
+            place, reach = shapely.Point(oyster.place.real, oyster.place.imag), self.dive.pixel_sizes[oyster.keyframe]
             for number in (holding or [numbers[index] for index in tree.query_nearest(place, reach)])[:1]:
                 owned[number].append(key)
         return owned
@@ -173,6 +158,29 @@ class Cutter:
         view = self.view(number)
         keys, traced = self.dive.store.oyster_keys(view.frame), view.traced(self.dive.store.instances(view.frame))
         return {key: traced[label] for label, key in keys.items() if key in self._oysters}
+
+
+def _chosen(footprints: dict[int, BaseGeometry]) -> list[int]:
+    """Keyframes far enough apart that their plots are no slivers, and then the fewest that fill the gaps."""
+    numbers = [number for number, shape in footprints.items() if shape.area]
+    shapes = [footprints[number] for number in numbers]
+    tree, is_chosen = shapely.STRtree(shapes), np.zeros(len(numbers), bool)
+
+    def new_share(index: int) -> float:
+        near = tree.query(shapes[index])
+        return (shapes[index] - shapely.union_all(tree.geometries[near[is_chosen[near]]])).area / shapes[index].area
+
+    for index in range(len(numbers)):
+        is_chosen[index] = new_share(index) > _STRIDE
+    waiting = [(-1.0, int(index)) for index in np.flatnonzero(~is_chosen)]
+    while waiting:  # A share only ever falls, so one that is still the largest when it is measured again is taken.
+        stale, index = heapq.heappop(waiting)
+        if (share := new_share(index)) > _SCRAP:
+            if share < -stale:
+                heapq.heappush(waiting, (-share, index))
+            else:
+                is_chosen[index] = True
+    return [numbers[index] for index in np.flatnonzero(is_chosen)]
 
 
 def _moved(shape: BaseGeometry, move: Similarity) -> BaseGeometry:

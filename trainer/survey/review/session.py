@@ -65,7 +65,7 @@ class Review:
         self.store = ReviewStore(self.folder.reviews)
         self._dives: dict[str, CountedDive] = {}
         self._sheets: dict[CountedDive, list[Sheet]] = {}
-        self._record: bytes | None = None
+        self._stamp: object = None
         if is_outdated(self.folder):
             with self.folder.locked():
                 upgrade(self.folder)
@@ -83,10 +83,11 @@ class Review:
     @property
     def counted(self) -> dict[str, CountedDive]:
         """The finished dives, by name. A running survey may add more."""
-        if (record := self.folder.record.read_bytes()) != self._record:
+        file = self.folder.record.stat()
+        if (stamp := (file.st_ino, file.st_mtime_ns, file.st_size)) != self._stamp:
             records = (dive for dive in self.folder.read_dives()[1] if dive.is_counted and dive.is_listed)
             earlier, self._dives = self._dives, {dive.name: CountedDive(self.folder, dive) for dive in records}
-            self._record, self._sheets = record, {}
+            self._stamp, self._sheets = stamp, {}
             for dive in earlier.values():
                 dive.store.close()
         return self._dives
