@@ -41,7 +41,8 @@ def add_parser(subparsers: Any) -> None:
     add("--separate", action="store_true", help="photos are quadrats that never overlap (default: find out)")
     add_span(parser)
     options.add_model(parser)
-    add("--redo", nargs="+", default=(), metavar="DIVE", help="count these dives anew, and drop their review")
+    add("--redo", nargs="+", default=(), metavar="DIVE", help="count these dives anew, and review them anew")
+    add("--drop", nargs="+", default=(), metavar="DIVE", help="leave these dives out of the results")
 
     add = parser.add_argument_group("place", "A reef's transects are its replicates.").add_argument
     for name in ("site", "reef", "transect"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...shared.errors import FolderConflict, UserError, first_few
+from ...shared.errors import FolderConflict, UserError, check_names, first_few
 from ...shared.migrations import UNKNOWN
 from ..data.names import plain, safe_name
 from .folder import DiveRecord
@@ -42,6 +42,7 @@ def take_in(
     given: Mapping[str, Any],
     remembered: Mapping[str, Any],
     before: Sequence[DiveRecord],
+    drop: Sequence[str],
 ) -> tuple[list[DiveRecord], dict[str, Footage]]:
     """All dives as they are to be, and the footage of those that were named."""
     if sheet:
@@ -53,8 +54,10 @@ def take_in(
         requests = _from_record(given, before)
     named = {request.record.name: request.record for request in requests}
     dives = [named.pop(dive.name, None) or _unnamed(dive, sheet) for dive in before] + list(named.values())
+    check_names("--drop", drop, [dive.name for dive in dives])
+    dives = [replace(dive, is_listed=False) if dive.name in drop else dive for dive in dives]
     if not (listed := [dive for dive in dives if dive.is_listed]):
-        raise UserError("The survey has no dive yet. Give videos, photos or --sheet.")
+        raise UserError("The survey would have no dive. Give videos, photos or --sheet.")
     unscaled = [dive.name for dive in listed if not dive.options.is_scaled]
     if 0 < len(unscaled) < len(listed):
         raise UserError(f"{first_few(unscaled)} would have no scale, while other dives have one. Give each a scale.")
@@ -202,6 +205,8 @@ def _matched(wanted: Sequence[Request], dives: Sequence[DiveRecord]) -> list[Req
             options = {"given": new.given, "row": new.row, "sheet": new.sheet} if new.sheet else {}
             options = options or {"given": merged(old.given, new.given)}
             record = replace(old, sources=new.sources, fingerprint=new.fingerprint, is_listed=True, **options)
+            if footage and (record.options.start, record.options.end) != (new.options.start, new.options.end):
+                footage = reopen(record)  # With the trim that it remembers.
         else:
             longer = safe_name(f"{Path(new.sources[0]).parents[not new.is_video].name}_{new.name}")
             names = (new.name, longer, *(f"{longer}_{number}" for number in range(2, len(taken) + 3)))

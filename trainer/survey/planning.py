@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ...shared.errors import FolderConflict, UserError, suggestion
+from ...shared.errors import FolderConflict, check_names
 from ...shared.migrations import UNKNOWN
 from ...shared.outputs import differences
 from .folder import DiveRecord, SurveyFolder
@@ -29,8 +29,7 @@ def plan(
 ) -> dict[str, Counting]:
     """What is left to count. It writes nothing, so that bad input is refused first."""
     listed, earlier = [dive for dive in dives if dive.is_listed], {dive.name: dive for dive in before}
-    for name in set(redo).difference(names := [dive.name for dive in listed]):
-        raise UserError(f"--redo: the survey has no dive '{name}'. {suggestion(name, names)}")
+    check_names("--redo", redo, [dive.name for dive in listed])
     work = {}
     for dive in listed:
         old = None if dive.name in redo else earlier.get(dive.name)

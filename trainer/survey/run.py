@@ -47,6 +47,7 @@ def survey(
     device: str = "auto",
     corners: Mapping[str, Corners] | None = None,
     redo: Sequence[str] = (),
+    drop: Sequence[str] = (),
     check: str | Path | None = None,
     classes: Sequence[str] = (),
     overrule: bool = False,
@@ -57,11 +58,12 @@ def survey(
 
     `options` are the fields of `SurveyOptions`, such as `frame_width`. Those of a dive apply to the dives that
     `sources` or `sheet` name, and without either to all. One that is left out stays as the folder remembers it.
-    `corners` are those of quadrats, by photo. `redo` names dives to count and review anew.
+    `corners` are those of quadrats, by photo. `redo` names dives to count and review anew, and `drop` dives to
+    leave out until their footage is given again.
     """
     paths = [Path(sources)] if isinstance(sources, str | Path) else [*map(Path, sources)]
     loaded, given = (model, _given(options)) if callable(model) else (None, _given(options | {"model": model}))
-    redo = [redo] if isinstance(redo, str) else redo
+    redo, drop = ([names] if isinstance(names, str) else names for names in (redo, drop))
     folder = SurveyFolder(Path(out) if out else _survey_around(check))
     if paths and sheet:
         raise UserError("Give the footage either in --sheet or on the command line, and not in both.")
@@ -85,7 +87,7 @@ def survey(
             return Segmenter.load(common.model or "default", device, common.fast)
 
         stored = {name: value for name, value in remembered.items() if name in _OF_DIVES}
-        dives, footage = take_in(paths, located(Path(sheet)) if sheet else None, own, stored, before)
+        dives, footage = take_in(paths, located(Path(sheet)) if sheet else None, own, stored, before, drop)
         corners = {**read_clicked(folder.corners), **(corners or {})}
         work = plan(folder, dives, before, footage, redo, corners)
         check_model(folder, dives, work, load_model, is_named=bool(loaded or given.keys() & {"model", "fast"}))
@@ -95,9 +97,9 @@ def survey(
         with closing(ReviewStore(folder.reviews)) as reviews:
             for name in redo:
                 reviews.retire(plot.id for plot in reviews.plots(name))
-                folder.discard([folder.store(name), folder.overlay(name)])
+                folder.discard([folder.store(name)])
             if work:
-                folder.summary.unlink(missing_ok=True)  # It marks the survey as finished.
+                folder.discard([folder.summary, *map(folder.overlay, work)])  # The summary marks a finished survey.
             folder.write_dives(dives, options=merged(remembered, given))
             _count(folder, reviews, dives, work, load_model, corners)
 

@@ -200,6 +200,14 @@ def test_dives_are_added_from_the_command_line_with_their_own_options(seabed, re
 
     assert "--redo dive" in refusal("survey", videos[0], "--out", tmp_path / "out", "--distortion", 0.1)
     assert run(videos[0], "--distortion", 0.1, "--redo", "dive")["dives"][1:] == dives[1:]
+    assert run("--drop", "dive")["dives"] == dives[1:] and len(run(videos[0])["dives"]) == 3
+
+
+def test_a_resumed_dive_keeps_its_trim(seabed, record, run, model, tmp_path):
+    video = record(seabed.photo(1, y) for y in (0.4, 0.53, 0.66, 0.79))
+    whole = run(video, "--start", 0.5, out=tmp_path / "whole")
+    (tmp_path / "whole/work/dive.sqlite").unlink()
+    assert run(video, out=tmp_path / "whole") == whole and whole["frames"]["all"] == 2
 
 
 def test_frames_and_thumbnails_of_a_video_are_no_second_dive(seabed, record, run, tmp_path):

@@ -120,7 +120,7 @@ class Cutter:
         tree = shapely.STRtree(list(territories.values()))
         for key in keys:
             oyster, seen = self._oysters[key], self._observations[key]
-            places = {n: self.poses[n].at(one.place) for n, one in seen.items() if n in territories}
+            places = {n: self.poses[n].at(one.place) for n, one in seen.items() if n in territories and one.inside}
             holding = [n for n, at in places.items() if shapely.intersects_xy(territories[n], at.real, at.imag)]
             place, reach = shapely.Point(oyster.place.real, oyster.place.imag), self.dive.pixel_sizes[oyster.keyframe]
             for number in (holding or [numbers[index] for index in tree.query_nearest(place, reach)])[:1]:

@@ -74,3 +74,10 @@ def test_an_unfinished_survey_resumes_with_todays_default_model(stored, model):
     whole = survey("dive.mp4", "whole", frame_width=0.5, model=RedShells(), overlay=False).summary
     assert (resumed["oysters"], resumed["area_m2"]) == (whole["oysters"], approx(whole["area_m2"], rel=0.01))
     assert survey("dive.mp4", stored / "unfinished", frame_width=0.5).summary == resumed
+
+
+def test_a_survey_of_format_2_opens_with_its_review(tmp_path):
+    with Review(shutil.copytree(FIXTURES / "format-2/survey", tmp_path / "survey")) as review:
+        stored, summary = read_json(review.folder.summary), review.write_outputs()
+        assert summary["review"] == stored["review"] and summary["live_per_m2"] == approx(stored["live_per_m2"])
+        assert review.undo(review.plots(status="reviewed")[0].id).status == "open"
