@@ -116,7 +116,7 @@ def _headers(all_headers: Sequence[str]) -> dict[str, str]:
 
 
 def _tidied(cell: str) -> str:
-    return re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).replace("\xa0", " ").strip()
+    return re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).replace("\xa0", " ").strip()
 
 
 def _options(cells: Cells, headers: dict[str, str], day_first: bool | None, root: Path) -> dict[str, Any]:
@@ -142,8 +142,8 @@ def _options(cells: Cells, headers: dict[str, str], day_first: bool | None, root
                 options[name] = [_seconds(part) for part in re.split(r"[,;]?\s+|;" if " " in text else "[,;]", text)]
             elif name in ("altitude", "log", "lens", "ignore"):
                 options[name] = cell.replace("\\", "/")
-            else:
-                options[name] = text if name == "fov_in" else " ".join(cell.split())
+            else:  # A column of numbers with a gap in it is often saved as 1.0, 2.0.
+                options[name] = text if name == "fov_in" else re.sub(r"^(\d+)\.0$", r"\1", " ".join(cell.split()))
         except (ArithmeticError, LookupError, ValueError) as error:
             raise UserError(f"'{cell:.60}' under '{headers[name]}' cannot be read. {_example(name)}") from error
     return with_absolute_paths(options, root)
@@ -158,7 +158,7 @@ def _example(name: str) -> str:
 
 def _path(cell: str, root: Path) -> Path:
     written = cell.strip('"')  # As Windows copies a path.
-    if "\0" in written or any(len(part.encode(errors="replace")) > 255 for part in PureWindowsPath(written).parts):
+    if any(len(part.encode(errors="replace")) > 255 for part in PureWindowsPath(written).parts):
         raise UserError("that is no file's name. Give the path of a video or of a folder of photos.")
     return root / written if (root / written).exists() else root / written.replace("\\", "/")
 
@@ -185,6 +185,8 @@ def _seconds(text: str) -> float:
 
 def _degrees(text: str) -> float:
     """Decimal, or with minutes and seconds, and with a sign or a hemisphere."""
+    if re.fullmatch(_NUMBER, text):
+        return _number(text)
     parts = [_number(part) for part in re.findall(r"[^-+\s°º'’′\"”″:nsew]+", text)]
     if not 0 < len(parts) <= 3 or any(part >= 60 for part in parts[1:]):
         raise ValueError(text)

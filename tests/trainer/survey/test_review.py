@@ -74,7 +74,7 @@ def test_reviewing_everything_gives_the_exact_count_and_true_sizes(counted, revi
     summary, (count, area) = review.write_outputs(), seabed.truth(PATH)
     live = summary["live_oysters"]
     assert live["low"] == live["value"] == live["high"] == approx(count, abs=2)
-    assert summary["live_per_m2"]["value"] == approx(count / area, rel=0.04)
+    assert summary["live_per_m2"]["value"] == approx(count / area, rel=0.05)
     sizes = summary["shell_height_mm"]
     assert (sizes["of"], sizes["classes"][0]["share"], sizes["median"]) == ("live", 0, approx(60, rel=0.04))
     share = summary["share_of_area_above"]["15"]

@@ -35,7 +35,7 @@ def read(tmp_path):
         "path\treef\ttransect\tdate\tposition\tframe_width\tstart\ttilt\n"
         "v/a.mp4\tNorth bar\t1\t13 June 2025\t38°42'45\"N 76°18.3'W\t.5\t90\tn/a",
         "file,reef,transect,date,Latitude (N),Longitude (W),frame_width,start\n"
-        "v/a.mp4,North bar,1,2025-06-13 00:00:00,38 42.75,76 18.3,0.5m,90.0",
+        "v/a.mp4,North bar,1.0,2025-06-13 00:00:00,3.87125E+01,76 18.3,0.5m,90.0",
     ],
 )
 def test_sheets_as_people_keep_them(read, tmp_path, text):

@@ -67,7 +67,7 @@ def _add_frames(reviews: ReviewStore, dive: CountedDive, drawn: list[str], corre
         segment = signature(dive, keyframes)
         for number in keyframes:
             view = cutter.view(number)
-            plot = cutter.plot(number, view.footprint(), view.rectifier.area, cutter.seen_inside(number))
+            plot = cutter.plot(number, view.footprint(), view.rectifier.area, cutter.held_in(number))
             lot = random.random() - (plot.frame in drawn) - (plot.frame in corrected)
             plots.append(replace(plot, found=int(dive.held[number]), segment=segment, lot=lot, share=shares[number]))
     reviews.add_plots(dive.name, sorted(plots, key=lambda plot: plot.lot))

@@ -62,10 +62,13 @@ class Cutter:
         self._oysters = {oyster.key: oyster for oyster in dive.oysters}
         self._observations: dict[int, dict[int, Observation]] = {}
         self._first_in: dict[int, list[int]] = defaultdict(list)
+        self._held_in: dict[int, list[int]] = defaultdict(list)
         for key, records in dive.store.observations_by_oyster():
             if oyster := self._oysters.get(key):
                 self._observations[key] = {record.keyframe: record.observation for record in records}
                 self._first_in[oyster.keyframe] += [key] * oyster.is_counted
+                for number in oyster.keyframes if oyster.is_counted else ():
+                    self._held_in[number].append(key)
 
     def plots(self, keyframes: Sequence[int]) -> Iterator[NewPlot]:
         """Of one segment. Each of the model's oysters goes to one plot."""
@@ -90,13 +93,17 @@ class Cutter:
         region = shapely.transform(shapely.segmentize(piece, 8), lambda points: view.recorded(as_complex(points)))
         region = shapely.make_valid(region).simplify(max(view.frame.size) / 2000)
         left, top, right, bottom = view.window(region)
-        near = {key for key, ((((x, y), *_), *_)) in outlines.items() if left <= x <= right and top <= y <= bottom}
+        # With those that the model found only in other frames, or the reviewer would add them a second time.
+        keys = list({*outlines, *self._held_in[number]})
+        places = view.recorded(np.array([self._place(key, number) for key in keys], complex)).tolist()
+        near = {key for key, (x, y) in zip(keys, places, strict=True) if left <= x <= right and top <= y <= bottom}
         oysters = [self._oyster(key, number, key in inside) for key in sorted(inside | near)]
         return NewPlot(number, view.frame.name, region, pixels, len(inside), oysters)
 
-    def seen_inside(self, number: int) -> set[int]:
-        """The oysters that the model found in a keyframe, at least half inside it."""
-        return {key for key in self._outlines(number) if self._observations[key][number].inside}
+    def held_in(self, number: int) -> set[int]:
+        """The oysters that lie at least half inside a keyframe, whether the model found them there or in another."""
+        seen = {key: self._observations[key].get(number) for key in (*self._outlines(number), *self._held_in[number])}
+        return {key for key, observation in seen.items() if not observation or observation.inside}
 
     def _territories(self, footprints: dict[int, BaseGeometry]) -> dict[int, BaseGeometry]:
         """Each place goes to the chosen keyframe that shows it nearest to its middle."""
