@@ -28,9 +28,9 @@ def seabed(width, seed=0):
     return (grey[..., None] + colours).clip(0, 255).astype(np.uint8)
 
 
-def write_photos(folder, count):
+def write_photos(folder, count, seed=0):
     for number in range(count):
-        write_image(folder / f"{number}.jpg", seabed(WIDTH, number))
+        write_image(folder / f"{number}.jpg", seabed(WIDTH, seed + number))
     return folder
 
 
@@ -73,6 +73,19 @@ class Seen:
         shell = (shells == clicked).view(np.uint8)
         masks = shell, cv2.dilate(shell, np.ones((9, 9)))
         return [Detections(mask.astype(np.int32), np.ones(1), classes=["live"]) for mask in masks]
+
+
+class AllShells(ClickableShells):
+    """As if it had learnt that blue shells count too."""
+
+    def __call__(self, image, oyster_px=None):
+        return super().__call__(np.dstack([image[..., [0, 2]].max(axis=2), image[..., 1:]]))
+
+
+def learn_in_a_moment(folder, start, progress):
+    (folder / "models" / "1").mkdir(parents=True)
+    before, after = {"f1": 0.8, "count_error": 0.33}, {"f1": 0.99, "count_error": 0.02}
+    return {"frames": 3, "before": before, "after": after, "is_better": True}
 
 
 def work_for_ever(progress):

@@ -20,7 +20,9 @@ def learnt_models(folder: Path) -> list[Path]:
     return sorted(numbered, key=lambda path: int(path.name))
 
 
-def learn(folder: Path, write_labelled: Callable[[Path], int], start: "Model" = "default") -> "Comparison":
+def learn(
+    folder: Path, write_labelled: Callable[[Path], int], start: "Model" = "default", steps: int | None = None
+) -> "Comparison":
     """`write_labelled` fills a folder with the review, and says with how many pictures.
 
     Each round starts from the first model again. A later one has seen the pictures that it would be compared on.
@@ -32,7 +34,7 @@ def learn(folder: Path, write_labelled: Callable[[Path], int], start: "Model" = 
     try:
         if write_labelled(scratch / "labels") < FEWEST_TO_LEARN_FROM:
             raise UserError(f"There is too little to learn from. Review at least {FEWEST_TO_LEARN_FROM} first.")
-        comparison = train(scratch / "model", real=scratch / "labels", start=start).tuning
+        comparison = train(scratch / "model", real=scratch / "labels", start=start, steps=steps).tuning
         assert comparison
         if comparison.is_better:
             last = max((int(path.name) for path in learnt_models(folder)), default=0)

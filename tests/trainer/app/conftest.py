@@ -13,7 +13,7 @@ from oysterforge.trainer.app.server import serving
 from oysterforge.trainer.survey.run import survey
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENCE_MS = 90_000  # A job starts a Python of its own, at the lowest priority.
+PATIENCE_MS = 60_000  # A job starts a Python of its own, at the lowest priority.
 
 
 @pytest.fixture(autouse=True)
