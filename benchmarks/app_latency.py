@@ -18,7 +18,7 @@ from oysterforge.trainer.app.server import serving
 from oysterforge.trainer.segmentation.segmenter import Segmenter
 
 LIMITS_MS = {"remove": 100, "add": 100, "set state": 100, "next plot": 300}
-LOOKING_MS = 1500  # On each plot, before the first click. People take longer.
+LOOKING_MS = 1000  # On each plot, before the first click. People take longer.
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # The timeout runs once the frame that holds the change has been painted.
 STOPWATCH = """(selector) => {
@@ -45,6 +45,7 @@ def review_plots(page: Page, count: int) -> dict[str, list[float]]:
     times = defaultdict(list)
 
     def timed(name: str, act: partial[None], watched: str = ".overlay .oysters") -> None:
+        page.wait_for_timeout(400)  # Any sooner, and a second click would be a double click.
         page.evaluate(STOPWATCH, watched)
         act()
         times[name].append(page.evaluate("elapsed"))

@@ -16,7 +16,7 @@ from ...shared.errors import OUT_OF_MEMORY, UserError, explanation, is_out_of_me
 
 Progress = Callable[[str, float, float], None]  # The stage, and how much of how much of the whole is done.
 Work = Callable[[Progress], Any]  # It can be pickled, and returns what JSON can hold.
-_LOWEST_PRIORITY = 19
+_NICENESS = 10
 _SECONDS_TO_JUDGE = 2
 _CRASHED = (
     "The work stopped without a reason, perhaps for lack of memory. Close other programs and try again: "
@@ -40,7 +40,7 @@ class Job:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TQDM_DISABLE": "1"},
-            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
+            creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
         )
         self._input = cast(IO[bytes], self._process.stdin)
         pickle.dump(work, self._input)
@@ -54,8 +54,8 @@ class Job:
         return {"state": self.state, **progress, **outcome}
 
     def cancel(self) -> None:
-        """Returns once the child has ended, and so has let go of its folder."""
-        if self.state == "running":
+        """Returns once the child has ended, and so has let go of its folder. A failed job is given up."""
+        if self.state in ("running", "failed"):
             self.state = "cancelled"
             self._process.kill()
         self._listener.join()
@@ -106,7 +106,7 @@ def _work_for_parent() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     if sys.platform != "win32":
-        os.nice(_LOWEST_PRIORITY)
+        os.nice(_NICENESS)
 
     def send(kind: str, content: object) -> None:
         messages.write(json.dumps([kind, content]) + "\n")

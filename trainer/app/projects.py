@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..labelling.learning import FEWEST_TO_LEARN_FROM, learnt_models
+from ..labelling.learning import FEWEST_TO_LEARN_FROM, learnt_models, loaded
 from ..labelling.objects import LabelledObject
 from ..labelling.outlines import Point, Proposal, proposals_in
-from ..labelling.session import Labelling, Picture, name_of
+from ..labelling.session import Labelling, Picture
 from ..survey.folder import SurveyFolder
 from ..survey.footage import at_most
 from ..survey.review.learning import propose
@@ -69,7 +69,7 @@ class Project(ABC):
 
     @property
     def model(self) -> "Segmenter":
-        model = self._model = self._model or work.loaded(self.latest_model)
+        model = self._model = self._model or loaded(self.latest_model)
         return model
 
     def start(self, name: str, work: Work, when_done: Callable[[], object] = lambda: None) -> Job:
@@ -146,13 +146,14 @@ class SurveyProject(Project):
             return review
 
     def describe(self) -> dict[str, Any]:
-        job = self.jobs.get("count")
-        is_ready = job.state == "done" if job else SurveyFolder(self.folder).summary.exists()
+        job, has_results = self.jobs.get("count"), SurveyFolder(self.folder).summary.exists()
+        is_ready = has_results and not (job and job.state in ("running", "failed"))
         dives = list(self.review.counted.values()) if is_ready else []
         return super().describe() | {
             "name": self.folder.name,
             "states": STATES,
             "is_ready": is_ready,
+            "has_results": has_results,
             "dives": [dive.name for dive in dives],
             "is_scaled": any(dive.record.options.is_scaled for dive in dives),
             "waiting": sum(corners is None for dive in dives for corners in dive.quadrats.values()),
@@ -161,10 +162,11 @@ class SurveyProject(Project):
     def count(self, dives: Sequence[dict[str, Any]] = ()) -> Job:
         """Without `dives`, it goes on with those of the last call, which may have stopped before it recorded them."""
         self.stop("count", "outputs")
+        self._let_go()
         self._new_dives = dives or self._new_dives
         dives = [keywords | {"redo": self._unfinished(keywords.get("sources", ()))} for keywords in dives]
         task = partial(work.count, self.folder, dives or self._new_dives, self.chosen_model)
-        return self.start("count", task, self._reopen)
+        return self.start("count", task, self._take_up_count)
 
     def write_outputs(self) -> Job:
         self.stop("outputs")  # It would lack the edits since its start.
@@ -203,8 +205,7 @@ class SurveyProject(Project):
 
     def close(self) -> None:
         super().close()
-        if self._review:
-            self._review.close()
+        self._let_go()
 
     def _encode(self, id: int) -> Encoded:
         if learnt_models(self.folder):
@@ -221,11 +222,16 @@ class SurveyProject(Project):
         records = SurveyFolder(self.folder).read_dives()[1]
         return [dive.name for dive in records if not dive.is_counted and Path(dive.sources[0]) in files]
 
-    def _reopen(self) -> None:
+    def _take_up_count(self) -> None:
         self._new_dives = ()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        """Of the survey's files, and of all that was read from them."""
         self.encodings.forget()
-        self.review.close()
-        self._review = None
+        review, self._review = self._review, None
+        if review:
+            review.close()
 
 
 class LabelProject(Project):
@@ -244,8 +250,9 @@ class LabelProject(Project):
         }
         return super().describe() | own | {"commands": commands}
 
-    def rank(self) -> Job:
-        return self.start("rank", partial(work.rank, self.folder, self.latest_model))
+    def rank(self) -> Job | None:
+        model = self.latest_model
+        return self.start("rank", partial(work.rank, self.folder, model)) if self.labelling.unranked(model) else None
 
     def learn(self) -> Job:
         task = partial(work.learn_from_labels, self.folder, self.first_model)
@@ -261,7 +268,7 @@ class LabelProject(Project):
 
     def plot(self, id: int) -> Picture:
         if self.labelling.lacks_proposals(id):
-            self.labelling.propose(id, self.encodings.get(id).view.detections(), name_of(self.model))
+            self.labelling.propose(id, self.encodings.get(id).view.detections(), self.latest_model)
         return self.labelling.picture(id)
 
     def edit(self, id: int, edit: Edit) -> Picture:

@@ -5,6 +5,7 @@ import mimetypes
 import secrets
 import socket
 import threading
+import time
 import webbrowser
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -48,7 +49,7 @@ def app(
         if browser:
             webbrowser.open(guard.single_use_link())
         while True:
-            threading.Event().wait(1)  # On Windows, a longer wait would hold Ctrl-C back.
+            time.sleep(3600)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from ..survey.run import survey
 from .jobs import Progress
 
 if TYPE_CHECKING:
-    from ..segmentation.segmenter import Model, Segmenter
+    from ..segmentation.segmenter import Model
 
 # Roughly the shares of a dive's time at which each stage starts and ends.
 _STAGES = {
@@ -29,14 +29,6 @@ _STAGES = {
     "drawing plots": (0.85, 0.9),
     "drawing the mosaic": (0.9, 1),
 }
-
-
-def loaded(model: "Model") -> "Segmenter":
-    if not isinstance(model, str | Path):
-        return model
-    from ..segmentation.segmenter import Segmenter  # Seconds to import.
-
-    return Segmenter.load(model)
 
 
 def count(out: Path, dives: Sequence[Mapping[str, Any]], model: "Model | None", progress: Progress) -> None:
@@ -93,4 +85,4 @@ def learn_from_labels(folder: Path, start: "Model", progress: Progress) -> dict[
 
 def rank(folder: Path, model: "Model", progress: Progress) -> None:
     with Labelling(folder) as labelling:
-        labelling.rank(loaded(model), partial(progress, "Finding the least certain pictures"))
+        labelling.rank(model, partial(progress, "Finding the least certain pictures"))

@@ -9,9 +9,17 @@ from ...shared.errors import UserError
 
 if TYPE_CHECKING:
     from ..segmentation.card import Comparison
-    from ..segmentation.segmenter import Model
+    from ..segmentation.segmenter import Model, Segmenter
 
 FEWEST_TO_LEARN_FROM = 3
+
+
+def loaded(model: "Model") -> "Segmenter":
+    if not isinstance(model, str | Path):
+        return model
+    from ..segmentation.segmenter import Segmenter  # Seconds to import.
+
+    return Segmenter.load(model)
 
 
 def learnt_models(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...shared.digests import file_digest
 from ...shared.errors import UserError, check_names
 from ...shared.formats import REVIEWED, FolderFormat
 from ...shared.outputs import OutputFolder, output_format
+from ..data.folders import SPLITS
 from ..data.images import read_image
 from ..data.names import unique
 from ..data.pixels import Size, read_header
@@ -23,12 +24,13 @@ from ..labels.labelled import Sample, open_labelled
 from ..labels.review import write_reviewed
 from ..segmentation.detections import Detections
 from ..survey.store.reviews import Status
+from .learning import loaded
 from .objects import Choices, LabelledObject
 from .outlines import proposals_in
 from .store import LabelStore, PictureRow, Version
 
 if TYPE_CHECKING:
-    from ..segmentation.segmenter import Segmenter
+    from ..segmentation.segmenter import Model
 
 _UNLABELLED = ("unlabelled", "missing")
 
@@ -63,7 +65,8 @@ class Labelling:
     def __init__(self, source: str | Path, out: str | Path | None = None) -> None:
         source = Path(source).resolve()
         if source.is_dir() and output_format(source) is REVIEWED:
-            source, out = Path(source, ReviewedFolder(source).read_record()["source"]).resolve(), source
+            out = source
+            source = Path(out, str(ReviewedFolder(out).read_record().get("source"))).resolve()
         if not source.is_dir():
             raise UserError(f"{source} is no folder. Choose a survey, a labelled set or a folder of pictures.")
         self.source = source
@@ -85,6 +88,10 @@ class Labelling:
     def _add_new_pictures(self) -> None:
         """Each keeps its split, so that a test picture is never trained on."""
         known = {row.name: row.file for row in self._store.pictures()}
+        for split, _, stem in (file.partition("/") for file in known.values()):
+            # The folder may have come from someone else, and must not lead out of itself.
+            if split not in (".", *SPLITS) or PureWindowsPath(stem).name != stem:
+                raise UserError(f"{self.folder.store} is not as oysterforge wrote it. Restore it.")
         new = {name: sample for name, sample in self._samples.items() if name not in known}
         stems = flat_names(list(new.values()))
         files = [*known.values(), *(f"{s.split or '.'}/{stem}" for s, stem in zip(new.values(), stems, strict=True))]
@@ -118,20 +125,25 @@ class Labelling:
         row, sample = self._row(id)
         return sample.status in _UNLABELLED and not row.is_shown and row.proposer is None
 
-    def propose(self, id: int, found: Detections, proposer: str) -> None:
+    def propose(self, id: int, found: Detections, model: "Model") -> None:
         """What a model found, in a copy of the picture of any size."""
         proposals = enumerate(proposals_in(found, self.size(id).width), 1)
         objects = [LabelledObject(n, outline, self.choices.for_model_class(name)) for n, (outline, name) in proposals]
-        self._store.propose(id, objects, found.uncertainty, proposer)
+        self._store.propose(id, objects, found.uncertainty, _name_of(model))
 
-    def rank(self, model: "Segmenter", progress: Callable[[int, int], object] = lambda *_: None) -> None:
-        """Has a model look at each open picture that it has not seen."""
+    def unranked(self, model: "Model") -> list[int]:
+        """The open pictures that a model has not seen, those without labels first."""
         rows = [row for row in self.pictures() if row.status == "open" and not row.is_shown]
-        rows = [row for row in rows if row.proposer != name_of(model)]
-        for done, row in enumerate(sorted(rows, key=lambda row: self._samples[row.name].status == "labelled")):
-            progress(done, len(rows))
+        rows.sort(key=lambda row: self._samples[row.name].status == "labelled")
+        return [row.id for row in rows if row.proposer != _name_of(model)]
+
+    def rank(self, model: "Model" = "default", progress: Callable[[int, int], object] = lambda *_: None) -> None:
+        """Has the model propose outlines for those, and say how uncertain it is."""
+        ids, segmenter = self.unranked(model), loaded(model)
+        for done, id in enumerate(ids):
+            progress(done, len(ids))
             with suppress(UserError):  # A damaged picture is told of when its turn comes.
-                self.propose(row.id, model(self.pixels(row.id)), name_of(model))
+                self.propose(id, segmenter(self.pixels(id)), model)
 
     def picture(self, id: int) -> Picture:
         row, sample = self._row(id)
@@ -206,8 +218,6 @@ class Labelling:
         row, sample = self._row(id)
         version, labels = self._store.version(id, number), self.folder.root / f"{row.file}.json"
         assert version
-        if not labels.resolve().is_relative_to(self.folder.root):  # The folder may have come from someone else.
-            raise UserError(f"{self.folder.store} is not as oysterforge wrote it. Restore it.")
         if labels.exists() and file_digest(labels) != row.written:  # The user corrected it in another tool.
             copies = (labels.with_suffix(f".edited-{n}") for n in count(1))
             labels.rename(next(path for path in copies if not path.exists()))
@@ -219,8 +229,8 @@ class Labelling:
         self._store.stand_at(id, number, version.status, file_digest(labels) if labels.exists() else None)
 
 
-def name_of(model: "Segmenter") -> str:
-    return str(model.identity.get("model"))
+def _name_of(model: "Model") -> str:
+    return _storable(str(model if isinstance(model, str | Path) else model.identity.get("model")))
 
 
 def _storable(name: str) -> str:

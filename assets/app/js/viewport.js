@@ -4,6 +4,7 @@ import { fill, html, iconButton, svg } from "./dom.js";
 import { distance } from "./geometry.js";
 
 const CLICK_SLACK = { mouse: 5, other: 10 }; // Screen pixels that a click may wander before it is a drag.
+const DOUBLE_CLICK_MS = 350;
 const MOST_ZOOM = 16;
 export const ZOOM_STEP = 1.4;
 
@@ -18,6 +19,7 @@ export class Viewport {
   #isHome = true;
   #pointers = new Map();
   #gesture = null;
+  #lastClick = null;
 
   constructor() {
     this.pictures = html(".pictures");
@@ -161,9 +163,14 @@ export class Viewport {
 
   #release(event) {
     if (!this.#pointers.delete(event.pointerId) || this.#pointers.size) return;
-    const { stroke, pans, isDrag } = this.#gesture;
+    const { start, stroke, pans, isDrag } = this.#gesture;
+    // The second half of a double click would take back the first.
+    const last = this.#lastClick;
+    const isRepeat =
+      last && event.timeStamp - last.time < DOUBLE_CLICK_MS && distance(start, last.at) < CLICK_SLACK.mouse;
+    this.#lastClick = isDrag ? null : { at: start, time: event.timeStamp };
     if (event.type === "pointercancel") this.handlers.abandon?.();
-    else if (!isDrag && this.holds(stroke[0])) this.handlers.click?.(stroke[0]);
+    else if (!isDrag && !isRepeat && this.holds(stroke[0])) this.handlers.click?.(stroke[0]);
     else if (isDrag && !pans) this.handlers.drop(stroke);
   }
 

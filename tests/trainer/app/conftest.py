@@ -13,7 +13,7 @@ from oysterforge.trainer.app.server import serving
 from oysterforge.trainer.survey.run import survey
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENCE_MS = 60_000  # A job starts a Python of its own, at the lowest priority.
+PATIENCE_MS = 90_000  # A job starts a Python of its own, at a low priority.
 
 
 @pytest.fixture(autouse=True)
@@ -22,13 +22,9 @@ def own_recent_list(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def dive_video(tmp_path_factory):
-    return write_video(tmp_path_factory.mktemp("footage") / "dive.mp4")
-
-
-@pytest.fixture(scope="session")
-def counted(tmp_path_factory, dive_video):
+def counted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("counted") / "site"
+    dive_video = write_video(folder.with_name("dive.mp4"), seconds=10)
     survey(dive_video, folder, frame_width=0.6, model=ClickableShells(), overlay=False)
     return folder
 

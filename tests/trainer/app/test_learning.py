@@ -8,7 +8,7 @@ from painted_reef import AllShells, learn_in_a_moment
 from playwright.sync_api import expect
 
 from oysterforge.shared.errors import UserError
-from oysterforge.trainer.app import work
+from oysterforge.trainer.app import projects, work
 from oysterforge.trainer.labelling.learning import learn, learnt_models
 from oysterforge.trainer.survey.review.learning import write_labelled
 from oysterforge.trainer.survey.review.session import Review
@@ -16,7 +16,7 @@ from oysterforge.trainer.survey.review.session import Review
 
 def test_learning_shows_its_scores_and_improves_later_plots_but_not_the_counts(serve, visit, site, monkeypatch):
     monkeypatch.setattr(work, "learn_from_survey", learn_in_a_moment)
-    monkeypatch.setattr(work, "loaded", lambda model: AllShells() if isinstance(model, Path) else model)
+    monkeypatch.setattr(projects, "loaded", lambda model: AllShells() if isinstance(model, Path) else model)
     with Review(site) as review:
         counts, ids = {plot.id: plot.found for plot in review.plots()}, review.next_plots(100)
         for id in ids[:3]:

@@ -84,8 +84,8 @@ def test_clicks_drags_and_keys_correct_a_plot_and_can_be_undone(page, review, st
         page.keyboard.press(key)
         assert stored(plot)[second.id].state == state
 
-    page.mouse.dblclick(*on_screen(page, missed_in(review, plot)[0]), delay=0)
-    assert len(stored(plot)) <= len(start) + 1
+    page.mouse.dblclick(*on_screen(page, missed_in(review, plot)[0]), delay=50)
+    assert len(stored(plot)) == len(start) + 1
 
 
 def test_outlines_are_split_merged_redrawn_and_measured(page, stored):

@@ -1,11 +1,10 @@
 """From the start page to a counted survey, and labelling, in Chromium."""
 
-import shutil
 import sys
 
 import pytest
 from app_page import click, drag, middle, settle, shown_plot
-from painted_reef import HEIGHT, WIDTH, write_photos
+from painted_reef import HEIGHT, WIDTH, write_photos, write_video
 from playwright.sync_api import expect
 
 from oysterforge.trainer.data.images import read_image
@@ -37,9 +36,8 @@ def save_as(page, folder):
     page.get_by_label("Name of the survey").fill(folder.name)
 
 
-def test_a_video_becomes_a_survey_without_a_terminal(serve, visit, dive_video, tmp_path):
-    (tmp_path / "card").mkdir()
-    shutil.copy(dive_video, tmp_path / "card" / f"{MARKUP}.mp4")
+def test_a_video_becomes_a_survey_without_a_terminal(serve, visit, tmp_path):
+    write_video(tmp_path / "card" / f"{MARKUP}.mp4")
     page = visit(serve())
     press(page, "New survey")
     press(page, "Choose footage")
@@ -123,9 +121,6 @@ def test_pictures_become_training_data(serve, visit, photos):
     browse_to(page, photos)
     expect(page.get_by_role("dialog")).to_contain_text("4 photos")
     press(page, "Label this folder")
-    expect(page.locator(".cover")).to_contain_text("1.jpg")
-    press(page, "Leave it out")
-
     picture, names = None, set()
     for _ in range(3):
         picture = shown_plot(page, other_than=picture)
@@ -137,6 +132,8 @@ def test_pictures_become_training_data(serve, visit, photos):
         settle(page)
         page.keyboard.press("2")
         page.keyboard.press("Enter")
+    expect(page.locator(".cover")).to_contain_text("1.jpg")
+    press(page, "Leave it out")
     page.locator(".cover").get_by_text("Finish").click()
     expect(page.locator(".finish")).to_contain_text("3 of 4 pictures labelled")
     assert safe_name(MARKUP) in names and {path: path.read_bytes() for path in photos.iterdir()} == before

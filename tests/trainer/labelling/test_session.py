@@ -98,3 +98,18 @@ def test_a_session_of_format_1_opens(tmp_path):
         picture = labelling.picture(1)
         assert (picture.status, [one.state for one in picture.oysters]) == ("reviewed", ["box"])
         assert labelling.undo(1).oysters == []
+
+
+def test_an_edit_that_meets_a_full_disk_changes_nothing_and_can_be_repeated(tmp_path):
+    resource = pytest.importorskip("resource")
+    with Labelling(write_photos(tmp_path / "photos", 1)) as labelling:
+        before = labelling.edit(1, put=[LabelledObject(-1, TRIANGLE, "live")], status="reviewed")
+        files, limits = contents(labelling.folder.root), resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16, limits[1]))
+        try:
+            with pytest.raises(OSError):
+                labelling.edit(1, remove=[-1])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert (labelling.picture(1), contents(labelling.folder.root)) == (before, files)
+        assert labelling.edit(1, remove=[-1]).oysters == []

@@ -122,7 +122,8 @@ def start_job(project: AnyProject, name: str) -> Json:
         case "outputs", SurveyProject() as survey:
             return Json(survey.write_outputs().status())
         case "rank", LabelProject() as labels:
-            return Json(labels.rank().status())
+            job = labels.rank()
+            return Json(job and job.status())
     raise NotOpened("This folder has no such work. Reload the page.")
 
 

@@ -138,7 +138,7 @@ export class Editor extends EventTarget {
     const [{ id }, stopWaiting] = [this.plot, this.layer.showWaiting(point)];
     return this.session.inTurn(async () => {
       const offers = await this.#offersAt(id, point).finally(stopWaiting);
-      if (this.plot.id !== id || this.layer.oysterAt(point)) return; // The second half of a double click.
+      if (this.plot.id !== id || this.layer.oysterAt(point)) return; // An impatient second click.
       const oyster = { id: newId(), state: state ?? offers[0]?.state ?? this.states[0].id };
       this.#offers = { id: oyster.id, outlines: [...offers.map(({ outline }) => outline), [[point]]], shown: 0 };
       this.#selectedId = oyster.id;

@@ -113,7 +113,7 @@ export class Session {
     let plot = null;
     try {
       plot = await store(this.path(entry.id, "/edit"), entry.edit);
-      if (plot.status !== "open") this.onCounted();
+      if (entry.edit.status || plot.status !== "open") this.onCounted();
     } finally {
       this.#pending.splice(this.#pending.indexOf(entry), 1);
       this.#take(plot);

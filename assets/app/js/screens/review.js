@@ -1,6 +1,6 @@
 // The editor with its side panel, for a survey's plots and for pictures that are being labelled.
 
-import { post } from "../api.js";
+import { followJob, post } from "../api.js";
 import { fill, html, icon, key, placeholder } from "../dom.js";
 import { hintBar, swatch, toolRail, viewControls } from "../editor/controls.js";
 import { Editor } from "../editor/editor.js";
@@ -9,6 +9,7 @@ import { listenToKeys, shortcuts, showKeys } from "../editor/keys.js";
 import { learningPanel } from "../editor/learning.js";
 import { Navigation } from "../editor/navigation.js";
 import { clock, number } from "../format.js";
+import { jobProgress } from "../job.js";
 import { sentence } from "../notices.js";
 
 const STATUS_LABELS = { reviewed: "Reviewed", unreadable: "Cannot tell" };
@@ -16,6 +17,7 @@ const STATUS_LABELS = { reviewed: "Reviewed", unreadable: "Cannot tell" };
 function caption(editor, openedFrom) {
   const element = html(".caption");
   const back = openedFrom && html("button.plain", { onclick: () => history.back() }, icon("back"), "Back");
+  const reopen = html("button.plain", { onclick: () => editor.session.edit({ status: "open" }) }, "Reopen");
   const saved = html("span.saved", {}, icon("check"), "Saved");
   editor.addEventListener("busy", () => (saved.dataset.saved = editor.session.isSaved));
   editor.addEventListener("change", () => {
@@ -28,7 +30,7 @@ function caption(editor, openedFrom) {
       back,
       html("b.name", {}, plot.number == null ? plot.name : `Plot ${plot.number}`),
       html("span.name", {}, source || facts.filter(Boolean).join(" · ")),
-      plot.status !== "open" && html("span.badge", {}, STATUS_LABELS[plot.status]),
+      plot.status !== "open" && [html("span.badge", {}, STATUS_LABELS[plot.status]), reopen],
       saved,
     );
   });
@@ -65,6 +67,17 @@ function verdictButtons(editor, navigation, noun) {
     back.disabled = !navigation.trail.length;
   });
   return html(".verdict", {}, next, html(".line", {}, back, unreadable));
+}
+
+/** The model looks at every picture, to find those that it is least certain of. Nobody has to wait for that. */
+async function untilRanked(project, signal, coverWith, isUnderWay) {
+  const path = `${project.api}/jobs/rank`;
+  if (!(await post(path)) || isUnderWay) return;
+  const [progress, waiting] = [html(".ranking"), new AbortController()];
+  const startNow = html("button", { onclick: () => waiting.abort() }, "Start now");
+  coverWith("learn", "Looking through the pictures", progress, startNow);
+  await followJob(path, AbortSignal.any([signal, waiting.signal]), (status) => fill(progress, jobProgress(status)));
+  coverWith("photo", "Loading", html("progress"));
 }
 
 export function review({ project, rest, signal }) {
@@ -130,9 +143,11 @@ export function review({ project, rest, signal }) {
   );
   editor.changed();
   updateStanding();
-  navigation.start(firstPlot).then(() => {
+  const ranking = project.kind === "labels" && untilRanked(project, signal, coverWith, firstPlot != null);
+  Promise.resolve(ranking).then(async () => {
+    if (signal.aborted) return;
+    await navigation.start(firstPlot);
     editor.point(firstOyster);
-    if (project.kind === "labels") return post(`${project.api}/jobs/rank`);
   });
   return screen;
 }

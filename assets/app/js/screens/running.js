@@ -13,6 +13,9 @@ export function running({ project, signal }) {
     html("button.primary", { onclick: whileBusy(() => post(path).then(() => void follow())) }, label);
   const change = html("a.button", { href: project.link("add") }, "Change the setup");
 
+  const giveUp = () => post(`${path}/cancel`).then(() => goTo(project.link("review")));
+  const back = project.has_results && html("button", { onclick: giveUp }, "Back to the review");
+
   function show(status) {
     if (status?.state === "done") return goTo(project.link("corners"));
     if (status?.state === "running") {
@@ -26,7 +29,7 @@ export function running({ project, signal }) {
     } else if (status?.state === "failed") {
       fill(title, "The survey could not be finished");
       fill(body, callout("error", status.error));
-      fill(buttons, resume("Try again"), change);
+      fill(buttons, resume("Try again"), change, back);
     } else {
       fill(title, "This survey is not finished");
       fill(

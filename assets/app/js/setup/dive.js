@@ -10,7 +10,7 @@ export function newDive(footage) {
   return {
     ...footage,
     size: [width, height],
-    names: { reef: "", transect: "", date: "" },
+    names: {},
     time: footage.is_video ? footage.length / 2 : 0,
     start: 0,
     end: footage.length,

@@ -3,7 +3,7 @@
 import { html, icon } from "../dom.js";
 import { clock } from "../format.js";
 import { remark } from "../notices.js";
-import { textField } from "./inputs.js";
+import { numberField, textField } from "./inputs.js";
 
 export function footageStep({ draft, dive, stage, redraw, addFootage }) {
   stage.show(
@@ -32,12 +32,17 @@ export function footageStep({ draft, dive, stage, redraw, addFootage }) {
     html(".pair", {}, trimButton("start", "Start here"), trimButton("end", "End here")),
     html("small", {}, `Counted from ${clock(dive.start)} to ${clock(dive.end)}.`),
   ];
+  const degrees = (label, name) => numberField(label, dive.names, name, () => {}, { placeholder: "Decimal degrees" });
+  const place = [
+    html(".pair", {}, textField("Site", dive.names, "site"), textField("Date", dive.names, "date", { type: "date" })),
+    html(".pair", {}, degrees("Latitude", "latitude"), degrees("Longitude", "longitude")),
+  ];
   return [
     html(".line", {}, html("h2.name.grow", {}, dive.name), html("button.plain", { onclick: remove }, "Remove")),
     html(".pair", {}, textField("Reef", dive.names, "reef"), textField("Transect", dive.names, "transect")),
     html("small", {}, "Dives with the same reef are its replicates, and get one estimate together."),
-    textField("Date", dive.names, "date", { type: "date" }),
     dive.is_video && trimming,
+    html("details", {}, html("summary", {}, "Date and position"), html(".stack", {}, place)),
     html("button.apart", { onclick: addFootage }, icon("plus"), "Add more footage"),
   ];
 }
