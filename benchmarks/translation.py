@@ -131,7 +131,7 @@ def timed(step: Step, seconds: float) -> np.ndarray:
 
 def our_step(folder: DatasetFolder, recipe: Recipe, options: TrainingOptions) -> Step:
     domains = read_domains(folder.root, folder.root, recipe.cut, ())
-    stepper, numbers = start_stepper(lambda: Translation(*domains, recipe), options), count()
+    stepper, numbers = start_stepper(lambda: Translation(*domains, recipe, options.device), options), count()
     stream = iter(batches(stepper.task, stepper.accelerator, 0, range(10**8)))
     return lambda: stepper(next(stream), next(numbers), 10**8)["adversarial"]
 

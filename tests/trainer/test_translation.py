@@ -15,7 +15,7 @@ from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.training import loop
 from oysterforge.trainer.training.options import TrainingOptions
 from oysterforge.trainer.training.runs import RunFolder
-from oysterforge.trainer.training.stepper import Stepper
+from oysterforge.trainer.training.stepper import Stepper, start_stepper
 from oysterforge.trainer.translation import networks, translator
 from oysterforge.trainer.translation.colours import colour_statistics
 from oysterforge.trainer.translation.examples import FrameDomain, read_domains
@@ -204,6 +204,17 @@ def test_every_method_resumes_exactly(changes, reef, green_reef, tmp_path, monke
     assert RunFolder(tmp_path / "broken").checkpoint.exists()
     train_on_domains(tmp_path / "broken", *job, training)
     assert RunFolder(tmp_path / "broken").weights_digest() == RunFolder(tmp_path / "unbroken").weights_digest()
+
+
+def test_the_published_networks_take_the_same_step_in_either_memory_layout(reef, green_reef, monkeypatch):
+    domains, recipe = read_domains(reef, green_reef, "frames", ()), replace(PRESETS["paper"], tile=32)
+    losses = {}
+    for capability in ("AVX2", "AVX512"):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda name=capability: name)
+        stepper = start_stepper(lambda: Translation(*domains, recipe, "cpu"), TrainingOptions(device="cpu"))
+        batch = [torch.tensor(field.copy())[None] for field in stepper.task.examples(np.random.default_rng(0))]
+        losses[stepper.task.layout] = {name: loss.item() for name, loss in stepper(batch, 0, 1).items()}
+    assert losses[torch.contiguous_format] == pytest.approx(losses[torch.channels_last], rel=0.1)
 
 
 def test_the_paper_preset_trains_on_single_oysters(train, reef, green_reef):

@@ -2,24 +2,13 @@
 
 import argparse
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 from ...shared.render_options import SceneOptions
 from ..training.options import DEVICES
 
-Number = TypeVar("Number", int, float)
 MODEL_HELP = "a folder that `train` wrote, or the `model` folder of a `run` (default: the shipped model)"
-
-
-def above_zero(kind: Callable[[str], Number], most: float = 1e9) -> Callable[[str], Number]:
-    def number(text: str) -> Number:
-        value = kind(text)
-        if not 0 < value <= most:
-            raise argparse.ArgumentTypeError(f"must be above zero and at most {most:,.0f}, not {text}")
-        return value
-
-    return number
 
 
 def keywords(arguments: argparse.Namespace, *less: str) -> dict[str, Any]:

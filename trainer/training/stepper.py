@@ -26,7 +26,7 @@ class Stepper:
         self.networks: dict[str, nn.Module] = {}
         self.optimisers: dict[str, torch.optim.Optimizer] = {}
         for name, part in task.parts.items():
-            part.network.to(accelerator.device, memory_format=torch.channels_last).train()  # pyright: ignore[reportCallIssue]
+            part.network.to(accelerator.device, memory_format=part.memory_format).train()  # pyright: ignore[reportCallIssue]
             self.networks[name], self.optimisers[name] = accelerator.prepare(part.network, self._optimiser(part))
             if compiled:
                 part.network.compile(dynamic=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 VALIDATIONS = 5  # In a run.
@@ -22,6 +23,7 @@ class Part:
     learning_rate: float
     betas: tuple[float, float] = (0.9, 0.999)
     weight_decay: float = 0.0
+    memory_format: torch.memory_format = torch.channels_last
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ...shared.digests import file_digest
 from ...shared.labels import sheet
 from ..data.folders import spread
+from ..training.hardware import choose_device
 from ..training.pictures import random_tile
 from ..training.task import Part, Task, Update
 from .discriminators import Discriminators
@@ -36,7 +37,7 @@ def model_settings(model: Model, source: Domain, target: Domain, recipe: Recipe)
 
 
 class Translation(Task):
-    def __init__(self, source: Domain, target: Domain, recipe: Recipe) -> None:
+    def __init__(self, source: Domain, target: Domain, recipe: Recipe, device: str = "auto") -> None:
         self.source, self.target, self.recipe = source, target, recipe
         self.model = starting_model(source, target, recipe)
         self.generator, self.discriminators = self.model.generator(0), Discriminators(recipe)
@@ -44,15 +45,17 @@ class Translation(Task):
             method = Cycle(self.generator, self.model.generator(1), recipe)
         else:
             method = Contrastive(self.generator, recipe)
+        self.layout = layout = _fastest_layout(recipe, choose_device(device))
         self.parts = {
-            "generator": Part(method, recipe.learning_rate, BETAS),
-            "discriminator": Part(self.discriminators, recipe.learning_rate, BETAS),
+            "generator": Part(method, recipe.learning_rate, BETAS, memory_format=layout),
+            "discriminator": Part(self.discriminators, recipe.learning_rate, BETAS, memory_format=layout),
         }
         self.examples = UnpairedExamples(source, target, recipe)
         self.batch_size = recipe.batch_size
 
     def updates(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[Update]:
-        transforms, oysters, (source, target, *other) = *batch[:2], map(to_input, batch[2:])
+        transforms, oysters, *tiles = batch
+        source, target, *other = (to_input(pixels).contiguous(memory_format=self.layout) for pixels in tiles)
         output = GeneratorOutput(*networks["generator"](source, target, transforms, *other))
         discriminators, directions = self.discriminators, self.recipe.directions
 
@@ -92,6 +95,12 @@ class Translation(Task):
 
     def export(self) -> tuple[nn.Module, dict[str, Any]]:
         return self.model, model_settings(self.model, self.source, self.target, self.recipe)
+
+
+def _fastest_layout(recipe: Recipe, device: torch.device) -> torch.memory_format:
+    """With AVX2, the weight gradients of wide convolutions take half as long again when channels come last."""
+    is_avx2 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    return torch.contiguous_format if is_avx2 and recipe.networks == "published" else torch.channels_last
 
 
 def _samples(domain: Domain, tile: int) -> list[np.ndarray]:

@@ -59,7 +59,7 @@ def train_on_domains(out: Path, source: Domain, target: Domain, recipe: Recipe, 
     identity = {"recipe": asdict(recipe), "data": data}
     if recipe.directions:
         steps = recipe.schedule(max(len(source), len(target)))
-        train(run, KIND, identity, lambda: Translation(source, target, recipe), options, steps)
+        train(run, KIND, identity, lambda: Translation(source, target, recipe, options.device), options, steps)
         return
     model = starting_model(source, target, recipe)  # Colour matching has nothing to train.
     with run.claimed({"kind": KIND, **identity}):

@@ -83,7 +83,9 @@ def _measured_schedule(options: RunOptions, inputs: Inputs, scene: SceneOptions,
     translation = translating = 0
     if translator := options.translator:
         domains = translation_domains(options, translator, inputs)
-        translation = measure_timing(lambda: Translation(*domains, translator), training, budget / 3).step
+        translation = measure_timing(
+            lambda: Translation(*domains, translator, training.device), training, budget / 3
+        ).step
         translating = translation / translator.batch_size / 2  # Applying it to a frame costs about half a tile.
 
     data, cache = training_data(options, inputs, [out.synthetic]), RunFolder(out.model).features
