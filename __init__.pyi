@@ -5,6 +5,7 @@ from .trainer.app.server import app as app
 from .trainer.balance.run import balance as balance
 from .trainer.data.frames import extract_frames as extract_frames
 from .trainer.data.images import read_image as read_image
+from .trainer.fitting.run import fit as fit
 from .trainer.labelling.session import Labelling as Labelling
 from .trainer.labels.convert import convert as convert
 from .trainer.labels.inspection import inspect as inspect

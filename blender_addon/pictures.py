@@ -20,6 +20,7 @@ if not bpy.app.binary_path and bpy.app.version >= (4, 4):  # The bpy package kee
 oiio: Any = importlib.import_module("OpenImageIO")
 
 MAX_PIXELS = 250_000_000
+_PNG_FILTER_UP = 32
 _PNG_END = b"IEND\xaeB`\x82"
 
 
@@ -100,7 +101,8 @@ def _wrote_png(path: Path, pixels: np.ndarray) -> bool:
     pixels = np.atleast_3d(pixels)
     height, width, channels = pixels.shape
     spec = oiio.ImageSpec(width, height, channels, pixels.dtype.name)
-    spec.attribute("compression", "zip:3")
+    spec.attribute("compression", "rle")  # With the filter, eight times as fast as the default, and a tenth larger
+    spec.attribute("png:filter", _PNG_FILTER_UP)
     spec.attribute("DateTime", "")  # Equal frames are then equal files
     output = oiio.ImageOutput.create("png")
     written = output.open(str(path), spec) and output.write_image(pixels)

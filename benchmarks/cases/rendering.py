@@ -106,19 +106,21 @@ def fit_scans(count: int, faces: int, inputs: Path, out: Path) -> Command:
 
         folder.mkdir(exist_ok=True)
         side = round((faces / 2) ** 0.5)
-        valves = Shell(empty_share=1, broken_share=0, barnacles=(0, 0), points=4 * side, layers=(side // 4,) * 2)
-        shape = {"ingrowth": 0.2 ** (4 / side), "layer_depth": 0.8 / side}
+        valves = Shell(
+            empty_share=1, broken_share=0, points=4 * side, layers=(max(side // 8, 3),) * 2
+        ).without_fouling()
+        shape = {"ingrowth": 0.2 ** (8 / side), "layer_depth": 1.6 / side}
         for number, oyster in enumerate(grow_oysters(replace(valves, **shape), count, np.random.default_rng(0))):
             trimesh.Trimesh(oyster.mesh.vertices, oyster.mesh.triangles).export(folder / f"{number}.ply")
 
     return oysterforge("fit", kept(inputs / f"scans-{count}-{faces}", make), "--out", out)
 
 
-def fit_frames(count: int, inputs: Path, out: Path) -> Command:
+def fit_frames(count: int, inputs: Path, out: Path, trials: int = 0) -> Command:
     from .data import make_labelled
 
     frames = kept(inputs / f"fit-{count}", partial(make_labelled, "COCO", count, 640))
-    return oysterforge("fit", frames, "--out", out / "site.toml", "--textures", out / "textures")
+    return oysterforge("fit", frames, f"--trials={trials}", "--out", out / "site.toml", "--textures", out / "textures")
 
 
 def buttons(names: str) -> Callable[[int, Path, Path], Command]:
@@ -134,6 +136,15 @@ CASES = [
         2,
         12,
         partial(render, options=(SEED, "--workers=2")),
+        level_memory=True,
+    ),
+    Case(
+        "render --preset mixed, 256²",
+        "command line",
+        "frames",
+        2,
+        12,
+        partial(render, options=(SEED, "--preset=mixed", "--workers=2")),
         level_memory=True,
     ),
     Case("render, one 16:9 frame", "command line", "kilopixels", 20, 207, render_large),
@@ -177,4 +188,7 @@ CASES = [
     ),
     Case("fit one scan", "command line", "faces", 5000, 100_000, partial(fit_scans, 1)),
     Case("fit labelled frames, with textures", "command line", "frames", 10, 100, fit_frames),
+    Case(
+        "fit, searching scenes", "command line", "trials", 2, 12, lambda trials, *paths: fit_frames(10, *paths, trials)
+    ),
 ]

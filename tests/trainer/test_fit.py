@@ -6,18 +6,21 @@ import numpy as np
 import pytest
 import trimesh
 from mishaps import finishes_as_if_unbroken
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
+import oysterforge as of
 from oysterforge.shared.oyster import grow_oysters
 from oysterforge.shared.settings import Settings
 from oysterforge.shared.settings_files import load_preset, load_settings
 from oysterforge.shared.textures import texture_photos
 from oysterforge.trainer.cli import main
+from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.fitting.scans import fit_scan, pooled_settings
 
 
 def fitted(tmp_path, *arguments):
-    main(["fit", *map(str, arguments), "--out", str(tmp_path / "fitted.toml")])
+    main(["fit", *map(str, arguments), "--trials=0", "--out", str(tmp_path / "fitted.toml")])
     return load_settings(tmp_path / "fitted.toml", Settings())
 
 
@@ -32,7 +35,7 @@ def frames(tmp_path_factory):
 
 @pytest.mark.parametrize(("seed", "suffix"), [(0, "ply"), (1, "STL")])
 def test_a_known_valve_is_recovered_in_any_pose_and_units(seed, suffix, tmp_path):
-    shell = replace(Settings().shell, empty_share=1, broken_share=0, slender_share=0, barnacles=(0, 0), curve=(0, 0))
+    shell = replace(Settings().shell.without_fouling(), empty_share=1, broken_share=0, slender_share=0, curve=(0, 0))
     mesh = grow_oysters(
         replace(shell, sigma1=20, frill=0, lumps=0, apex=0.35, points=96), 1, np.random.default_rng(seed)
     )[0].mesh
@@ -61,9 +64,30 @@ def test_the_settings_of_rendered_frames_are_recovered(frames, tmp_path):
     assert len(texture_photos(settings.seabed.textures)) > 2
 
 
+def test_open_water_is_not_cut_as_seabed(frames, tmp_path):
+    hazy = shutil.copytree(frames, tmp_path / "hazy")
+    for image in (hazy / "images").iterdir():
+        pixels, instances = read_image(image).copy(), np.array(Image.open(hazy / "instances" / image.name))
+        pixels[:110] = np.linspace(150, 110, 110)[:, None, None] * (0.6, 1, 0.9)
+        instances[:110] = 0
+        write_image(image, pixels)
+        Image.fromarray(instances).save(hazy / "instances" / image.name)
+    squares = texture_photos(fitted(tmp_path, hazy, "--textures", tmp_path / "cut").seabed.textures)
+    assert squares and all(read_image(square)[..., 1].std(axis=1).mean() > 1 for square in squares)
+
+
+def test_the_search_finds_the_view_and_writes_a_sheet(tmp_path):
+    oblique = of.Settings.load("ridge", {"render.width": 96, "render.height": 96, "camera.tilt": 80})
+    of.render(tmp_path / "frames", oblique, count=2)
+    result = of.fit(shutil.copytree(tmp_path / "frames/images", tmp_path / "photos"), tmp_path / "site.toml", trials=8)
+    assert result.search.distance_after < result.search.distance_before
+    assert np.mean(result.settings.camera.tilt) > 50 and result.settings.mix.barren < 5
+    assert read_image(result.sheet).shape[1] > 4 * 256
+
+
 def test_a_fit_survives_mishaps(frames, tmp_path):
     finishes_as_if_unbroken(
-        lambda out: ["fit", frames, "--out", out / "site.toml", "--textures", out / "cut"], tmp_path
+        lambda out: ["fit", frames, "--trials=0", "--out", out / "site.toml", "--textures", out / "cut"], tmp_path
     )
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...shared.dataset import frame_name
+from ...shared.dataset import DatasetFolder, frame_name
 from ...shared.labels import sheet
 from ...shared.layout import OwnParts, draw_layout, frame_conditions, frame_settings
 from ...shared.mix import scene_name
@@ -25,7 +25,7 @@ from ...shared.settings_files import load_preset
 from ..data.folders import spread
 from ..data.images import read_image
 from ..data.scaling import resized
-from ..rendering import render_scene
+from ..rendering import rendering
 from ..segmentation.networks.proposals.encoder import Encoder
 from .frames import usual_range
 
@@ -34,7 +34,7 @@ _SIDE = 168
 _MOST_FRAMES = 48
 _BANDS = 3  # Features are pooled over the top, middle and bottom of a frame, which tells an oblique view
 _ELITE_SHARE = 0.2
-_BARE_SHARE = 0.2  # Of the fitted mix, whatever the frames show: a model needs both oysters and ground without any
+_BARE_SHARE = 0.035  # Of the fitted mix, whatever the frames show. As in `mixed`, it suits training
 _FIRST_TRIALS = {"camera.tilt": (0, 84), "water.turbidity": (0, 2.5)}
 _SHEET_PAIRS, _SHEET_SIDE = 12, 256
 
@@ -95,15 +95,13 @@ def search_scenes(
 
 
 def _trials(settings: Settings, count: int, out: Path, encoder: Encoder, blender: Path | None) -> list[Trial]:
-    folder = render_scene(out, SceneOptions(settings, blender=blender), count)
-    trials = []
+    scene = SceneOptions(settings.changed({"batch.count": count}), blender=blender)
+    with rendering(out, scene, as_worker=True) as batch:  # A worker says nothing of its folder, which is scratch
+        batch.process.wait()
+    folder, trials = DatasetFolder(out), []
     for index in range(count):
-        layout, own, image = (
-            draw_layout(settings, index, OwnParts()),
-            frame_settings(settings, index),
-            folder.image(frame_name(index)),
-        )
-        view = layout.view
+        layout, own = draw_layout(settings, index, OwnParts()), frame_settings(settings, index)
+        view, image = layout.view, folder.image(frame_name(index))
         trials.append(
             Trial(
                 image,
@@ -125,9 +123,8 @@ def _settings_like(elite: Sequence[Trial], tried: Sequence[Trial]) -> dict[str, 
     bare = [name for name in presets if load_preset(name).reef.bare_share == 1]
     for group, share in ((bare, _BARE_SHARE), ([name for name in presets if name not in bare], 1 - _BARE_SHARE)):
         # A fifth stays evenly spread, since a few frames do not show all of a site.
-        weights = np.array([votes[name] for name in group]) / max(sum(votes[name] for name in group), 1) + 0.25 / len(
-            group
-        )
+        counts = np.array([votes[name] for name in group])
+        weights = counts / max(counts.sum(), 1) + 0.25 / len(group)
         values |= {
             f"mix.{name}": round(float(100 * share * weight / weights.sum()), 1)
             for name, weight in zip(group, weights, strict=True)
