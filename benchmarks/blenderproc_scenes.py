@@ -16,6 +16,7 @@ spec = importlib.machinery.ModuleSpec("checkout", None, is_package=True)
 spec.submodule_search_locations = [str(Path(__file__).resolve().parents[1])]
 sys.modules["checkout"] = importlib.util.module_from_spec(spec)
 scenes = importlib.import_module("checkout.blender_addon.scene")
+layout = importlib.import_module("checkout.shared.layout")
 objects = importlib.import_module("checkout.blender_addon.objects")
 
 out, preset, count, samples = Path(sys.argv[-4]), sys.argv[-3], int(sys.argv[-2]), int(sys.argv[-1])
@@ -35,7 +36,7 @@ out.mkdir(parents=True)
 finished = []
 for index in range(count):
     scenes.build_frame(scene, settings, index)
-    scene.world = scenes.reef_world(scenes.frame_conditions(settings, index).sky)
+    scene.world = scenes.reef_world(layout.frame_conditions(settings, index).sky)
     for oyster_id, obj in objects.number_oysters(scene).items():
         obj.pass_index, obj["category_id"] = oyster_id, 1
     data = bproc.renderer.render()
@@ -43,5 +44,5 @@ for index in range(count):
         str(out), data["instance_segmaps"], data["instance_attribute_maps"], data["colors"], "PNG"
     )
     np.save(out / f"depth{index}.npy", data["depth"][0])
-    finished.append(time.time())
+    finished.append((time.time(), time.process_time()))
 np.save(out / "finished.npy", finished)

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -66,8 +67,10 @@ def write_contact_sheet(folder: DatasetFolder) -> None:
     """The first frames, each beside its labels."""
     tiles = []
     for name in folder.complete_frames()[:_SHEET_FRAMES]:
-        image, instances = read_photo(folder.image(name), _SHEET_TILE), read_picture(folder.instances(name))[..., 0]
-        tiles += [image, overlay(image, resized_labels(instances, *image.shape[:2]))]
+        image = read_photo(folder.image(name), _SHEET_TILE)
+        files = [folder.instances(name), *filter(Path.exists, [folder.ignore(name)])]
+        labels = (resized_labels(read_picture(file)[..., 0], *image.shape[:2]) for file in files)
+        tiles += [image, overlay(image, *labels)]
     if tiles:
         write_picture(folder.contact_sheet, sheet(tiles, columns=8))
 

@@ -33,13 +33,18 @@ def id_colours(ids: np.ndarray) -> np.ndarray:
     return palette[ids]
 
 
-def overlay(image: np.ndarray, instances: np.ndarray) -> np.ndarray:
-    """An (H, W, 3) 8-bit image with each instance tinted and outlined in its colour."""
+def overlay(image: np.ndarray, instances: np.ndarray, ignore: np.ndarray | None = None) -> np.ndarray:
+    """An (H, W, 3) 8-bit image with each instance tinted and outlined in its colour, and ignored regions striped."""
     padded = np.pad(instances, 1, mode="edge")
     neighbours = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
     on_edge = np.any([neighbour != instances for neighbour in neighbours], axis=0)
     opacity = (np.where(on_edge, np.float32(1), np.float32(0.25)) * (instances > 0))[..., None]
-    return (image * (1 - opacity) + id_colours(instances) * opacity).round().astype(np.uint8)
+    picture = (image * (1 - opacity) + id_colours(instances) * opacity).round().astype(np.uint8)
+    if ignore is not None:
+        rows, columns = np.nonzero(ignore)
+        stripes = (rows + columns) % 4 == 0
+        picture[rows[stripes], columns[stripes]] = 255
+    return picture
 
 
 def sheet(tiles: Sequence[np.ndarray], columns: int, gap: int = 4) -> np.ndarray:

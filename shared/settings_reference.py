@@ -25,7 +25,8 @@ textures = 'photos'     # relative to this file; single quotes keep Windows back
 oysterforge render out --config mine.toml --set water.type=estuary --set camera.tilt=0,20
 ```
 
-The defaults are the preset `reef`. The preset `paper` is in [paper.toml](../assets/presets/paper.toml).
+The defaults are the preset `reef`. The [other presets](rendering.md#presets) are such files,
+in [assets/presets](../assets/presets).
 `python -m oysterforge.shared.settings_reference` writes this page.
 """
 

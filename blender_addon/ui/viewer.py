@@ -200,10 +200,7 @@ def _picture(frame: Labelled, layer: str) -> np.ndarray:
         case "INSTANCES":
             return id_colours(frame.instances)
         case _:
-            picture, (rows, columns) = overlay(frame.image, frame.instances), np.nonzero(frame.ignore)
-            stripes = (rows + columns) % 4 == 0
-            picture[rows[stripes], columns[stripes]] = 255
-            return picture
+            return overlay(frame.image, frame.instances, frame.ignore)
 
 
 def _fill(pixels: np.ndarray, keep: bool) -> Image:

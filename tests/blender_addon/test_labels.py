@@ -127,6 +127,16 @@ def test_the_visible_share_and_the_label_rule(scene):
         assert (frame.record["oysters"], frame.record["unlabelled"]) == ([], [half | {"ignored": ignored}])
 
 
+def test_a_murky_frame_has_the_same_labels_at_any_size(scene):
+    murky = load_preset("silted").changed({"water.turbidity": 4, "camera.scale": 30, "camera.tilt": 65})
+    records = [
+        rendered(scene, murky.changed({"render.width": side, "render.height": side // 2})).record for side in (256, 512)
+    ]
+    small, large = ({oyster["id"] for oyster in record["oysters"]} for record in records)
+    assert len(small) > 5 and len(small ^ large) <= 0.1 * len(small | large)
+    assert {oyster["ignored"] for oyster in records[0]["unlabelled"]} == {True, False}
+
+
 def test_a_shifted_camera_of_the_users_own(scene):
     bpy.ops.object.camera_add(location=(0.3, 0.2, 0.7), rotation=(0.2, 0.1, 1))
     camera = bpy.context.object
