@@ -23,7 +23,7 @@ class CountedDive:
 
     @cached_property
     def footage(self) -> Footage:
-        return reopen(self.record)
+        return reopen(self.record, quickly=True)
 
     @cached_property
     def keyframes(self) -> list[Keyframe]:

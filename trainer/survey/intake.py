@@ -25,10 +25,11 @@ class Request:
     footage: Footage | None
 
 
-def reopen(record: DiveRecord) -> Footage:
-    """With the dive's own name, start and end."""
-    for footage in _open(record.sources, record.options):
-        if footage.identity == record.fingerprint or (record.fingerprint == UNKNOWN and footage.name == record.name):
+def reopen(record: DiveRecord, quickly: bool = False) -> Footage:
+    """With the dive's own name, start and end. `quickly` does not read every photo to see that it is the same."""
+    for footage in (found := _open(record.sources, record.options)):
+        is_trusted = (quickly and len(found) == 1) or (record.fingerprint == UNKNOWN and footage.name == record.name)
+        if is_trusted or footage.identity == record.fingerprint:
             return _as_recorded(footage, record)
     raise FolderConflict(
         f"{record.sources[0]} is not the footage that the dive {record.name} was started with. "
@@ -42,6 +43,7 @@ def take_in(
     given: Mapping[str, Any],
     remembered: Mapping[str, Any],
     before: Sequence[DiveRecord],
+    redo: Sequence[str],
     drop: Sequence[str],
 ) -> tuple[list[DiveRecord], dict[str, Footage]]:
     """All dives as they are to be, and the footage of those that were named."""
@@ -51,7 +53,7 @@ def take_in(
     elif sources:
         requests = _from_sources(sources, given, remembered, before)
     else:
-        requests = _from_record(given, before)
+        requests = _from_record(given, [dive for dive in before if dive.name in redo or not redo])
     named = {request.record.name: request.record for request in requests}
     dives = [named.pop(dive.name, None) or _unnamed(dive, sheet) for dive in before] + list(named.values())
     check_names("--drop", drop, [dive.name for dive in dives])

@@ -170,7 +170,7 @@ class DiveOptions:
 class SurveyOptions(DiveOptions):
     """Those of the whole survey, with what a new dive starts from."""
 
-    model: str | None = None
+    model: str = "default"
     fast: bool = False
     size_classes: Sequence[str] = ("spat=0", "small=40", "market=76")
     check_frames: int = 20  # Plots of each dive, to hand out as files.

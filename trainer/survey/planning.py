@@ -32,7 +32,9 @@ def plan(
     check_names("--redo", redo, [dive.name for dive in listed])
     work = {}
     for dive in listed:
-        old = None if dive.name in redo else earlier.get(dive.name)
+        old = earlier.get(dive.name)
+        if dive.name in redo or not (dive.is_counted or folder.store(dive.name).exists()):
+            old = None
         if not old:
             dive.model, dive.format_1 = {}, None
         is_due = not (old and old.is_counted and folder.store(dive.name).exists())
@@ -71,7 +73,7 @@ def _sharing(dive: DiveRecord, dives: Sequence[DiveRecord]) -> int:
 def _conflict(folder: SurveyFolder, dive: DiveRecord, changes: Sequence[str]) -> FolderConflict:
     return FolderConflict(
         f"{dive.name} in {folder.root} was started with other inputs: {'; '.join(changes[:4])}. Use the same ones, "
-        f"choose a new folder, or add --redo {dive.name} to count it anew and drop its review."
+        f"choose a new folder, or add --redo {dive.name} to count and review it anew."
     )
 
 
@@ -81,12 +83,16 @@ def check_model(
     work: Mapping[str, Counting],
     load_model: Callable[[], Model],
     is_named: bool,
+    is_changed: bool,
 ) -> None:
-    """Each dive keeps what its own model found. Dives may differ in it, since each is corrected by its own review."""
+    """Each dive keeps what its own model found. Dives may differ in it, since each is corrected by its own review.
+
+    Format 1 told models apart in another way, so there it is only known whether the option `is_changed`.
+    """
     for dive in (dive for dive in dives if dive.name in work or (is_named and dive.is_listed and not work)):
         model = load_model()
         identity = json.loads(json.dumps(model.identity))
         if not dive.model:
             dive.model = {"identity": identity, "measured": model.measured, "rule": model.label_rule}
-        elif is_named and dive.format_1 is None and dive.model["identity"] != identity:
+        elif is_changed if dive.format_1 else is_named and dive.model["identity"] != identity:
             raise _conflict(folder, dive, ["another model counted it"])

@@ -13,7 +13,7 @@ from ..data.folders import located
 from .camera.quadrats import export_waiting, read_clicked
 from .counted import CountedDive
 from .folder import DiveRecord, SurveyFolder
-from .intake import take_in
+from .intake import reopen, take_in
 from .mapping.counting import Counting
 from .mapping.detection import Model
 from .options import OWN_TO_A_DIVE, PLACE, DiveOptions, SurveyOptions, merged, with_absolute_paths
@@ -57,7 +57,7 @@ def survey(
     """Start the survey in `out`, resume it, add dives to it, or take in the reviewed plots of `check`.
 
     `options` are the fields of `SurveyOptions`, such as `frame_width`. Those of a dive apply to the dives that
-    `sources` or `sheet` name, and without either to all. One that is left out stays as the folder remembers it.
+    `sources`, `sheet` or `redo` name, and otherwise to all. One that is left out stays as the folder remembers it.
     `corners` are those of quadrats, by photo. `redo` names dives to count and review anew, and `drop` dives to
     leave out until their footage is given again.
     """
@@ -84,13 +84,17 @@ def survey(
                 return loaded
             from ..segmentation.segmenter import Segmenter  # Seconds to import, and a review does without it.
 
-            return Segmenter.load(common.model or "default", device, common.fast)
+            return Segmenter.load(common.model, device, common.fast)
 
         stored = {name: value for name, value in remembered.items() if name in _OF_DIVES}
-        dives, footage = take_in(paths, located(Path(sheet)) if sheet else None, own, stored, before, drop)
-        corners = {**read_clicked(folder.corners), **(corners or {})}
+        dives, footage = take_in(paths, located(Path(sheet)) if sheet else None, own, stored, before, redo, drop)
+        clicked, taken = read_clicked(folder.corners), folder.read_record().get("clicked", {})
+        # A file that was taken in before must not undo later clicks in the app.
+        corners = {name: points for name, points in clicked.items() if points != taken.get(name)} | dict(corners or {})
         work = plan(folder, dives, before, footage, redo, corners)
-        check_model(folder, dives, work, load_model, is_named=bool(loaded or given.keys() & {"model", "fast"}))
+        earlier = SurveyOptions.of(remembered)
+        is_changed = (common.model, common.fast) != (earlier.model, earlier.fast)
+        check_model(folder, dives, work, load_model, bool(loaded or given.keys() & {"model", "fast"}), is_changed)
         if paths and not own.keys() <= {*PLACE, *OWN_TO_A_DIVE}:
             remembered = {name: value for name, value in remembered.items() if name not in _OF_DIVES}
 
@@ -102,6 +106,8 @@ def survey(
                 folder.discard([folder.summary, *map(folder.overlay, work)])  # The summary marks a finished survey.
             folder.write_dives(dives, options=merged(remembered, given))
             _count(folder, reviews, dives, work, load_model, corners)
+        if clicked != taken:
+            folder.update_record(clicked=clicked)
 
         with Review(folder.root) as review:
             _refuse_without_seabed(review)
@@ -121,7 +127,7 @@ def _given(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(f"survey() has no option '{name}'. {suggestion(name, known)}")
     given = {name: value for name, value in options.items() if value is not None}
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
-    given |= {"date": str(given["date"])} if "date" in given else {}
+    given |= {name: str(given[name]) for name in given.keys() & {"site", "reef", "transect", "date"}}
     return with_absolute_paths({name: value for name, value in given.items() if value != []}, Path())
 
 
@@ -193,4 +199,4 @@ def _write_overlays(review: Review) -> None:
                 log.warning(f"{dive.record.sources[0]} is gone, so {dive.name} gets no overlay video.")
                 continue
             log.info(f"The report is ready. Writing {path}.")
-            write_overlay(path, dive.footage, dive)
+            write_overlay(path, reopen(dive.record), dive)

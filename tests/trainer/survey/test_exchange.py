@@ -147,10 +147,13 @@ def test_a_quadrat_that_was_not_found_joins_once_it_is_clicked(seabed, table, tm
     for number in range(2):
         write_image(tmp_path / f"quadrats/{number}.png", seabed.photo(1 + number, 1))
     square, out = [[60, 20], [260, 20], [260, 220], [60, 220]], tmp_path / "out"
-    summary = survey(tmp_path / "quadrats", out, quadrat=0.3125, model=RedShells()).summary
+    summary = survey(tmp_path / "quadrats", out, quadrat=0.3125, model=RedShells(), overlay=False).summary
     assert "not found in 2" in summary["warnings"][0] and not summary["review"]["plots"]
 
-    survey(out=out, corners={"quadrats-1": square}, model=RedShells())
+    file, shifted = out / "corners/quadrats-1.json", [[x + 9, y] for x, y in square]
+    write_json(file, read_json(file) | {"shapes": [{"points": shifted}]})
+    assert survey(out=out, model=RedShells()).summary["review"]["plots"] == 1
+    survey(out=out, corners={"quadrats-1": square}, model=RedShells())  # The app's clicks outlast the file's.
     with Review(out) as review:
         review.edit(review.next_plots()[0], status="reviewed")
     summary = survey(out=out, corners={"quadrats-0": square}, model=RedShells()).summary

@@ -199,7 +199,7 @@ def test_dives_are_added_from_the_command_line_with_their_own_options(seabed, re
     assert (dives[0]["latitude"], dives[1]["latitude"]) == (approx(38.7), None)
 
     assert "--redo dive" in refusal("survey", videos[0], "--out", tmp_path / "out", "--distortion", 0.1)
-    assert run(videos[0], "--distortion", 0.1, "--redo", "dive")["dives"][1:] == dives[1:]
+    assert run("--distortion", 0.1, "--redo", "dive")["dives"][1:] == dives[1:]
     assert run("--drop", "dive")["dives"] == dives[1:] and len(run(videos[0])["dives"]) == 3
 
 

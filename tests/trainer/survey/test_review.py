@@ -89,12 +89,15 @@ def test_reviewing_everything_gives_the_exact_count_and_true_sizes(counted, revi
 
 
 def test_one_quadrat_is_enough(seabed, tmp_path):
-    write_image(tmp_path / "quadrat/one.png", seabed.photo(1, 1))
+    write_image(tmp_path / "quadrat/one.png", cv2.resize(seabed.photo(1, 1), (2400, 1800)))
     survey(tmp_path / "quadrat", tmp_path / "out", frame_width=0.5, model=PoorModel(), overlay=False)
     with Review(tmp_path / "out") as review:
         (id,) = review.next_plots(9)
         correct(review, id, lambda number: "box" if number < 5 else "live")
         summary = review.write_outputs()
+        assert review.frame(id) != review.picture(id)
+        write_image(tmp_path / "quadrat/one.png", seabed.photo(2, 2))
+        assert review.frame(id) == review.picture(id)  # Never another photo under the outlines.
     count, boxes = seabed.truth([(1, 1)])[0], summary["review"]["box"]
     assert [*summary["corrected_oysters"].values()] == approx([count] * 3, abs=1) and boxes > 0
     assert [*summary["mortality"].values()] == approx([boxes / summary["corrected_oysters"]["value"]] * 3, abs=1e-4)

@@ -74,6 +74,8 @@ def test_an_unfinished_survey_resumes_with_todays_default_model(stored, model):
     whole = survey("dive.mp4", "whole", frame_width=0.5, model=RedShells(), overlay=False).summary
     assert (resumed["oysters"], resumed["area_m2"]) == (whole["oysters"], approx(whole["area_m2"], rel=0.01))
     assert survey("dive.mp4", stored / "unfinished", frame_width=0.5).summary == resumed
+    with pytest.raises(UserError, match="another model"):
+        survey(out=stored / "unfinished", fast=True)
 
 
 def test_a_survey_of_format_2_opens_with_its_review(tmp_path):

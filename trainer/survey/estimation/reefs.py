@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from ...data.names import plain
 from ..counted import CountedDive
 from ..store.reviews import Entry, ReviewStore
 from .domains import Domain, Quadrats, Seabed, Transects
@@ -71,8 +72,10 @@ def reefs_of(dives: Sequence[ReviewedDive]) -> list[Reef]:
     """In the order in which they were given, and each one's visits by date."""
     groups: dict[tuple[str, str], list[ReviewedDive]] = {}
     for one in dives:
-        groups.setdefault((one.dive.record.options.site, one.dive.record.options.reef), []).append(one)
-    return [Reef(*names, visit) for names, own in groups.items() for visit in _visits(own)]
+        options = one.dive.record.options
+        groups.setdefault((plain(options.site), plain(options.reef)), []).append(one)
+    visits = ((own[0].dive.record.options, visit) for own in groups.values() for visit in _visits(own))
+    return [Reef(options.site, options.reef, visit) for options, visit in visits]
 
 
 def _visits(dives: Sequence[ReviewedDive]) -> list[list[ReviewedDive]]:

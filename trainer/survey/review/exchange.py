@@ -78,10 +78,9 @@ class Handout:
         if size != crop.size:
             raise UserError(f"{file} labels {self.name} at {size}, but it is {crop.size}. Use the picture as it is.")
         oysters, marks = [], sample.annotation.review.flags | {plain(shape.label) for shape in shapes}
+        states: dict[str, State] = dict.fromkeys(map(plain, classes), _STATE_OF_LABEL[OYSTER]) | _STATE_OF_LABEL
         for shape in (shape for shape in shapes if shape.label != IGNORE and plain(shape.label) not in _MARKS):
-            state = _STATE_OF_LABEL.get(
-                plain(state_of(shape) or shape.label), "unsure" if shape.label in classes else None
-            )
+            state = states.get(plain(state_of(shape) or shape.label))
             if not (state or classes):
                 raise UserError(
                     f"{file} has the class '{shape.label}'. Rename it as {', '.join(STATES)}, "

@@ -22,17 +22,21 @@ COLOURS: dict[State, tuple[int, int, int]] = {
     "shell": (90, 170, 255),
     "unsure": (235, 130, 235),
 }
+_SAME_PICTURE = 2  # Grey levels, by which compression may change a thumbnail on average.
 _YELLOW, _WHITE = (255, 214, 10), (255, 255, 255)
 
 
 def full_frame(dive: CountedDive, view: View, step: int) -> bytes:
-    """Without the footage, the plot's own frame is the stored keyframe."""
+    """Where the footage is gone or has changed, the plot's own frame is the stored keyframe."""
+    stored = view.store.jpeg(view.frame)
     try:
-        return jpeg(dive.footage.shot_at(view.frame.time, step).rgb(longest_side=None))
+        frame = dive.footage.shot_at(view.frame.time, step).rgb(longest_side=None)
     except (UserError, OSError):
         if step:
             raise
-    return view.store.jpeg(view.frame)
+        return stored
+    small = [cv2.resize(one, (32, 32), interpolation=cv2.INTER_AREA) for one in (frame, _decoded(stored))]
+    return jpeg(frame) if step or cv2.absdiff(*small).mean() < _SAME_PICTURE else stored
 
 
 def thumbnail(view: View, oyster: Oyster, side: int) -> bytes:

@@ -206,5 +206,5 @@ def _split(shape: BaseGeometry, count: int) -> list[BaseGeometry]:
         bounds[axis + 2] = cut = (low + high) / 2
         is_short = shapely.clip_by_rect(shape, *bounds).area < shape.area * (count // 2) / count
         low, high = (cut, high) if is_short else (low, cut)
-    first = shapely.box(*bounds)
+    first = shapely.box(bounds[0], bounds[1], bounds[2], bounds[3])
     return _split(shape & first, count // 2) + _split(shape - first, count - count // 2)
