@@ -62,6 +62,7 @@ def simulated() -> Iterator[tuple[str, Plots]]:
         "false finds on mud": (3, 0.8, 0.7, 5, 0.5),
         "patchy reef": (8, 1.2, 0.7, 0.5, 0.3),
         "the model finds nothing": (10, 0.5, 0, 0, 0),
+        "nearly bare": (0.3, 1, 0.7, 0.5, 0.3),
         "no oysters": (0, 1, 0, 2, 0.5),
     }
     for name, (mean, patchiness, recall, false, unevenness) in kinds.items():
@@ -96,6 +97,10 @@ def covers(found: Estimate, truth: float) -> bool:
 def dive_covers(plots: Plots, reviewed: int, random: np.random.Generator) -> bool:
     dive = plots.drawn(random)
     return covers(dive.reviewed(reviewed).density(LIVE), dive.density)
+
+
+def any_dive_covers(populations: Sequence[Plots], reviewed: int, random: np.random.Generator) -> bool:
+    return dive_covers(populations[random.integers(len(populations))], reviewed, random)
 
 
 def dives_cover(populations: Sequence[Plots], reviewed: int, random: np.random.Generator) -> bool:
@@ -147,6 +152,9 @@ def main() -> None:
         for name, plots in populations.items():
             shares = [coverage(dive_covers, plots, count, has_oysters=plots.true.any()) for count in REVIEWED]
             print(f"  {name} ({plots.true.mean():.1f} a plot, the model {plots.found.mean():.1f}): {', '.join(shares)}")
+        blind = [plots._replace(found=0 * plots.found) for plots in populations.values() if plots.true.any()]
+        shares = [coverage(any_dive_covers, blind, count) for count in REVIEWED]
+        print(f"  any of them, where the model finds nothing: {', '.join(shares)}")
         shares = [coverage(dives_cover, list(populations.values()), count) for count in REVIEWED]
         print(f"  one dive of each, together: {', '.join(shares)}")
         reefs = [plots for plots in populations.values() if plots.true.any()]
