@@ -4,7 +4,7 @@
     realism.py --tiny
 
 Each FOLDER is a dataset folder, or several joined by commas. The probe is the segmenter's decoder on a frozen ViT-S,
-trained on those frames alone, with one look and no gate. F1 is the mean over the real scenes, outside any test split,
+trained on those frames alone, and run at one size. F1 is the mean over the real scenes, outside any test split,
 at the confidence that suits it best. False finds are counted at that confidence on the pictures without oysters.
 """
 
@@ -28,7 +28,7 @@ from oysterforge.trainer.labels.splits import by_scene
 from oysterforge.trainer.segmentation.card import Inference, Thresholds
 from oysterforge.trainer.segmentation.metrics import MatchStatistics
 from oysterforge.trainer.segmentation.networks.base import Runtime
-from oysterforge.trainer.segmentation.networks.proposals.network import ProposalNetwork
+from oysterforge.trainer.segmentation.networks.proposals.network import OUTLINE, ProposalNetwork
 from oysterforge.trainer.segmentation.recipes import PRESETS
 from oysterforge.trainer.segmentation.sources import Source, TrainingData
 from oysterforge.trainer.training.hardware import inference_precision
@@ -38,13 +38,12 @@ from oysterforge.trainer.workflows.study.trials import at_size
 SIDE, FRAMES_A_SCENE = 294, 20
 RECIPE = replace(PRESETS["fast"], side=SIDE, tile=224, views=720)
 CONFIDENCES = np.arange(0.15, 0.7, 0.025)
-NO_GATE = -1000
 
 
 def trained(folders: Sequence[Path], steps: int, seed: int, cache: Path) -> ProposalNetwork:
     torch.manual_seed(seed)
     data = TrainingData([], [Source.of(read_labelled(folder).samples, RECIPE) for folder in folders], [])
-    inference = Inference(SIDE, Thresholds(CONFIDENCES[0], gate=NO_GATE))
+    inference = Inference(SIDE, Thresholds(CONFIDENCES[0], OUTLINE), detail=0)
     network = ProposalNetwork(RECIPE.design, inference, Runtime(torch.device("cpu"), cache))
     decoder = network.module.to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
     optimiser = torch.optim.AdamW(decoder.parameters(), weight_decay=RECIPE.weight_decay, fused=True)

@@ -63,6 +63,16 @@ def test_the_papers_scene_is_extended_by_the_frames_it_would_have_had(tmp_path):
         assert np.abs(before - after).mean() <= tolerance, kind
 
 
+def test_a_dataset_and_its_settings_of_format_2_open(tmp_path):
+    stored = FIXTURES.with_name("format-2")
+    folder = DatasetFolder(shutil.copytree(stored / "dataset", tmp_path / "d"))
+    assert Settings.load(stored / "settings" / "mixed.toml").mix.silted == 23
+    assert render(folder, f"--config={stored / 'settings' / 'mixed.toml'}", "--count=1").returncode == 0
+    record = FRAME.read(folder.frame("000000"))
+    ignored = sum(oyster["area"] for oyster in record["unlabelled"] if oyster["ignored"])
+    assert record["preset"] == "closeup" and np.count_nonzero(read_picture(folder.ignore("000000"))) == ignored > 0
+
+
 def test_the_papers_settings_stay_the_papers(scene):
     saved, paper = FIXTURES / "settings" / "paper.toml", load_preset("paper")
     values = dotted(tomllib.loads(saved.read_text(encoding="utf-8")))
