@@ -3,6 +3,7 @@
 A find is right if it is matched one to one with a label at an IoU of 0.3. Each click, drag and key is one action:
 - Wrong finds go by a click, or several at once by a straight drag that touches no right one.
 - A missed oyster takes a click in its middle, and a key for each outline that is not right. After the last comes a dot.
+  Where a wrong find covers that middle, the key for the next outline takes the place of the click and replaces it.
 - One that lies wholly under a right outline cannot be clicked. It takes a key for Draw, a drag and a key back.
 Enter is counted apart, since dotting has to turn the page too.
 """
@@ -67,7 +68,7 @@ def review(sample: Sample, model: Segmenter) -> Counter[str]:
     matched = {label: find for find, label in pairs if scores[find, label] >= RIGHT_IOU}
     wrong = [outline for find, outline in enumerate(found) if find not in matched.values()]
     kept = {label: found[find] for label, find in matched.items()}
-    tally = Counter(frames=1, wrong=len(wrong), removals=removals(wrong, list(kept.values())))
+    tally, right = Counter(frames=1, wrong=len(wrong)), list(kept.values())
 
     for label in np.flatnonzero(areas[1:]) + 1:
         tally["labelled"] += 1
@@ -77,7 +78,8 @@ def review(sample: Sample, model: Segmenter) -> Counter[str]:
         free = labels == label
         for outline in others:
             free &= ~painted(outline, labels.shape)
-        clicked = view.outlines_at(middle(free)) if free.any() else []
+        point = middle(free)
+        clicked = view.outlines_at(point) if free.any() else []
         offered = offers([proposal for one in clicked for proposal in proposals_in(one, width)], others)
         fits = [ious(proposal.outline, labels, areas)[label] for proposal in offered]
         tally.update(poor=1, poor_offered=max(fits, default=0) > GOOD_IOU)
@@ -86,6 +88,9 @@ def review(sample: Sample, model: Segmenter) -> Counter[str]:
             kept |= {label: offered[choice].outline} if choice < len(fits) else {}
             tally.update(missed=1, missed_offered=max(fits, default=0) > GOOD_IOU, dots=choice == len(fits))
             tally["additions"] += 1 + choice if free.any() else DRAWING
+            under = [outline for outline in wrong if free.any() and shapely.contains_xy(shape_of(outline), *point)]
+            wrong = [outline for outline in wrong if outline not in under[:1]]
+    tally.update(removals=removals(wrong, right), clicks=len(wrong))
     return tally
 
 
@@ -94,7 +99,7 @@ def figures(tally: Counter[str]) -> dict[str, float]:
     shares = {
         "actions": actions,
         "with Enter": actions + tally["frames"],
-        "no drags": tally["wrong"] + tally["additions"],
+        "no drags": tally["clicks"] + tally["additions"],
         **{name: tally[name] for name in ("wrong", "removals", "missed", "additions", "dots")},
     }
     return {name: value / max(tally["labelled"], 1) for name, value in shares.items()} | {

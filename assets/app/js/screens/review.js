@@ -38,7 +38,7 @@ function caption(editor, openedFrom) {
 }
 
 function tally(editor, noun) {
-  const list = html("dl.tally");
+  const list = html(noun === "plot" ? "dl.tally.short" : "dl.tally");
   editor.addEventListener("change", () => {
     const inside = editor.oysters.filter(({ is_inside }) => is_inside !== false);
     const row = (state) => {
