@@ -12,7 +12,7 @@ import numpy as np
 from bpy.types import Scene, View3DShading
 
 from ...shared.layout import frame_conditions
-from ...shared.optics import to_linear
+from ...shared.optics import to_linear, to_srgb
 from ...shared.settings import Settings
 from ..frame import develop
 from ..narrowing import present
@@ -31,6 +31,7 @@ _LEVELS = ("black_level", "white_level")
 # What neither levels nor haze can show
 _LEFT_OUT = {f"water.{name}": 0 for name in ("shadow_share", "caustics", "particles")} | {"camera.quality": 100}
 _LEFT_OUT |= {f"camera.{name}": 0 for name in ("distortion", "blur", "defocus", "motion_blur", "noise")}
+_HAZE_STRENGTHS = np.array([1, 0.7, 0.45])  # The camera's tone curve takes some haze out
 _OPEN_WATER = 50  # Metres
 _probe: Preview | None = None
 
@@ -89,7 +90,7 @@ def remove(scene: Scene) -> None:
             setattr(view.curve_mapping, name, record[name].to_list())
         for name in reversed(_VIEW):  # The looks on offer depend on the transform
             setattr(view, name, record["view"][name])
-        scene.world = record.get("world")
+        scene.world, present(scene.eevee).use_raytracing = record.get("world"), bool(record["raytracing"])
         for shading in _shadings(scene, "SOLID", "WIREFRAME", *WET_SHADINGS):
             shading.use_scene_lights = shading.use_scene_world = False
     del scene[_RECORD]
@@ -122,24 +123,35 @@ def _replace_view(scene: Scene) -> Any:
         for name, value in _VIEW.items():
             setattr(view, name, value)
         before |= {name: getattr(view.curve_mapping, name)[:] for name in _LEVELS}
+        before["raytracing"] = present(scene.eevee).use_raytracing
+        present(scene.eevee).use_raytracing = True  # Or no shell would shade another from the sky
         scene[_RECORD] = before | ({"world": scene.world} if scene.world else {})
     return scene[_RECORD]
 
 
 def _fit(shot: Shot, settings: Settings, index: int) -> tuple[Haze, list[float], list[float]]:
-    """The haze, and the black and white levels under it that best turn the dry render into the finished picture."""
+    """The haze, and the black and white levels under it, that best turn the dry render into the finished picture."""
     passes, picture = shot.passes, develop(shot, settings, index)
     endless = replace(shot, passes=replace(passes, depth=np.full_like(passes.depth, _OPEN_WATER)))
-    density, start = float(frame_conditions(settings, index).extinction.mean()), float(np.percentile(passes.depth, 5))
-    clear = np.exp(-density * np.maximum(passes.depth.ravel() - start, 0))
     open_water = develop(endless, settings, index, picture.exposure).image.reshape(-1, 3) / 255
-    veil = np.average(open_water, axis=0, weights=(1 - clear) ** 2 + 1e-9)  # It is brighter towards the surface
-    dry, finished = passes.colour.reshape(-1, 3), to_linear(picture.image.reshape(-1, 3) / 255)
-    weights = (finished.mean(axis=1) + 0.02) ** -0.5  # An error shows more in the dark
-    black, white = [], []
-    for channel, hazy in enumerate(np.outer(to_linear(veil), 1 - clear)):
-        terms = np.column_stack([dry[:, channel] * clear, clear]) * weights[:, None]
-        gain, offset = np.linalg.lstsq(terms, (finished[:, channel] - hazy) * weights, rcond=None)[0].tolist()
-        black.append(-offset / max(gain, 1e-3))
-        white.append((1 - offset) / max(gain, 1e-3))
-    return Haze(veil.tolist(), density, start, shot.distance), black, white
+    dry, finished = passes.colour.reshape(-1, 3), picture.image.reshape(-1, 3) / 255
+    start, fits = float(np.percentile(passes.depth, 5)), []
+    for density in (frame_conditions(settings, index).extinction.mean() * _HAZE_STRENGTHS).tolist():
+        clear = np.exp(-density * np.maximum(passes.depth.reshape(-1, 1) - start, 0))
+        veil = np.average(open_water, 0, (1 - clear[:, 0]) ** 2 + 1e-9)  # It is brighter towards the surface
+        hazy = to_linear(veil) * (1 - clear)
+        gains, offsets = _gains_and_offsets(dry, clear, hazy, to_linear(finished))
+        error = np.abs(to_srgb((dry * gains + offsets).clip(0, 1) * clear + hazy) - finished).mean()
+        levels = (-offsets / gains).tolist(), ((1 - offsets) / gains).tolist()
+        fits.append((error, (Haze(veil.tolist(), density, start, shot.distance), *levels)))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _gains_and_offsets(
+    dry: np.ndarray, clear: np.ndarray, hazy: np.ndarray, finished: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """By channel, the least squares of (dry × gain + offset) × clear + hazy − finished."""
+    weights = (finished.mean(axis=1, keepdims=True) + 0.02) ** -0.5  # An error shows more in the dark
+    terms, wanted = np.stack([dry * clear * weights, np.tile(clear * weights, 3)], axis=-1), (finished - hazy) * weights
+    gains, offsets = np.transpose([np.linalg.lstsq(terms[:, c], wanted[:, c], rcond=None)[0] for c in range(3)])
+    return np.maximum(gains, 1e-3), offsets

@@ -161,11 +161,17 @@ def see_the_haze():
     area.spaces.active.shading.type = "RENDERED"
     yield from until(lambda: ui("viewport_water").haze(scene))
     assert (yield from green_share()) > plain + 0.05
+    press(bpy.ops.ed.undo_push)
     area.spaces.active.shading.type = "SOLID"
     yield from until(lambda: scene.view_settings.view_transform == "AgX")
+    press(bpy.ops.ed.undo_push)
+    press(bpy.ops.ed.undo)  # To a step that holds the water, which no view shows any longer
+    assert bpy.context.scene.world.name != "World"
+    yield from until(lambda: bpy.context.scene.world.name == "World")
 
 
 def export_an_oyster():
+    bpy.data.objects["Oyster"].select_set(True)
     state().mesh_output = f"{sys.argv[-1]}-meshes"
     assert press(ops.export_meshes, selected=True) == {"FINISHED"}
     yield

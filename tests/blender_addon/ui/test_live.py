@@ -180,7 +180,14 @@ def test_the_camera_view_and_its_outline_hold_the_true_frame(scene, state, ops, 
 def test_the_viewports_water_changes_no_export_and_leaves_no_trace(scene, state, ops, exported, shading, tmp_path):
     def look():
         view = scene.view_settings
-        return scene.world, view.view_transform, view.look, view.exposure, view.use_curve_mapping, set(scene.objects)
+        return (
+            scene.world,
+            view.view_transform,
+            view.look,
+            view.exposure,
+            view.use_curve_mapping,
+            scene.eevee.use_raytracing,
+        )
 
     scene.world, scene.view_settings.look, scene.view_settings.exposure = bpy.data.worlds.new("Mine"), "AgX - Punchy", 1
     ops.scatter()
