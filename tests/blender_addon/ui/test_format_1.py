@@ -14,7 +14,10 @@ from oysterforge.blender_addon.objects import own_rendered_objects, oysters_in
 from oysterforge.blender_addon.own_parts import gather
 from oysterforge.blender_addon.pictures import read_picture
 from oysterforge.blender_addon.storage import STORE, scene_settings, store
+from oysterforge.blender_addon.ui import live
 from oysterforge.blender_addon.ui.properties import output_folder
+from oysterforge.blender_addon.ui.viewport import areas, space_of
+from oysterforge.blender_addon.ui.viewport_water import haze
 from oysterforge.shared.dataset import DatasetFolder
 from oysterforge.shared.files import read_json
 from oysterforge.shared.formats import BLEND, FRAME
@@ -113,3 +116,14 @@ def test_a_duplicate_in_a_blend_files_reef_is_kept(ops):
     oyster.users_collection[0].objects.link(duplicate := oyster.copy())
     ops.scatter()
     assert own_rendered_objects() == [duplicate, bpy.data.objects["Sandbank"]]
+
+
+def test_a_blend_files_reef_is_previewed_tuned_and_seen_in_water(ops, shown_pixels):
+    bpy.ops.wm.open_mainfile(filepath=str(FIXTURES / "blend" / "reef.blend"))
+    scene = bpy.context.scene
+    objects = set(scene.objects)
+    ops.preview()
+    before = shown_pixels("IMAGE")
+    scene.oysterforge.water.type, space_of(next(areas("VIEW_3D"))[1]).shading.type = "ocean", "MATERIAL"
+    live.settle()
+    assert (shown_pixels("IMAGE") != before).any() and haze(scene) and set(scene.objects) == objects
