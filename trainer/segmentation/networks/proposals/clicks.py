@@ -14,10 +14,10 @@ from .tile_predictor import mask_ious
 
 ALTERNATIVES = 3
 REACH = 4  # Cells from the click to the farthest that proposes.
-SPREAD = 2.0  # Cells. A proposal's weight falls with its distance as a Gaussian of this deviation.
+SPREAD = 1.5  # Cells. A proposal's weight falls with its distance as a Gaussian of this deviation.
 BIASES = {0.0: 1.0, -1.5: 0.6, 1.5: 0.6}  # Added to a proposal's logits to shrink and grow it, and their weights.
 MATCH_IOU, SOFTNESS = 0.6, 0.08
-OUTLINE = 0.4
+OUTLINE = 0.5
 
 
 def outlines_at(
