@@ -18,7 +18,7 @@ Point = Sequence[float]
 Rings = Sequence[Ring]
 _TOLERANCE = 0.6  # Pixels by which a simplified outline may stray.
 _SLIVER = 0.05  # A piece with less than this share of an oyster's area is dropped.
-_LEAST_FREE = 0.3  # Of a proposal, outside the other outlines. With less it is one of those again.
+_TAKEN_IOU = 0.6
 _SAME_IOU = 0.85
 _REDRAWN_IOU = 0.25
 _CUT_OVERSHOOT = 0.15  # Of a stroke's span, added at each end, since a hand often stops just short of the rim.
@@ -65,15 +65,18 @@ def proposals_in(found: Detections, width: float) -> Iterator[Proposal]:
 
 
 def offers(proposals: Sequence[Proposal], others: Sequence[Rings], shown: Rings = ()) -> list[Proposal]:
-    """The proposals for a click, cut to the ground that no other oyster holds, without repeats of what is `shown`."""
-    taken, offered = [shape_of(outline) for outline in others], []
+    """The proposals for a click, less those that are another oyster again, or repeat what is `shown`.
+
+    They may overlap their neighbours, whose outlines often reach over the oyster that was missed.
+    """
+    neighbours, offered = shapely.STRtree([shape_of(outline) for outline in others]), []
     seen = [shape_of(shown)] if shown else []
-    for outline, class_name in proposals:
-        whole = shape_of(outline)
-        free = whole.difference(shapely.union_all([shape for shape in taken if shape.intersects(whole)]))
-        if free.area >= _LEAST_FREE * whole.area and all(overlap(free, shape) < _SAME_IOU for shape in seen):
-            seen.append(free)
-            offered.append(Proposal(_outline(free), class_name))
+    for proposal in proposals:
+        shape = shape_of(proposal.outline)
+        is_taken = any(overlap(shape, one) > _TAKEN_IOU for one in neighbours.geometries[neighbours.query(shape)])
+        if not is_taken and all(overlap(shape, one) < _SAME_IOU for one in seen):
+            seen.append(shape)
+            offered.append(proposal)
     return offered
 
 

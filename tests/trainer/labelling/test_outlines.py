@@ -50,5 +50,5 @@ def test_a_loop_replaces_the_outline_or_dot_that_it_covers_and_is_otherwise_new(
 def test_a_click_offers_neither_a_neighbour_nor_the_same_outline_twice():
     proposals = [Proposal(square(left, 0), "live") for left in (2, 30, 31, 50)]
     offered = offers(proposals, others=[square(0, 0)])
-    assert [shapely.bounds(shape_of(one.outline))[[0, 2]].tolist() for one in offered] == [[40, 70], [50, 90]]
+    assert [shapely.bounds(shape_of(one.outline))[[0, 2]].tolist() for one in offered] == [[30, 70], [50, 90]]
     assert len(offers(proposals, [square(0, 0)], shown=square(50, 0))) == 1
