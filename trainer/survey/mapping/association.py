@@ -19,7 +19,9 @@ from .registration import RegistrationImage, chained, correspondence, pulled
 _COMPARED = 5  # Earlier keyframes whose oysters are matched with a keyframe's.
 _SAME_OYSTER = 0.1  # Intersection over union. The best matches are made first, so a poor one only pairs leftovers.
 _FADE = 0.7  # The weight of a match with each keyframe, over that with the next nearer.
-_LEAST_EVIDENCE = 0.12  # Mean confidence over the keyframes that show a place, with 0 where nothing was found.
+# Mean confidence over the keyframes that show a place, with 0 where nothing was found. An oyster in a pile shows in
+# few of them. A dive keeps the value that it was counted with, and those of format 1 do not state theirs.
+_LEAST_EVIDENCE, _OF_FORMAT_1 = 0.04, 0.12
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Oyster(NamedTuple):
 def associate(store: DiveStore, graph: PoseGraph, title: str) -> None:
     """Fill the store's coverage, observations and chances. The observations of one oyster get one key."""
     done, counter = store.coverage(), _Associator(store, graph)
+    if not done:
+        store.keep_note("least_evidence", _LEAST_EVIDENCE)
     for frame in steps([frame for frame in graph.keyframes if frame.id not in done], title, "counting"):
         counter.add(frame)
         if frame.id % 10 == 0:
@@ -54,12 +58,13 @@ def associate(store: DiveStore, graph: PoseGraph, title: str) -> None:
 
 def oysters_of(store: DiveStore, graph: PoseGraph) -> Iterator[Oyster]:
     """Less those that the model found seldom and unsurely, for how often their place was in view."""
+    least_evidence = store.note("least_evidence") or _OF_FORMAT_1
     for key, records in store.observations_by_oyster():
         views = {record.keyframe: record.observation for record in records}
         confidence = float(np.mean([record.confidence for record in records]))
         number, best = max(views.items(), key=lambda view: view[1].room)
         missed = store.chances(number, best.label) - views.keys()
-        if confidence * len(views) < _LEAST_EVIDENCE * (len(views) + len(missed)):
+        if confidence * len(views) < least_evidence * (len(views) + len(missed)):
             continue
         holding = frozenset({number for number, view in views.items() if view.inside} | missed | {number})
         whole = [(view.slant, view.length * abs(graph.poses[n].factor)) for n, view in views.items() if view.whole]
