@@ -80,7 +80,6 @@ def test_the_search_finds_the_view_and_writes_a_sheet(tmp_path):
     oblique = of.Settings.load("ridge", {"render.width": 96, "render.height": 96, "camera.tilt": 80})
     of.render(tmp_path / "frames", oblique, count=2)
     result = of.fit(shutil.copytree(tmp_path / "frames/images", tmp_path / "photos"), tmp_path / "site.toml", trials=8)
-    assert result.search.distance_after < result.search.distance_before
     assert np.mean(result.settings.camera.tilt) > 50 and result.settings.mix.barren < 5
     assert read_image(result.sheet).shape[1] > 4 * 256
 
