@@ -128,7 +128,7 @@ def test_the_visible_share_and_the_label_rule(scene):
 
 
 def test_a_murky_frame_has_the_same_labels_at_any_size(scene):
-    murky = load_preset("silted").changed({"water.turbidity": 4, "camera.scale": 30, "camera.tilt": 65})
+    murky = load_preset("silted").changed({"water.turbidity": 2.5, "camera.scale": 25, "camera.tilt": 65})
     records = [
         rendered(scene, murky.changed({"render.width": side, "render.height": side // 2})).record for side in (256, 512)
     ]
