@@ -15,6 +15,7 @@ from red_shells import PoorModel, RedShells, correct
 from oysterforge.shared.errors import UserError
 from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.labels.labelled import read_labelled
+from oysterforge.trainer.survey.mapping.observations import observations_in
 from oysterforge.trainer.survey.progress import Cancelled
 from oysterforge.trainer.survey.review.learning import propose, write_labelled
 from oysterforge.trainer.survey.review.oysters import Oyster
@@ -226,3 +227,13 @@ def test_a_cancelled_run_resumes(counted, tmp_path):
         survey(video, tmp_path, frame_width=0.5, model=PoorModel(), overlay=False, progress=cancelling)
     assert list(dict.fromkeys(stages))[-3:] == ["finding oysters", "counting", "drawing plots"]
     assert survey(out=tmp_path, model=PoorModel()).summary == counted.summary
+
+
+def test_a_stray_speck_does_not_lengthen_a_shell(review):
+    view, instances = review.view(review.plots()[0]), np.zeros((240, 320), np.int32)
+    cv2.ellipse(instances, (160, 120), (40, 25), 0, 0, 360, 1, -1)
+    clean = next(observations_in(instances, view.rectifier)).length
+    instances[119:121, 205:208] = 1
+    assert (
+        next(observations_in(instances, view.rectifier)).length == approx(clean) and len(view.traced(instances)[1]) == 1
+    )

@@ -1,6 +1,6 @@
 """What one frame says about each oyster in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +14,7 @@ from ..camera.rectifier import Rectifier
 # A disc that is cut in half has its centroid this far from the cut, in square roots of the area that is left.
 HALF_SHOWN = 0.34
 CONVEX = 0.9  # Of its convex hull, that a shell fills when nothing lies across it.
+_SPECK = 0.05  # Of an outline's largest piece.
 _CROWDED = 0.25  # Of an outline, that may run along other oysters.
 
 
@@ -36,7 +37,14 @@ def outlines(instances: np.ndarray) -> Iterator[tuple[int, np.ndarray, tuple[sli
             contours, _ = cv2.findContours(
                 pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(columns.start, rows.start)
             )
+            contours = without_specks(contours)
             yield label, pixels, (rows, columns), [contour[:, 0] for contour in contours]
+
+
+def without_specks(contours: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """A stray bit of a mask would add to the shell's length."""
+    areas = [cv2.contourArea(contour) for contour in contours]
+    return [contour for contour, area in zip(contours, areas, strict=True) if area >= _SPECK * max(areas)]
 
 
 def observations_in(instances: np.ndarray, rectifier: Rectifier) -> Iterator[Observation]:

@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...data.pixels import Size
 from ..camera.geometry import as_complex, pairs, values_at
-from ..mapping.observations import CONVEX, HALF_SHOWN, outlines
+from ..mapping.observations import CONVEX, HALF_SHOWN, outlines, without_specks
 from ..store.dives import DiveStore, Keyframe
 from .oysters import Oyster, Ring
 
@@ -44,7 +44,10 @@ class View:
             # At twice the size, the contour lies within a quarter of a pixel of the outline.
             doubled = cv2.resize(pixels, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
             contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-            rings = [cv2.approxPolyDP(ring, max(1.5, max(pixels.shape) / 40), True)[:, 0] for ring in contours]
+            rings = [
+                cv2.approxPolyDP(ring, max(1.5, max(pixels.shape) / 40), True)[:, 0]
+                for ring in without_specks(contours)
+            ]
             rings = [ring for ring in rings if len(ring) > 2] or [max(contours, key=len)[:, 0]]
             corner = columns.start, rows.start
             traced[label] = [(((ring + 0.5) / 2 + corner) * factor).round(2).tolist() for ring in rings]
