@@ -14,6 +14,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("model", nargs="?", default="default", metavar="RUN", help=options.MODEL_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL.onnx", help="a new file")
     parser.add_argument("--size", default="416", metavar="N|WxH", help="of the camera's frames (default: 416)")
+    parser.add_argument("--with-classes", action="store_true", help="add an output with each oyster's class")
     parser.set_defaults(handler=handle)
 
 
@@ -22,5 +23,5 @@ def handle(arguments: argparse.Namespace) -> None:
 
     from ..segmentation.export import export
 
-    written = export(arguments.model, arguments.out, (width, height))
+    written = export(arguments.model, arguments.out, (width, height), with_classes=arguments.with_classes)
     print(f"{written.path} takes `image`, {height} × {width} × 3 8-bit RGB, and gives {', '.join(written.outputs)}.")

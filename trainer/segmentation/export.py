@@ -23,8 +23,10 @@ class OnnxFile:
     outputs: tuple[str, ...]
 
 
-def export(model: Model, out: str | Path, size: tuple[int, int] = (416, 416)) -> OnnxFile:
-    """Write a float32 model for 8-bit RGB pictures of this width and height."""
+def export(
+    model: Model, out: str | Path, size: tuple[int, int] = (416, 416), *, with_classes: bool = False
+) -> OnnxFile:
+    """Write a float32 model for 8-bit RGB pictures of this width and height. `with_classes` adds that output."""
     out, (width, height) = Path(out), size
     for side in size:
         check_range("--size", side, LARGEST_SIDE)
@@ -36,6 +38,9 @@ def export(model: Model, out: str | Path, size: tuple[int, int] = (416, 416)) ->
     segmenter = Segmenter.on(runtime, model.folder if isinstance(model, Segmenter) else model)
     graph, outputs = segmenter.network.onnx_graph(height, width)
     program = to_onnx(graph, torch.zeros(height, width, 3, dtype=torch.uint8), "image", outputs)
+    if "classes" in outputs and not with_classes:
+        program.model.graph.outputs.pop(outputs.index("classes"))
+        outputs = tuple(name for name in outputs if name != "classes")
     notes = {"format": ONNX.version, "oysterforge": VERSION, "label_rule": segmenter.label_rule, **segmenter.identity}
     program.model.metadata_props["oysterforge"] = json.dumps(notes)
     with replacing(out) as partial:

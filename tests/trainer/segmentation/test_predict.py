@@ -178,7 +178,7 @@ def test_the_papers_windows_agree_with_one_pass(paper_model, make_reef, tmp_path
 def test_onnx_gives_the_same_oysters_large_and_small_in_operations_that_tensorrt_takes(
     rendered, command, refusal, tmp_path
 ):
-    words = "export", "fast", "--size", "768x256", "--out", tmp_path / "model.onnx"
+    words = "export", "fast", "--with-classes", "--size", "768x256", "--out", tmp_path / "model.onnx"
     command(*words)
     assert "exists already" in refusal(*words)
     assert "at most 8,192" in refusal(*words, "--size", 100_000)

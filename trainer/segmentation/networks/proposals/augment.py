@@ -8,8 +8,8 @@ import numpy as np
 from .....shared.labels import resized_labels
 from ....data.scaling import resized
 
-ZOOM = (0.75, 1.35)
-STRETCH = 1.22
+ZOOM = (0.7, 1.35)
+STRETCH = (0.74, 1.15)  # Mostly taller, as in wide frames that were squeezed into squares.
 TURNED_SHARE = 0.3  # Of views. Most stay upright, as clumps stand and as light falls.
 
 
@@ -21,7 +21,7 @@ def random_view(
     image: np.ndarray, labels: np.ndarray, scale: float, tile: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same square of a picture and its labels: near a scale, stretched, and perhaps turned or mirrored."""
-    zoom, stretch = scale * _log_uniform(random, *ZOOM), _log_uniform(random, 1 / STRETCH, STRETCH)
+    zoom, stretch = scale * _log_uniform(random, *ZOOM), _log_uniform(random, *STRETCH)
     spans = np.round([tile * stretch / zoom, tile / stretch / zoom]).astype(int).clip(1, labels.shape)
     top, left = random.integers(labels.shape - spans, endpoint=True)
     window = np.s_[top : top + spans[0], left : left + spans[1]]
@@ -57,3 +57,13 @@ def random_water(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
     if random.random() < 0.4:
         picture += (random.random(picture.shape, np.float32) - 0.5) * random.uniform(0, 14)
     return picture.clip(0, 255).astype(np.uint8)
+
+
+def random_recording(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The picture as compressed video of a lower resolution shows it."""
+    share = _log_uniform(random, 0.35, 1)
+    small = resized(image, *(round(share * length) for length in image.shape[:2]))
+    encoded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(30, 90))])[1]
+    return cv2.resize(
+        np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), image.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )

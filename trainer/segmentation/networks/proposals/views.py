@@ -16,15 +16,15 @@ from ....training.budget import GOLDEN
 from ....training.pictures import PictureCache, pick
 from ...recipes import Recipe
 from ...sources import Source, TrainingData
-from .augment import random_view, random_water
+from .augment import random_recording, random_view, random_water
 from .masks import IGNORED
 
 VIEWS_A_FRAME = 24
 LEAST_REPEATS = 4  # Encoding a view costs far more than a step on it, so a short run gets fewer views.
 SCENE_BALANCE = 0.75  # 1 would give a scene of one frame as many views as one of a thousand.
-SIZE_BALANCE = 0.75  # The same, for a small oyster's anchors beside a large one's.
+SIZE_BALANCE = 0.3  # The same, for a small oyster's anchors beside a large one's. More cuts large ones into pieces.
 ANCHORS = 32
-OTHER_WATER_SHARE = 0.5
+OTHER_WATER_SHARE, OTHER_RECORDING_SHARE = 0.5, 0.4
 
 
 def view_counts(data: TrainingData, recipe: Recipe, steps: int) -> list[int]:
@@ -75,6 +75,8 @@ class Views:
         image = self.data.perhaps_styled(image, np.random.default_rng([*seed, 1]))
         if random.random() < OTHER_WATER_SHARE:
             image = random_water(image, random)
+        if random.random() < OTHER_RECORDING_SHARE:
+            image = random_recording(image, random)
         instances = resized_labels(instances, self.cells, self.cells)
         classes = np.full_like(instances, IGNORED)
         for id in np.unique(instances).tolist():
