@@ -24,7 +24,9 @@ from oysterforge.trainer.segmentation.recipes import SHIPPED
 from oysterforge.trainer.segmentation.tuning import REPLAY
 from oysterforge.trainer.training.runs import RunFolder
 
-RENDERS, SIDE, REPLAYED = 1200, 336, 48
+# The shipped model's frames, by preset. Together they have the proportions of `mixed`.
+RENDERS = {"mixed": (1000, {"mix.overgrown": 0}), "overgrown": (170, {})}
+SIDE, REPLAYED = 336, 48
 REGIMES = ("synthetic", "fast", "16+synthetic", "131+synthetic", "16", "131")
 FIGURES = ("iou", "f1", "count_error", "count_bias", "ap50", "false_on_seabed", "false_on_reefs")
 
@@ -35,7 +37,7 @@ def train(regime: str, seed: int, data: Path, work: Path, steps: int | None) -> 
     if not RunFolder(out).model.exists():
         real = {"16": data / "train16.txt", "131": data}.get(labels)
         start = train("synthetic", seed, data, work, steps) if tuned else False
-        synthetic = [work / "mixed"] if "synthetic" in regime else []
+        synthetic = [work / name for name in RENDERS] if "synthetic" in regime else []
         of.train(out, real, synthetic, start=start, steps=steps, seed=seed, cache=work / "features")
     return out
 
@@ -80,7 +82,8 @@ def tiny(work: Path) -> None:
     frames = of.open_dataset(REPLAY)
     for split, samples in (("test", frames[:2]), ("train", frames[2:4])):
         of.convert(replace(frames, samples=samples), work / "oysters" / split, to="coco")
-    shutil.copytree(work / "oysters" / "train", work / "mixed")
+    for name in RENDERS:
+        shutil.copytree(work / "oysters" / "train", work / name)
     shutil.copytree(work / "oysters" / "test" / "images", work / "no-oysters")
     (work / "oysters" / "no-oysters.txt").write_text(str(frames[0].image))
     measure(work / "oysters", work, ["synthetic"], 1, steps=1)
@@ -101,7 +104,8 @@ def main() -> None:
     if not (options.data and options.work):
         parser.error("give OYSTERS and --work, or --tiny")
     size = {"render.width": SIDE, "render.height": SIDE}
-    of.render(options.work / "mixed", of.Settings.load("mixed", size), RENDERS)
+    for name, (count, changes) in RENDERS.items():
+        of.render(options.work / name, of.Settings.load(name, size | changes), count)
     measure(options.data, options.work, options.only, options.seeds)
     if options.ship:
         ship(options.work / "synthetic-0", options.work / "mixed")

@@ -337,6 +337,7 @@ class Mix:
     riprap: float = _share("riprap")
     sparse: float = _share("sparse")
     wide: float = _share("wide")
+    overgrown: float = _share("overgrown")
     intertidal: float = _share("intertidal")
     deck: float = _share("deck")
     barren: float = _share("barren")

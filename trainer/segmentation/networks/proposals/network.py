@@ -31,9 +31,9 @@ from .views import Views
 
 OYSTER_SIZE = 50  # The root of the median oyster's area in a training view, in pixels.
 SIDE_LIMITS = (256, 2048)
-OUTLINE = 0.125
+OUTLINE = 0.2
 # The best confidences for a scene that training never saw. Real labels leave oysters out, which lowers all confidences.
-CONFIDENCE_FROM_RENDERS, CONFIDENCE_FROM_LABELS = 0.475, 0.4
+CONFIDENCE_FROM_RENDERS, CONFIDENCE_FROM_LABELS = 0.5, 0.4
 FAST_SHARE = 0.8
 GPU_BATCH = 32  # Tiles, and pictures. A CPU is faster with one to each core.
 TIMED_VIEWS = 40
