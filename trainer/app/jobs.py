@@ -35,6 +35,7 @@ class Job:
         self._stage, self._share = "Starting", None
         self._first_share: tuple[float, float] | None = None  # With the time that it came at.
         self._seconds_left: float | None = None
+        orders = pickle.dumps(work)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
@@ -43,7 +44,7 @@ class Job:
             creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
         )
         self._input = cast(IO[bytes], self._process.stdin)
-        pickle.dump(work, self._input)
+        self._input.write(orders)
         self._input.flush()
         self._listener = threading.Thread(target=self._listen, args=[when_done], daemon=True)
         self._listener.start()

@@ -26,7 +26,7 @@ class NotOpened(UserError):
 
 class Workspace:
     def __init__(self, model: "Model | None" = None) -> None:
-        self.model = model
+        self.model: Model | None = getattr(model, "folder", model)  # Each job loads it anew, in its own process.
         self.first: str | None = None  # The key of the folder that the app was started on.
         self._projects: dict[str, Project] = {}
         self._footage: dict[str, Footage] = {}
