@@ -78,7 +78,8 @@ class Handout:
         if size != crop.size:
             raise UserError(f"{file} labels {self.name} at {size}, but it is {crop.size}. Use the picture as it is.")
         oysters, marks = [], sample.annotation.review.flags | {plain(shape.label) for shape in shapes}
-        states: dict[str, State] = dict.fromkeys(map(plain, classes), _STATE_OF_LABEL[OYSTER]) | _STATE_OF_LABEL
+        states: dict[str, State] = {plain(name): "unsure" for name in classes}
+        states |= _STATE_OF_LABEL
         for shape in (shape for shape in shapes if shape.label != IGNORE and plain(shape.label) not in _MARKS):
             state = states.get(plain(state_of(shape) or shape.label))
             if not (state or classes):
