@@ -19,7 +19,7 @@ _SLIPPING = 0.07  # and the share of that which may pass out of view unsurveyed,
 # A tilted camera's footprint flares, and leaves notches between keyframes. To keep those to this share of the strip,
 # keyframes come closer together, as long as they stay within a number and a rate that the model can keep up with.
 _NOTCHES = 0.012
-_ALLOWANCE, _EACH_SECOND = 30, 1.2
+_ALLOWANCES = (30, 1.2), (42, 0.4)  # A number and a rate a second. The second pair holds in a long dive.
 _LEAST_OVERLAP = 0.55  # With the nearest keyframe.
 _WEAK = 35  # Matching features. With fewer, the view has changed too much to follow oysters any further.
 _BLUR = 0.6  # Of the usual focus and the usual fine detail.
@@ -153,7 +153,8 @@ class _Tracker:
 
     def _stride(self, located: Localisation) -> float:
         """The share of new ground that makes a keyframe."""
-        if len(self.keyframes) > _ALLOWANCE + _EACH_SECOND * (located.candidate.shot.time - self.keyframes[0].time):
+        elapsed = located.candidate.shot.time - self.keyframes[0].time
+        if len(self.keyframes) > min(number + rate * elapsed for number, rate in _ALLOWANCES):
             return _NEW_GROUND
         return float(np.clip(_NOTCHES / (located.candidate.rectifier.flare + 1e-6), _NEW_GROUND / 5, _NEW_GROUND))
 
