@@ -121,7 +121,8 @@ export function review({ project, rest, signal }) {
 
   const keys = shortcuts(editor, navigation, noun);
   listenToKeys(keys, signal);
-  editor.addEventListener("counted", updateStanding);
+  // The estimate waits for the next plot, which it would otherwise slow down.
+  editor.addEventListener("counted", () => editor.session.inTurn(() => {}).then(updateStanding));
   addEventListener("focus", () => Promise.all([editor.session.refresh(), updateStanding()]), { signal });
 
   const picture = html(".picture", {}, editor.viewport.element, cover);
