@@ -3,6 +3,7 @@
     rendering.py [--blenderproc COMMAND] [--release COMMAND] [--frames 200]
     rendering.py --tiny
 
+BlenderProc needs OpenImageIO in its Python, since it runs our scene builder.
 Each time is given on the clock and in processor seconds. On a busy machine only the second means anything.
 """
 

@@ -17,6 +17,7 @@ from oysterforge.shared.textures import texture_photos
 from oysterforge.trainer.cli import main
 from oysterforge.trainer.data.images import read_image, write_image
 from oysterforge.trainer.fitting.scans import fit_scan, pooled_settings
+from oysterforge.trainer.fitting.search import Trial, _settings_like
 
 
 def fitted(tmp_path, *arguments):
@@ -76,11 +77,19 @@ def test_open_water_is_not_cut_as_seabed(frames, tmp_path):
     assert squares and all(read_image(square)[..., 1].std(axis=1).mean() > 1 for square in squares)
 
 
-def test_the_search_finds_the_view_and_writes_a_sheet(tmp_path):
+def test_the_nearest_trials_set_the_mix_the_view_and_the_clutter():
+    near = [Trial(Path(), "wide", 70 + n, 12, 1.5, {"kelp": (0, 8)}, None) for n in range(5)]
+    far = [Trial(Path(), "deck", 10, 60, 0, {}, None)] * 20
+    settings = Settings().changed(_settings_like(near, near + far))
+    assert settings.camera.tilt == pytest.approx((70.4, 73.6)) and settings.water.turbidity == (1.5, 1.5)
+    assert settings.mix.wide > 70 > settings.mix.deck > 0 and settings.clutter.kelp == (0, 8)
+
+
+def test_the_search_writes_a_mix_and_a_sheet(tmp_path):
     oblique = of.Settings.load("ridge", {"render.width": 96, "render.height": 96, "camera.tilt": 80})
     of.render(tmp_path / "frames", oblique, count=2)
     result = of.fit(shutil.copytree(tmp_path / "frames/images", tmp_path / "photos"), tmp_path / "site.toml", trials=8)
-    assert np.mean(result.settings.camera.tilt) > 50 and result.settings.mix.barren < 5
+    assert 0 < result.settings.mix.barren < 5 and result.settings.camera.tilt != Settings().camera.tilt
     assert read_image(result.sheet).shape[1] > 4 * 256
 
 
