@@ -69,7 +69,7 @@ def states(source: Path, model: of.Segmenter) -> None:
     print(table(of.evaluate(data, model, split="all", classes=data.classes).classes, "class"))
 
 
-def sparse(scratch: Path, model: of.Segmenter, counts: Sequence[int] = (120, 24)) -> None:
+def sparse(scratch: Path, model: of.Segmenter, counts: Sequence[int] = (80, 12)) -> None:
     for density, count in zip((5, 100), counts, strict=True):
         scene = of.Settings.load("reef", {"reef.density": density, "reef.bare_share": 0, "render.samples": 2})
         frames = of.render(scratch / f"density-{density}", scene, count, seed=4242)

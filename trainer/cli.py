@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="oysterforge",
         description="Render labelled oyster reefs and train a segmenter for real footage.",
-        epilog="New here? `oysterforge run --out demo` shows every stage in a few minutes.",
+        epilog="New here? `oysterforge app` counts your footage, and `oysterforge run --out demo` shows every stage.",
     )
     parser.add_argument("--version", action="version", version=f"oysterforge {VERSION}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -118,8 +118,11 @@ def test_a_transect_keeps_its_ids_and_tells_the_truth(tmp_path):
     assert 50 < np.median(pixels(tmp_path / "all", "depth", 0)) < 2000
 
 
-def test_the_blender_program_gives_the_same_labels(serial, blender_program, tmp_path):
-    result = batch(tmp_path, "--count=2", "--workers=2", program=blender_program)
+def test_the_blender_program_gives_the_same_labels(blender_program, tmp_path):
+    # Visibility is judged on the picture, and so an oyster at its limit can go either way without the denoiser.
+    words, serial, tmp_path = ["--count=2", "--set=labels.min_contrast=0"], tmp_path / "package", tmp_path / "program"
+    assert batch(serial, *words, "--workers=1").returncode == 0
+    result = batch(tmp_path, *words, "--workers=2", program=blender_program)
     assert result.returncode == 0, result.stderr
     for index in range(2):
         np.testing.assert_array_equal(pixels(tmp_path, "instances", index), pixels(serial, "instances", index))

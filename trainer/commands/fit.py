@@ -31,7 +31,7 @@ def handle(arguments: argparse.Namespace) -> None:
     }
     result = fit(arguments.sources, arguments.out, **options)
     if result.scans:
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (path.name, scan.width, scan.depth, scan.iou, scan.surface_error) for path, scan in result.scans.items()
         ]
         rows.append(("mean", *map(mean, list(zip(*rows, strict=True))[1:])))

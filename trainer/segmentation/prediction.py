@@ -49,7 +49,7 @@ class PredictionFolder(DatasetFolder):
         confidences = np.array([oyster["confidence"] for oyster in oysters])
         return Detections(self.read_instances(name), confidences, classes=[one.get("class", OYSTER) for one in oysters])
 
-    def is_outdated(self, segmenter: Segmenter) -> bool:
+    def is_of_another_model(self, segmenter: Segmenter) -> bool:
         return self.record.exists() and self.read_record().get("model") != segmenter.identity["model"]
 
     @property
@@ -58,7 +58,7 @@ class PredictionFolder(DatasetFolder):
 
     def discard_if_outdated(self, segmenter: Segmenter) -> None:
         """Clear another model's predictions."""
-        if self.is_outdated(segmenter):
+        if self.is_of_another_model(segmenter):
             self.discard([*self.results, self.record])
 
 
@@ -117,7 +117,7 @@ def write_predictions(segmenter: Segmenter, images: Mapping[str, Path], out: Pat
         return name in images and stored == file_digest(images[name])
 
     is_shipped = segmenter.folder == SHIPPED
-    if is_shipped and folder.is_outdated(segmenter) and folder.earlier_record().get("shipped"):
+    if is_shipped and folder.is_of_another_model(segmenter) and folder.earlier_record().get("shipped"):
         with folder.locked():  # The command is the same, but the model that it means was replaced.
             folder.set_aside(folder.results)
             folder.format.write(folder.record, {**segmenter.identity, "oysterforge": VERSION, "shipped": True})

@@ -97,7 +97,8 @@ def test_styles_add_colours_but_never_a_held_out_image(survey, seabed, tmp_path)
 
 def test_a_training_image_that_repeats_a_held_out_one_is_left_alone(make_survey, tmp_path):
     data = make_survey(tmp_path, ("green", "blue", "white"))
-    (data / "valid/images/valid-white0.jpg").write_bytes((data / "train/images/train-white0.jpg").read_bytes())
+    # With the very same bytes, the set itself would leave it out.
+    (data / "valid/images/valid-white0.jpg").write_bytes((data / "train/images/train-white0.jpg").read_bytes() + b" ")
     problem = read_problem(data)
     assert [s.image.stem for s, most in zip(problem.training, problem.most_copies, strict=True) if not most] == [
         "train-white0"

@@ -125,7 +125,9 @@ def test_a_crowded_frame_is_not_short_of_proposals(shipped, rendered):
     crowded = resized(np.vstack([np.hstack(images[:2]), np.hstack(images[2:])]), 476, 476)
     one_tile = Segmenter.load()
     one_tile.network.inference = replace(one_tile.network.inference, side=476)
-    assert one_tile(crowded).count > 0.8 * sum(len(shipped(image).confidences) for image in images)
+    count = one_tile(crowded).count
+    one_tile.network.inference = replace(one_tile.network.inference, side=238)  # The parts at the same scale.
+    assert count > 0.8 * sum(one_tile(resized(image, 238, 238)).count for image in images) > 30
 
 
 def test_predict_takes_any_size_and_resumes(rendered, command, refusal, tmp_path):
@@ -178,7 +180,7 @@ def test_the_papers_windows_agree_with_one_pass(paper_model, make_reef, tmp_path
 def test_onnx_gives_the_same_oysters_large_and_small_in_operations_that_tensorrt_takes(
     rendered, command, refusal, tmp_path
 ):
-    words = "export", "fast", "--with-classes", "--size", "768x256", "--out", tmp_path / "model.onnx"
+    words = "export", "fast", "--with-classes", "--size", "896x256", "--out", tmp_path / "model.onnx"
     command(*words)
     assert "exists already" in refusal(*words)
     assert "at most 8,192" in refusal(*words, "--size", 100_000)
@@ -186,7 +188,7 @@ def test_onnx_gives_the_same_oysters_large_and_small_in_operations_that_tensorrt
     session = onnxruntime.InferenceSession(words[-1])
     segmenter = Segmenter.on(Runtime(torch.device("cpu"), float32=True, int8=False), "fast")
     images = [sample.load_image() for sample in rendered]
-    small = resized(np.vstack([np.hstack(images), np.hstack(images[::-1])]), 256, 512)
+    small = resized(np.vstack([np.hstack(images), np.hstack(images[::-1])]), 256, 640)
     image = np.hstack([images[0], small])
     (mask, instances, confidences, classes), found = session.run(None, {"image": image}), segmenter(image)
     assert len(level_scales(image.shape, segmenter.network.inference)) == 2

@@ -159,7 +159,7 @@ def test_any_edit_of_the_same_size_changes_the_identity(edited, role, surveyed, 
 
     monkeypatch.setattr(sources, "MEASURED_FRAMES", surveyed)
     for number in range(3):
-        save(tmp_path / "a" / "images" / f"00000{number}.bmp", 0)
+        save(tmp_path / "a" / "images" / f"00000{number}.bmp", 2 * number)
         save(tmp_path / "a" / "instances" / f"00000{number}.png", 0)
     before, path = identity(tmp_path / "a"), shutil.copytree(tmp_path / "a", tmp_path / "b") / edited
     assert identity(tmp_path / "b") == before

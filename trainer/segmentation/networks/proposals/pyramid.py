@@ -17,7 +17,7 @@ LARGEST_LEVEL = 2400
 STEPS = (1.7, 3)  # The least and the most by which one level is finer than the last.
 LEAST_DEPTH = 2.5  # The finest level over the first, as far as the picture has that detail.
 # A level leaves smaller oysters than the first of these to the next, and is left those below the second by the last.
-HANDED_OVER = (18, 24)
+HANDED_OVER = (24, 28)
 GOOD_SIZE, SIZE_OVER_LENGTH, MOST_ENLARGEMENT = 46, 0.6, 1.2  # For oysters of a known length.
 
 
